@@ -5,7 +5,7 @@
 #include "dataplane/core/metrics.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/dispatch/slow_lane.h"
-#include "dataplane/rocketmq/rocketmq.h"
+#include "dataplane/protocols.h"
 #include "dataplane/rocketmq/state.h"
 #include "store/log/writer.h"
 
@@ -108,7 +108,7 @@ enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
     enum rj_err err = RJ_OK;
     if ((err = assign_bells(dataplane)) != RJ_OK || (err = create_links(plant)) != RJ_OK ||
         (err = rj_admission_create(&settings->admission, &plant->admission)) != RJ_OK ||
-        (err = rj_rocketmq_create(plant, &plant->rocketmq)) != RJ_OK ||
+        (err = rj_protocols_create(plant)) != RJ_OK ||
         (err = rj_slow_lane_create(plant, &plant->slow_lane)) != RJ_OK ||
         (err = create_roles(dataplane)) != RJ_OK ||
         (rj_dataplane_uses_dpdk(settings) &&
@@ -139,7 +139,7 @@ void rj_dataplane_destroy(struct rj_dataplane *dataplane)
         rj_doorbell_fini(core->bell);
     }
     rj_slow_lane_destroy(plant->slow_lane);
-    rj_rocketmq_destroy(plant->rocketmq);
+    rj_protocols_destroy(plant);
     if (plant->admission != NULL) {
         rj_admission_destroy(plant->admission);
     }

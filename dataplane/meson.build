@@ -1,6 +1,6 @@
 # Each folder adds its files to `dataplane_sources`, and any library it needs to `dataplane_deps`.
 dataplane_deps = [store]
-dataplane_sources = files('dataplane.c')
+dataplane_sources = files('dataplane.c', 'protocols.c')
 
 subdir('net')
 subdir('tcp')

@@ -4,7 +4,7 @@
 
 #include "dataplane/core/core.h"
 #include "dataplane/dispatch/dispatcher.h"
-#include "dataplane/rocketmq/rocketmq.h"
+#include "dataplane/protocols.h"
 #include "store/os/clock.h"
 
 /* The idle ratio covers the time since an earlier reading that is at least this old. */
@@ -33,22 +33,31 @@ static void put_labelled(struct rj_sample_sink *sink, const char *name, const ch
     sink->take(sink, &(struct rj_sample){name, help, {label}, value});
 }
 
+static uint64_t sum_for_row(const struct rj_plant *plant, size_t counters_at,
+                            const struct rj_row *row)
+{
+    uint64_t sum = 0;
+    for (unsigned i = 0; i < plant->io_count + plant->dispatcher_count; i++) {
+        const struct rj_station *at =
+            i < plant->io_count ? rj_io_station(plant->ios[i])
+                                : rj_dispatcher_station(plant->dispatchers[i - plant->io_count]);
+        sum += rj_counter_read((const struct rj_counter *)((const char *)at + counters_at) +
+                               row->number);
+    }
+    return sum;
+}
+
 static void put_by_row(const struct rj_plant *plant, struct rj_sample_sink *sink, const char *name,
                        const char *help, size_t counters_at)
 {
-    const struct rj_row *row = NULL;
-    for (unsigned number = 0; (row = rj_remoting_row(number)) != NULL; number++) {
-        uint64_t sum = 0;
-        for (unsigned i = 0; i < plant->io_count + plant->dispatcher_count; i++) {
-            const struct rj_station *at =
-                i < plant->io_count
-                    ? rj_io_station(plant->ios[i])
-                    : rj_dispatcher_station(plant->dispatchers[i - plant->io_count]);
-            sum += rj_counter_read((const struct rj_counter *)((const char *)at + counters_at) +
-                                   number);
-        }
-        if (sum > 0) {
-            put_labelled(sink, name, help, (struct rj_label){"request", row->name}, (double)sum);
+    for (const struct rj_protocol *const *each = rj_protocols; *each != NULL; each++) {
+        const struct rj_row *row = NULL;
+        for (unsigned index = 0; (row = (*each)->row(index)) != NULL; index++) {
+            uint64_t sum = sum_for_row(plant, counters_at, row);
+            if (sum > 0) {
+                put_labelled(sink, name, help, (struct rj_label){"request", row->name},
+                             (double)sum);
+            }
         }
     }
 }
@@ -139,5 +148,5 @@ void rj_dataplane_collect(struct rj_dataplane *dataplane, struct rj_sample_sink 
                 "The share of time without work, over the last scrapes.", idle_ratio);
     put_by_core(dataplane, sink, "ramjet_core_sleeps_total", "Times that a core went to sleep.",
                 sleeps);
-    rj_rocketmq_collect(plant->rocketmq, sink);
+    rj_protocols_collect(plant, sink);
 }

@@ -75,7 +75,14 @@ struct rj_row {
     unsigned number; /* Below RJ_MAX_ROWS, and unique over all protocols. */
 };
 
-#define RJ_MAX_ROWS 256
+/* Each protocol numbers its rows within a range of its own. */
+enum {
+    RJ_FIRST_REMOTING_ROW = 0,
+    RJ_FIRST_KAFKA_ROW = 160,
+    RJ_FIRST_STOMP_ROW = 224,
+    RJ_MAX_ROWS = 256
+};
+
 #define RJ_REQUEST_STATE_BYTES 176
 /* The room that `encode` is given. */
 #define RJ_ENCODED_REPLY_BYTES 384
@@ -168,6 +175,20 @@ struct rj_station {
 
 /* One wire protocol. */
 struct rj_protocol {
+    const char *name;
+    /* The rows of its processor table, by index from 0; NULL after the last. */
+    const struct rj_row *(*row)(unsigned index);
+
+    /* These four may be NULL. The first two make and free its state in the plant, and `destroy`
+     * accepts a plant in which `create` failed or never ran. */
+    enum rj_err (*create)(struct rj_plant *plant);
+    void (*destroy)(struct rj_plant *plant);
+    /* In each turn of each dispatcher: does what falls due with no request, and returns when that
+     * next is. */
+    uint64_t (*tend)(struct rj_station *at);
+    /* On any thread. */
+    void (*collect)(const struct rj_plant *plant, struct rj_sample_sink *sink);
+
     /* On the I/O role. The size of the frame that `stream` starts with, from at most
      * RJ_FRAME_HINT_BYTES of it: RJ_ERR_TRUNCATED asks for more, and any other error closes. */
     enum rj_err (*measure)(struct rj_slice stream, size_t *bytes);

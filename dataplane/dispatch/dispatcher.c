@@ -5,7 +5,7 @@
 #include "dataplane/core/plant.h"
 #include "dataplane/dispatch/slow_lane.h"
 #include "dataplane/dispatch/waitlist.h"
-#include "dataplane/rocketmq/rocketmq.h"
+#include "dataplane/protocols.h"
 
 enum {
     BURST = 256,
@@ -365,7 +365,7 @@ unsigned rj_dispatcher_step(struct rj_dispatcher *dispatcher, struct rj_time now
     work += run_committed(dispatcher);
     work += run_woken(dispatcher);
     work += run_arrivals(dispatcher);
-    uint64_t deadline_ns = rj_rocketmq_tend(at);
+    uint64_t deadline_ns = rj_protocols_tend(at);
     work += rj_shard_end_turn(at->shard);
     return_inputs(dispatcher);
 

@@ -3,7 +3,7 @@
 
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/io/internal.h"
-#include "dataplane/rocketmq/rocketmq.h"
+#include "dataplane/protocols.h"
 #include "store/os/report.h"
 
 /* While memory is short, a connection loses it after this long with unread output, or on one frame.
@@ -30,7 +30,7 @@ enum rj_err rj_connection_open(struct rj_io *io, const struct rj_incoming *incom
             .peer.remote = incoming->remote,
             .peer.broker = listener->broker.ip_bytes > 0 ? listener->broker : incoming->local,
             .peer.service = listener->service,
-            .peer.protocol = &rj_remoting,
+            .peer.protocol = rj_protocol_of(listener->service),
         };
         conn->peer.id = conn->node.key;
         conn->peer.broker.port = listener->broker.port;

@@ -47,17 +47,9 @@ static void peer_left(struct rj_station *at, const struct rj_peer *peer)
     }
 }
 
-const struct rj_protocol rj_remoting = {
-    .measure = rj_frame_bytes,
-    .decode = decode,
-    .rebase = rebase,
-    .refuse = refuse,
-    .peer_left = peer_left,
-};
-
-enum rj_err rj_rocketmq_create(struct rj_plant *plant, struct rj_rocketmq **out)
+static enum rj_err create(struct rj_plant *plant)
 {
-    struct rj_rocketmq *rocketmq = calloc(1, sizeof *rocketmq);
+    struct rj_rocketmq *rocketmq = plant->rocketmq = calloc(1, sizeof *rocketmq);
     if (rocketmq == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
@@ -77,15 +69,14 @@ enum rj_err rj_rocketmq_create(struct rj_plant *plant, struct rj_rocketmq **out)
         rj_bulletin_init(&rocketmq->bulletin, catalog, &plant->settings) != RJ_OK ||
         rj_registry_init(&rocketmq->registry, catalog->rcu, rocketmq->seed,
                          &plant->settings.broker) != RJ_OK) {
-        rj_rocketmq_destroy(rocketmq);
         return RJ_ERR_NO_MEMORY;
     }
-    *out = rocketmq;
     return RJ_OK;
 }
 
-void rj_rocketmq_destroy(struct rj_rocketmq *rocketmq)
+static void destroy(struct rj_plant *plant)
 {
+    struct rj_rocketmq *rocketmq = plant->rocketmq;
     if (rocketmq != NULL) {
         rj_bulletin_fini(&rocketmq->bulletin);
         rj_registry_fini(&rocketmq->registry);
@@ -100,7 +91,7 @@ void rj_rocketmq_destroy(struct rj_rocketmq *rocketmq)
     }
 }
 
-uint64_t rj_rocketmq_tend(struct rj_station *at)
+static uint64_t tend(struct rj_station *at)
 {
     rj_traffic_sample(at);
     uint64_t due_ns = rj_transactions_tend(at);
@@ -114,11 +105,26 @@ uint64_t rj_rocketmq_tend(struct rj_station *at)
     return rj_min(due_ns, rj_locks_expire(&rocketmq->locks, at->now.mono_ns));
 }
 
-void rj_rocketmq_collect(const struct rj_rocketmq *rocketmq, struct rj_sample_sink *sink)
+static void collect(const struct rj_plant *plant, struct rj_sample_sink *sink)
 {
+    const struct rj_rocketmq *rocketmq = plant->rocketmq;
     rj_members_collect(&rocketmq->members, sink);
     rj_sample_put(sink, "ramjet_nameserver_brokers",
                   "Brokers and replicas in this name server's routes.",
                   rj_counter_read(&rocketmq->registry.node_count));
     rj_programs_collect(rocketmq->programs, RJ_MAX_CORES, sink);
 }
+
+const struct rj_protocol rj_remoting = {
+    .name = "remoting",
+    .row = rj_remoting_row,
+    .create = create,
+    .destroy = destroy,
+    .tend = tend,
+    .collect = collect,
+    .measure = rj_frame_bytes,
+    .decode = decode,
+    .rebase = rebase,
+    .refuse = refuse,
+    .peer_left = peer_left,
+};

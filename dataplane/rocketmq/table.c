@@ -67,7 +67,7 @@ enum row_number {
     ROW_UNSUPPORTED
 };
 
-static_assert(ROW_UNSUPPORTED < RJ_MAX_ROWS, "every row has its counters");
+static_assert((int)ROW_UNSUPPORTED < RJ_FIRST_KAFKA_ROW, "every row has its counters");
 
 static const struct rj_row rows[] = {
 #define X(code, processor, service, route, lane, flags) \
