@@ -1,0 +1,31 @@
+/* Makes any Remoting request through a client, with its signing and TLS, and waits for the reply.
+ * For the programs of this project, which link the library statically. Thread: any but the
+ * client's own. */
+#pragma once
+#include "codec/client/request.h"
+#include "tools/libramjet/ramjet.h"
+
+struct rj_invocation {
+    const char *address; /* "HOST:PORT", or NULL for the first name server that answers. */
+    int32_t code;
+    const struct rj_request_field *fields; /* May be NULL. */
+    struct rj_slice body;
+    int timeout_ms; /* 0 for the client's. */
+};
+
+/* Returns RAMJET_OK if a reply came, whatever its code. Release `*reply` with free(). */
+enum ramjet_status rj_invoke(struct ramjet_client *client, const struct rj_invocation *invocation,
+                             struct rj_command **reply, struct ramjet_error *error);
+
+/* The same, but a code other than 0 is an error that quotes the remark, and leaves `*reply` NULL.
+ * `reply` itself may be NULL. */
+enum ramjet_status rj_invoke_ok(struct ramjet_client *client,
+                                const struct rj_invocation *invocation, struct rj_command **reply,
+                                struct ramjet_error *error);
+
+/* The address of each name server in turn, and then NULL. */
+const char *rj_nameserver_at(const struct ramjet_client *client, size_t index);
+
+/* Takes one record, as in the reply to a query, off the front of `records`. Returns NULL if it is
+ * malformed, or without memory. Release it with ramjet_received_free. */
+struct ramjet_received *rj_received_take(struct rj_slice *records, const char *broker_name);
