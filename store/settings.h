@@ -15,6 +15,9 @@ enum rj_full_policy {
     RJ_FULL_DROP_OLDEST
 };
 
+/* The least sizes below allow for the largest append, and for the key index. Without that index, a
+ * segment may be as small as 128 KiB with a cache of 1 MiB, if the buffer is no smaller and no
+ * append takes over a quarter of it. */
 struct rj_store_settings {
     unsigned shard_count; /* One for each dispatcher. */
     enum rj_sync_mode sync;

@@ -48,7 +48,7 @@ enum rj_err rj_flush_read(const uint8_t *at, uint64_t position, struct rj_flush 
     if (version != RJ_FORMAT_VERSION) {
         return RJ_ERR_UNSUPPORTED;
     }
-    bool sound = out->segment_bytes >= RJ_MAX_WINDOW_BYTES &&
+    bool sound = out->segment_bytes >= RJ_MIN_SEGMENT_BYTES &&
                  out->entries_end >= position + RJ_FLUSH_BYTES &&
                  out->entries_end - position <= RJ_MAX_WINDOW_BYTES &&
                  out->next >= out->entries_end && out->next % RJ_BLOCK_BYTES == 0 &&

@@ -4,8 +4,14 @@
 #include "store/log/entry.h"
 
 #define RJ_FLUSH_BYTES (RJ_ENTRY_HEADER_BYTES + 32)
-/* No write reaches further than this past the durable mark, so neither does a torn tail. */
 #define RJ_MAX_WINDOW_BYTES (32 * RJ_MIB)
+#define RJ_MIN_SEGMENT_BYTES (128 * RJ_KIB)
+
+/* No write reaches further than this past the durable mark, so neither does a torn tail. */
+static inline uint64_t rj_window_bytes(uint64_t segment_bytes)
+{
+    return rj_min(segment_bytes, RJ_MAX_WINDOW_BYTES);
+}
 
 struct rj_flush {
     uint64_t position;

@@ -83,6 +83,12 @@ static inline uint8_t *rj_log_at(const struct rj_log *log, uint64_t position)
     return log->buffer + (position & (log->buffer_bytes - 1));
 }
 
+/* Entries that could go into the log apart share an append up to this size. */
+static inline uint64_t rj_log_burst_bytes(const struct rj_log *log)
+{
+    return rj_min(RJ_MIB, log->lap_bytes / 32);
+}
+
 /* How long the store has been in use. Ages are measured in this, so that neither a step of the
  * clock nor a long outage makes data expire. */
 static inline uint64_t rj_log_running_ms(const struct rj_log *log, struct rj_time now)

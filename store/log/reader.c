@@ -17,6 +17,7 @@
 #define CLOSE_AFTER_NS RJ_NS_PER_S
 
 enum {
+    MIN_PIECES = 32, /* A cache with no room for this many large ones makes them smaller. */
     MISSES_FOR_LARGE = 6,
     READ_AHEAD_PIECES = 6,
     MAX_READS = 128,
@@ -115,7 +116,8 @@ enum rj_err rj_reader_create(struct rj_log *log, struct rj_log_user *user, uint6
     for (size_t i = 0; i < FILE_SLOTS; i++) {
         reader->files[i].file = -1;
     }
-    if (!shelf_init(&reader->large, LARGE_BYTES, cache_bytes - cache_bytes / 8) ||
+    uint64_t large_bytes = cache_bytes / MIN_PIECES >= LARGE_BYTES ? LARGE_BYTES : 4 * SMALL_BYTES;
+    if (!shelf_init(&reader->large, large_bytes, cache_bytes - cache_bytes / 8) ||
         !shelf_init(&reader->small, SMALL_BYTES, cache_bytes / 8)) {
         rj_reader_destroy(reader);
         return RJ_ERR_NO_MEMORY;
@@ -329,12 +331,12 @@ static enum rj_err start_read(struct rj_reader *reader, struct shelf *shelf, uin
 /* The first use of a large piece whose predecessor was used too marks a sequential reader. */
 static void read_ahead(struct rj_reader *reader, uint64_t position)
 {
-    const struct piece *before = find(&reader->large, position - LARGE_BYTES);
+    const struct piece *before = find(&reader->large, position - reader->large.piece_bytes);
     if (before == NULL || !before->used) {
         return;
     }
     for (unsigned i = 0; i < READ_AHEAD_PIECES; i++) {
-        position += LARGE_BYTES;
+        position += reader->large.piece_bytes;
         if (position >= reader->floor ||
             (find(&reader->large, position) == NULL &&
              start_read(reader, &reader->large, position) != RJ_ERR_WAIT)) {
@@ -345,8 +347,8 @@ static void read_ahead(struct rj_reader *reader, uint64_t position)
 
 static struct shelf *shelf_for_miss(struct rj_reader *reader, uint64_t position, uint64_t bytes)
 {
-    position = rj_align_down(position, LARGE_BYTES);
-    struct misses *misses = &reader->misses[position / LARGE_BYTES % MISS_SLOTS];
+    position = rj_align_down(position, reader->large.piece_bytes);
+    struct misses *misses = &reader->misses[position / reader->large.piece_bytes % MISS_SLOTS];
     if (misses->position != position) {
         *misses = (struct misses){.position = position};
     }

@@ -41,12 +41,12 @@ enum rj_err rj_recovery_identify(struct rj_scan *scan)
     enum rj_err err = RJ_ERR_NOT_FOUND;
 
     /* No segment is smaller than this, so it finds each file's start whatever their size. */
-    scan->segment_bytes = RJ_MAX_WINDOW_BYTES;
+    scan->segment_bytes = rj_window_bytes(wanted_segment_bytes);
     for (size_t i = 0; err == RJ_ERR_NOT_FOUND && i < segments->count; i++) {
         err = identify_by(scan, segments->items[i].base, RJ_BLOCK_BYTES, &used);
     }
     for (size_t i = 0; err == RJ_ERR_NOT_FOUND && i < segments->count; i++) {
-        err = identify_by(scan, segments->items[i].base, RJ_MAX_WINDOW_BYTES, &used);
+        err = identify_by(scan, segments->items[i].base, scan->segment_bytes, &used);
     }
     if (err == RJ_ERR_NOT_FOUND && used) {
         rj_report(RJ_ERROR, "the store's .log files hold data, but no part of a Ramjet log; "
@@ -130,7 +130,7 @@ static enum rj_err apply_whole(struct rj_scan *scan, struct rj_replay *replay,
 static uint64_t find_witness(struct rj_scan *scan, uint64_t hole)
 {
     uint64_t position = hole + RJ_BLOCK_BYTES;
-    uint64_t reach = hole + RJ_MAX_WINDOW_BYTES + RJ_BLOCK_BYTES;
+    uint64_t reach = hole + rj_window_bytes(scan->segment_bytes) + RJ_BLOCK_BYTES;
     const struct rj_segment *segment =
         rj_segments_from(scan->segments, rj_align_down(hole, scan->segment_bytes));
     for (; segment != NULL; segment = rj_segments_from(scan->segments, segment->base + 1)) {
@@ -202,7 +202,8 @@ static enum rj_err settle_segment(struct rj_scan *scan, uint64_t base, uint64_t 
  * process can be read, but may not have reached the disk, and they are about to be served. */
 static enum rj_err settle(struct rj_scan *scan, uint64_t end)
 {
-    uint64_t reach = end + RJ_MAX_WINDOW_BYTES;
+    uint64_t window_bytes = rj_window_bytes(scan->segment_bytes);
+    uint64_t reach = end + window_bytes;
     uint64_t torn_end = end;
     for (uint64_t at = end; (at = rj_scan_find_stamp(scan, at, reach)) < reach;) {
         /* The stamp itself may lie in the block after the one in which the entry starts. */
@@ -215,7 +216,7 @@ static enum rj_err settle(struct rj_scan *scan, uint64_t end)
     }
     enum rj_err err = scan->err;
     /* The last flush may have skipped the room of one append. */
-    uint64_t unsynced_bytes = rj_min(end, RJ_MAX_WINDOW_BYTES + RJ_MAX_APPEND_BYTES);
+    uint64_t unsynced_bytes = rj_min(end, window_bytes + window_bytes / 4);
     uint64_t first = rj_align_down(end - unsynced_bytes, scan->segment_bytes);
     for (uint64_t base = first; err == RJ_OK && base < reach; base += scan->segment_bytes) {
         if (rj_segments_find(scan->segments, base) != NULL) {

@@ -60,6 +60,7 @@ static bool refill(struct rj_scan *scan, uint64_t position, uint64_t bytes)
     /* A jump may be a look at one header, so only a sequential reader gets more than it asks. */
     uint64_t step_bytes = scan->step_bytes != 0 ? scan->step_bytes : STEP_BYTES;
     uint64_t end = rj_align_up(position + bytes, continues ? step_bytes : RJ_BLOCK_BYTES);
+    end = rj_min(end, base + scan->segment_bytes);
     scan->err = scan->disk->read(scan->disk, scan->file, start + kept - base, scan->buffer + kept,
                                  end - start - kept);
     scan->buffer_start = start;

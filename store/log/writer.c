@@ -26,7 +26,7 @@ enum {
 /* A synced write over blocks that are merely allocated also waits for the file system's journal,
  * and takes twice as long. So while flushes are small, zeros are written a little way ahead. */
 #define PRIME_BYTES (256 * RJ_KIB)
-#define PRIME_AHEAD_BYTES (2 * RJ_MIB)
+#define PRIMES_AHEAD 8
 #define PRIME_BELOW_BYTES (64 * RJ_KIB)
 
 struct write {
@@ -64,6 +64,7 @@ struct rj_writer {
 
     struct write prime;
     uint8_t *zeros;
+    uint64_t prime_bytes;
     uint64_t primed_end;
 
     struct file_slot {
@@ -89,7 +90,8 @@ enum rj_err rj_writer_create(struct rj_log *log, const struct rj_store_settings 
         .log = log,
         .sync = settings->sync,
         .interval_ns = settings->sync_interval_ms * RJ_NS_PER_MS,
-        .window_bytes = rj_min(log->buffer_bytes / 2, RJ_MAX_WINDOW_BYTES),
+        .window_bytes = rj_min(log->buffer_bytes / 2, rj_window_bytes(log->segment_bytes)),
+        .prime_bytes = rj_min(PRIME_BYTES, log->segment_bytes / 16),
         .last = *last,
         .open_start = last->next,
         .entries_cut = last->next,
@@ -335,7 +337,7 @@ static unsigned submit(struct rj_writer *writer)
         struct pending_flush *pending = &writer->flushes[writer->submitted_count % MAX_FLUSHES];
         struct rj_flush *flush = &pending->flush;
         uint64_t end = rj_align_up(flush->entries_end, RJ_BLOCK_BYTES);
-        bool under_zeros = writer->prime.busy && end > writer->primed_end - PRIME_BYTES;
+        bool under_zeros = writer->prime.busy && end > writer->primed_end - writer->prime_bytes;
         if (under_zeros || filled_end(log) < flush->entries_end) {
             break;
         }
@@ -359,15 +361,16 @@ static void prime(struct rj_writer *writer)
     }
     /* Beyond every flush that has been cut; later ones wait in `submit` if they get this far. */
     uint64_t start =
-        rj_max(writer->primed_end, rj_align_up(writer->open_start + PRIME_BYTES, PRIME_BYTES));
-    if (start > writer->open_start + PRIME_AHEAD_BYTES ||
-        start + PRIME_BYTES > atomic_load(&log->tier_end[RJ_TIER_UPKEEP]) ||
+        rj_max(writer->primed_end,
+               rj_align_up(writer->open_start + writer->prime_bytes, writer->prime_bytes));
+    if (start > writer->open_start + PRIMES_AHEAD * writer->prime_bytes ||
+        start + writer->prime_bytes > atomic_load(&log->tier_end[RJ_TIER_UPKEEP]) ||
         (atomic_load(&log->recycled) >> (start / log->segment_bytes % 64) & 1) != 0) {
         return;
     }
-    writer->primed_end = start + PRIME_BYTES;
-    start_write(writer, &writer->prime, start, writer->zeros, PRIME_BYTES);
-    rj_counter_add(&writer->primed_bytes, PRIME_BYTES);
+    writer->primed_end = start + writer->prime_bytes;
+    start_write(writer, &writer->prime, start, writer->zeros, writer->prime_bytes);
+    rj_counter_add(&writer->primed_bytes, writer->prime_bytes);
 }
 
 unsigned rj_writer_step(struct rj_writer *writer, struct rj_time now)
@@ -378,9 +381,9 @@ unsigned rj_writer_step(struct rj_writer *writer, struct rj_time now)
         return 0;
     }
     unsigned work = retire(writer);
-    close_files_before(writer, writer->prime.busy
-                                   ? rj_min(writer->last.next, writer->primed_end - PRIME_BYTES)
-                                   : writer->last.next);
+    close_files_before(writer, writer->prime.busy ? rj_min(writer->last.next,
+                                                           writer->primed_end - writer->prime_bytes)
+                                                  : writer->last.next);
     move_limit(writer, now);
     work += cut(writer, now);
     work += submit(writer);

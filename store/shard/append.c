@@ -3,8 +3,6 @@
 #include "store/base/array.h"
 #include "store/shard/internal.h"
 
-/* Appends share a reservation up to this size. */
-#define BURST_BYTES RJ_MIB
 /* An offset that has not moved is logged again this often, to show that its group is alive. */
 #define RESTATE_SEEN_MS (60 * 60 * 1000)
 
@@ -80,13 +78,14 @@ static unsigned write_burst(struct rj_shard *shard)
 {
     struct rj_append *append = STAILQ_FIRST(&shard->staged);
     enum rj_tier tier = append->tier;
+    uint64_t most_bytes = rj_log_burst_bytes(shard->log);
     uint64_t bytes = 0;
     unsigned count = 0;
     do {
         bytes += append->bytes;
         count++;
         append = STAILQ_NEXT(append, next);
-    } while (append != NULL && append->tier == tier && bytes + append->bytes <= BURST_BYTES);
+    } while (append != NULL && append->tier == tier && bytes + append->bytes <= most_bytes);
 
     enum rj_err err = bytes > 0 ? rj_shard_reserve(shard, tier, bytes) : RJ_OK;
     if (err == RJ_ERR_WAIT) {

@@ -15,7 +15,6 @@ enum {
     GATHER_MS = 4,
 };
 
-#define BATCH_BYTES RJ_MIB
 #define PROGRESS_SPAN rj_entry_span(RJ_PROGRESS_PAYLOAD_BYTES)
 
 /* The state of one turn's work on one batch. */
@@ -154,7 +153,8 @@ static bool has_room(struct round *round, const struct rj_item *item)
 {
     const struct rj_timer_batch *batch = round->batch;
     round->full = batch->count == RJ_BATCH_TIMERS || batch->source_count == RJ_BATCH_TIMERS ||
-                  (batch->bytes > 0 && batch->bytes + item->payload_bytes > BATCH_BYTES);
+                  (batch->bytes > 0 &&
+                   batch->bytes + item->payload_bytes > rj_log_burst_bytes(round->shard->log));
     return !round->full;
 }
 

@@ -33,7 +33,7 @@ static enum rj_err punch(struct rj_scan *scan, uint64_t base, uint64_t start, ui
 {
     start = rj_align_up(start, RJ_BLOCK_BYTES);
     end = rj_align_down(end, RJ_BLOCK_BYTES);
-    if (end < start + MIN_HOLE_BYTES) {
+    if (end < start + rj_min(MIN_HOLE_BYTES, scan->segment_bytes / 32)) {
         return RJ_OK;
     }
     enum rj_err err = scan->disk->punch(scan->disk, scan->file, start - base, end - start);

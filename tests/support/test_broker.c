@@ -103,12 +103,14 @@ static unsigned core_count(const struct rj_test_broker *broker)
     return broker->dataplane->plant.settings.core_count;
 }
 
-void rj_test_broker_start(struct rj_test_broker *broker)
+enum rj_err rj_test_broker_try_start(struct rj_test_broker *broker)
 {
     RJ_ASSERT(broker->dataplane == NULL);
     enum rj_err err = rj_store_open(&broker->store_settings, rj_test_disk_interface(broker->disk),
                                     rj_random_next(&broker->random), broker->now, &broker->store);
-    RJ_ASSERT(err == RJ_OK);
+    if (err != RJ_OK) {
+        return err;
+    }
     rj_store_set_janitor_bell(broker->store, &broker->janitor_bell);
     err = rj_dataplane_create(&broker->settings, broker->store, &broker->dataplane);
     RJ_ASSERT(err == RJ_OK);
@@ -124,6 +126,13 @@ void rj_test_broker_start(struct rj_test_broker *broker)
         err = rj_core_start(core, thread->transport, thread->queue, broker->now);
         RJ_ASSERT(err == RJ_OK);
     }
+    return RJ_OK;
+}
+
+void rj_test_broker_start(struct rj_test_broker *broker)
+{
+    enum rj_err err = rj_test_broker_try_start(broker);
+    RJ_ASSERT(err == RJ_OK);
 }
 
 static bool is_done(void *broker)

@@ -52,6 +52,8 @@ void rj_test_broker_set_plan(struct rj_test_broker *broker, const char *plan);
 
 /* Recovers the store and opens the listeners. It steps nothing, so hooks can still be added. */
 void rj_test_broker_start(struct rj_test_broker *broker);
+/* The same, but it stays closed if the store cannot be opened. */
+RJ_MUST_USE enum rj_err rj_test_broker_try_start(struct rj_test_broker *broker);
 /* Drains as on SIGTERM, until every core is done. Peers and metrics can still be read. */
 void rj_test_broker_stop(struct rj_test_broker *broker);
 /* Stops it, and frees the store, the data plane and the peers. After rj_test_disk_power_cut or
