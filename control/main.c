@@ -2,8 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "control/config/reference.h"
 #include "control/options.h"
 #include "control/process/host.h"
+#include "control/process/store_dir.h"
 #include "control/server.h"
 
 #define EXIT_USAGE 2
@@ -16,18 +18,19 @@ static int print(struct rj_builder *text)
     return printed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int check_or_serve(const struct rj_config *config, enum rj_action action)
+static int check_or_serve(struct rj_launch *launch, const struct rj_config *config,
+                          enum rj_action action)
 {
     static struct rj_plan plan;
-    struct rj_host host;
-    if (rj_host_prepare(&host) != RJ_OK) {
+    if (rj_host_prepare(&launch->host) != RJ_OK) {
         return EXIT_FAILURE;
     }
-    if (rj_plan_make(config, &host, &plan) != RJ_OK) {
+    if (rj_plan_make(config, &launch->host, &plan) != RJ_OK ||
+        rj_store_dir_check(config) != RJ_OK) {
         return EXIT_USAGE;
     }
     if (action == RJ_ACTION_SERVE) {
-        return rj_server_run(config, &plan) == RJ_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+        return rj_server_run(launch, config, &plan) == RJ_OK ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     struct rj_builder text = rj_builder_growing();
     rj_plan_put_summary(config, &plan, &text);
@@ -46,7 +49,7 @@ int main(int argc, char **argv)
     switch (action) {
     case RJ_ACTION_SERVE:
     case RJ_ACTION_CHECK:
-        return check_or_serve(&config, action);
+        return check_or_serve(&(struct rj_launch){.argc = argc, .argv = argv}, &config, action);
     case RJ_ACTION_HELP:
         rj_builder_printf(&text, "%s", rj_options_help);
         break;
@@ -54,7 +57,13 @@ int main(int argc, char **argv)
         rj_builder_printf(&text, "ramjetd " RJ_VERSION "\n");
         break;
     case RJ_ACTION_REFERENCE:
-        rj_config_put_reference(&text);
+        rj_reference_put_markdown(&text);
+        break;
+    case RJ_ACTION_SAMPLE:
+        rj_reference_put_sample(&text);
+        break;
+    case RJ_ACTION_MANUAL:
+        rj_reference_put_manual(&text);
         break;
     }
     return print(&text);

@@ -1,11 +1,16 @@
-control_deps = [dataplane, dependency('inih'), dependency('libmicrohttpd')]
+control_deps = [dataplane, dependency('inih'), dependency('libmicrohttpd'), dependency('libsystemd')]
 control_sources = files(
     'cluster/line.c',
     'cluster/registrar.c',
+    'config/alias.c',
+    'config/apache.c',
     'config/config.c',
     'config/endpoints.c',
     'config/file.c',
     'config/live.c',
+    'config/properties.c',
+    'config/reference.c',
+    'config/table.c',
     'config/text.c',
     'config/value.c',
     'metrics/exposition.c',
@@ -21,6 +26,8 @@ control_sources = files(
     'process/eal.c',
     'process/events.c',
     'process/host.c',
+    'process/manager.c',
+    'process/store_dir.c',
     'server.c',
 )
 

@@ -7,7 +7,9 @@ enum rj_action {
     RJ_ACTION_CHECK,
     RJ_ACTION_HELP,
     RJ_ACTION_VERSION,
-    RJ_ACTION_REFERENCE
+    RJ_ACTION_REFERENCE,
+    RJ_ACTION_SAMPLE,
+    RJ_ACTION_MANUAL
 };
 
 extern const char rj_options_help[];

@@ -1,5 +1,6 @@
 #include "control/server.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -9,9 +10,11 @@
 #include "control/config/live.h"
 #include "control/metrics/http.h"
 #include "control/metrics/process.h"
+#include "control/options.h"
 #include "control/process/eal.h"
 #include "control/process/events.h"
 #include "control/process/host.h"
+#include "control/process/manager.h"
 #include "dataplane/dataplane.h"
 #include "store/os/clock.h"
 #include "store/os/linux_disk.h"
@@ -28,10 +31,13 @@ struct core {
 struct server {
     struct rj_doorbell janitor_bell;
     struct rj_doorbell indexer_bell;
-    const struct rj_config *config;
+    const struct rj_launch *launch;
+    const struct rj_config *config; /* As it was at the start. */
     const struct rj_plan *plan;
     struct rj_time started;
     struct rj_events events;
+    struct rj_live_config *live;
+    bool reload_is_due;
     struct rj_disk *disk;
     struct rj_store *store;
     struct rj_dataplane *dataplane;
@@ -192,6 +198,47 @@ static void announce(const struct server *server)
     rj_builder_fini(&text);
 }
 
+static void retune(void *context, const struct rj_config *config, const struct rj_plan *plan)
+{
+    (void)config;
+    struct server *server = context;
+    rj_store_retune(server->store, &plan->store);
+    rj_dataplane_retune(server->dataplane, &plan->dataplane);
+    rj_doorbell_ring(&server->janitor_bell);
+}
+
+static void reload(const struct server *server)
+{
+    static struct rj_config next;
+    enum rj_action action = RJ_ACTION_SERVE;
+    rj_manager_note_reloading();
+    if (rj_options_parse(server->launch->argc, server->launch->argv, &next, &action) == RJ_OK &&
+        rj_live_config_reload(server->live, &next) == RJ_OK) {
+        rj_report(RJ_INFO, "reloaded the configuration");
+        rj_manager_note_ready("Serving");
+    } else {
+        rj_report(RJ_ERROR, "the configuration was not reloaded, and nothing has changed");
+        rj_manager_note_ready("Serving; the last reload failed and changed nothing");
+    }
+}
+
+/* Returns the signal to stop on, or RJ_EVENT_NEWS when a part has failed. */
+static int attend(struct server *server)
+{
+    int alive_every_ms = rj_manager_alive_every_ms();
+    for (int event = server->reload_is_due ? SIGHUP : RJ_EVENT_TIMEOUT;;
+         event = rj_events_wait(&server->events, alive_every_ms)) {
+        if (event == SIGHUP) {
+            reload(server);
+        } else if (event != RJ_EVENT_TIMEOUT) {
+            return event;
+        }
+        if (alive_every_ms >= 0) {
+            rj_manager_note_alive();
+        }
+    }
+}
+
 static enum rj_err serve_until_stopped(struct server *server)
 {
     struct rj_http *http = NULL;
@@ -203,33 +250,32 @@ static enum rj_err serve_until_stopped(struct server *server)
         return RJ_ERR_SYSTEM;
     }
     announce(server);
-    int signal = rj_events_wait(&server->events);
-    if (signal != 0) {
+    rj_manager_note_ready("Serving");
+    int signal = attend(server);
+    rj_manager_note_stopping();
+    if (signal != RJ_EVENT_NEWS) {
         rj_report(RJ_INFO, "stopping on SIG%s", sigabbrev_np(signal));
     }
     rj_http_destroy(http);
-    return signal != 0 ? RJ_OK : RJ_ERR_SYSTEM;
+    return signal != RJ_EVENT_NEWS ? RJ_OK : RJ_ERR_SYSTEM;
 }
 
 static enum rj_err run_dataplane(struct server *server)
 {
     rj_store_set_janitor_bell(server->store, &server->janitor_bell);
     struct rj_dataplane_settings settings = server->plan->dataplane;
-    settings.config = rj_live_config_create(server->config);
-    enum rj_err err = settings.config != NULL
-                          ? rj_dataplane_create(&settings, server->store, &server->dataplane)
-                          : RJ_ERR_NO_MEMORY;
+    settings.config = rj_live_config_service(server->live);
+    enum rj_err err = rj_dataplane_create(&settings, server->store, &server->dataplane);
     if (err != RJ_OK) {
-        rj_live_config_destroy(settings.config);
         rj_report(RJ_ERROR, "cannot start the data plane: %s", rj_err_text(err));
         return err;
     }
+    rj_live_config_join(server->live, (struct rj_reloader){.apply = retune, .context = server});
     start_threads(server);
     err = serve_until_stopped(server);
     rj_registrar_destroy(server->registrar); /* First, so that no new client is sent here. */
     enum rj_err core_err = stop_threads(server);
     rj_dataplane_destroy(server->dataplane);
-    rj_live_config_destroy(settings.config);
     if (rj_store_failed(server->store)) {
         rj_report(RJ_ERROR, "stopped, because the store can no longer write to %s",
                   server->config->store_dir);
@@ -240,11 +286,16 @@ static enum rj_err run_dataplane(struct server *server)
 
 static enum rj_err run_parts(struct server *server)
 {
+    rj_manager_note_recovering();
     /* Recovery runs beside EAL's start, most of which is a sleep that measures the CPU's clock. */
     pthread_t recovery =
         start_thread("rj-recovery", &server->plan->control_cpus, run_recovery, server);
     enum rj_err eal_err = rj_eal_start(server->plan);
-    if (rj_events_wait(&server->events) != 0) {
+    int event = 0;
+    while ((event = rj_events_wait(&server->events, -1)) == SIGHUP) {
+        server->reload_is_due = true;
+    }
+    if (event != RJ_EVENT_NEWS) {
         /* Recovery can be long, and it is safe to cut short. */
         rj_report(RJ_INFO, "stopping during recovery");
         _exit(EXIT_SUCCESS);
@@ -264,20 +315,25 @@ static enum rj_err run_parts(struct server *server)
     return err;
 }
 
-enum rj_err rj_server_run(const struct rj_config *config, const struct rj_plan *plan)
+enum rj_err rj_server_run(const struct rj_launch *launch, const struct rj_config *config,
+                          const struct rj_plan *plan)
 {
-    struct server server = {.config = config, .plan = plan, .started = rj_clock_read()};
+    struct server server = {
+        .launch = launch, .config = config, .plan = plan, .started = rj_clock_read()};
     if (rj_host_pin(&plan->control_cpus) != RJ_OK || rj_events_init(&server.events) != RJ_OK) {
         return RJ_ERR_SYSTEM;
     }
-    enum rj_err err = rj_doorbell_init(&server.janitor_bell);
-    if (err == RJ_OK) {
+    enum rj_err err = RJ_ERR_NO_MEMORY;
+    if ((server.live = rj_live_config_create(config, &launch->host)) == NULL) {
+        rj_report(RJ_ERROR, "cannot start: %s", rj_err_text(err));
+    } else if ((err = rj_doorbell_init(&server.janitor_bell)) == RJ_OK) {
         if ((err = rj_doorbell_init(&server.indexer_bell)) == RJ_OK) {
             err = run_parts(&server);
             rj_doorbell_fini(&server.indexer_bell);
         }
         rj_doorbell_fini(&server.janitor_bell);
     }
+    rj_live_config_destroy(server.live);
     rj_events_fini(&server.events);
     return err;
 }

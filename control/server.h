@@ -2,6 +2,14 @@
 #pragma once
 #include "control/plan/plan.h"
 
+/* What SIGHUP makes the configuration from anew. */
+struct rj_launch {
+    int argc;
+    char **argv;
+    struct rj_host host;
+};
+
 /* Thread: the main one, once, before any other starts. Returns RJ_OK after a clean stop on SIGTERM
  * or SIGINT. A failure is reported. */
-RJ_MUST_USE enum rj_err rj_server_run(const struct rj_config *config, const struct rj_plan *plan);
+RJ_MUST_USE enum rj_err rj_server_run(const struct rj_launch *launch,
+                                      const struct rj_config *config, const struct rj_plan *plan);

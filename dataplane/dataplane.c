@@ -176,6 +176,28 @@ bool rj_dataplane_wait_ready(struct rj_dataplane *dataplane)
     return ready;
 }
 
+void rj_dataplane_retune(struct rj_dataplane *dataplane,
+                         const struct rj_dataplane_settings *settings)
+{
+    struct rj_broker_settings *broker = &dataplane->plant.settings.broker;
+    const struct rj_broker_settings *next = &settings->broker;
+    broker->auto_create_topics = next->auto_create_topics;
+    broker->auto_create_groups = next->auto_create_groups;
+    broker->default_queues = next->default_queues;
+    broker->max_body_bytes = next->max_body_bytes;
+    broker->young_queue_ms = next->young_queue_ms;
+    /* The count goes last, so that every level below it has a delay at all times. */
+    for (unsigned i = 0; i < next->delay_level_count; i++) {
+        broker->delay_levels_ms[i] = next->delay_levels_ms[i];
+    }
+    broker->delay_level_count = next->delay_level_count;
+    broker->transaction_timeout_ms = next->transaction_timeout_ms;
+    broker->transaction_check_interval_ms = next->transaction_check_interval_ms;
+    broker->transaction_max_checks = next->transaction_max_checks;
+    dataplane->plant.settings.idle_timeout_ms = settings->idle_timeout_ms;
+    rj_admission_retune(dataplane->plant.admission, &settings->admission);
+}
+
 struct rj_bulletin *rj_dataplane_bulletin(struct rj_dataplane *dataplane)
 {
     return &dataplane->plant.rocketmq->bulletin;

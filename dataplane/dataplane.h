@@ -26,6 +26,10 @@ bool rj_dataplane_wait_ready(struct rj_dataplane *dataplane);
  * on until they have. */
 void rj_dataplane_stop(struct rj_dataplane *dataplane);
 
+/* Any one thread. Takes over the atomic members of `settings`, and the limits for each address. */
+void rj_dataplane_retune(struct rj_dataplane *dataplane,
+                         const struct rj_dataplane_settings *settings);
+
 /* Has a subscriber for each name server, and lives as long as the data plane. */
 struct rj_bulletin *rj_dataplane_bulletin(struct rj_dataplane *dataplane);
 

@@ -41,23 +41,23 @@ struct rj_broker_settings {
     _Atomic bool auto_create_groups;
     _Atomic uint32_t
         default_queues; /* Of TBW102, and so the most that an auto-created topic gets. */
-    _Atomic uint32_t max_body_bytes; /* At most 6 MiB. */
-    _Atomic uint64_t young_queue_ms; /* A new group reads a queue this young from its start. */
-    unsigned delay_level_count;      /* At least 1. */
-    uint64_t delay_levels_ms[RJ_MAX_DELAY_LEVELS];
-    uint64_t transaction_timeout_ms;
-    uint64_t transaction_check_interval_ms;
-    uint32_t transaction_max_checks;
+    _Atomic uint32_t max_body_bytes;    /* At most 6 MiB. */
+    _Atomic uint64_t young_queue_ms;    /* A new group reads a queue this young from its start. */
+    _Atomic unsigned delay_level_count; /* At least 1. */
+    _Atomic uint64_t delay_levels_ms[RJ_MAX_DELAY_LEVELS];
+    _Atomic uint64_t transaction_timeout_ms;
+    _Atomic uint64_t transaction_check_interval_ms;
+    _Atomic uint32_t transaction_max_checks;
 };
 
 /* How remote tools reach the control plane's configuration, as `key=value` lines. Thread: the slow
  * lane. */
 struct rj_config_service {
     void (*list)(struct rj_config_service *service, struct rj_builder *out);
-    /* Makes all the changes, in `broker` too, or none and says why: RJ_ERR_DENIED for a key that
+    /* Makes all the changes, or none and says why: RJ_ERR_DENIED for a key that
      * is fixed, and RJ_ERR_INVALID for a bad value. */
     enum rj_err (*change)(struct rj_config_service *service, struct rj_slice lines,
-                          struct rj_broker_settings *broker, struct rj_builder *problem);
+                          struct rj_builder *problem);
     _Atomic uint64_t change_count;
 };
 
@@ -71,7 +71,7 @@ struct rj_dataplane_settings {
     struct rj_listener_settings listeners[RJ_MAX_LISTENERS];
     struct rj_port_settings port; /* Zeroed without DPDK. */
     struct rj_admission_settings admission;
-    uint64_t idle_timeout_ms; /* 0 for never. */
+    _Atomic uint64_t idle_timeout_ms; /* 0 for never. */
     uint32_t send_buffer_bytes;
     uint32_t receive_buffer_bytes;
 

@@ -131,6 +131,16 @@ static enum rj_err recover(struct rj_store *store, struct rj_disk *disk, uint64_
     return err;
 }
 
+static uint64_t fit_segments(uint64_t max_bytes, uint64_t segment_bytes)
+{
+    if (max_bytes > 0 && max_bytes < RJ_MIN_SEGMENTS * segment_bytes) {
+        max_bytes = RJ_MIN_SEGMENTS * segment_bytes;
+        rj_report(RJ_WARNING, "store.max_size is raised to %" PRIu64 " MiB, to hold %d segments",
+                  max_bytes / RJ_MIB, RJ_MIN_SEGMENTS);
+    }
+    return max_bytes;
+}
+
 static enum rj_err resume(struct rj_store *store, struct rj_disk *disk, const struct rj_flush *last,
                           struct rj_time now)
 {
@@ -140,11 +150,7 @@ static enum rj_err resume(struct rj_store *store, struct rj_disk *disk, const st
         rj_report(RJ_INFO, "this store keeps the segments of %" PRIu64 " MiB that it began with",
                   last->segment_bytes / RJ_MIB);
     }
-    if (settings->max_bytes > 0 && settings->max_bytes < RJ_MIN_SEGMENTS * last->segment_bytes) {
-        settings->max_bytes = RJ_MIN_SEGMENTS * last->segment_bytes;
-        rj_report(RJ_WARNING, "store.max_size is raised to %" PRIu64 " MiB, to hold %d segments",
-                  settings->max_bytes / RJ_MIB, RJ_MIN_SEGMENTS);
-    }
+    settings->max_bytes = fit_segments(settings->max_bytes, last->segment_bytes);
     enum rj_err err = rj_log_init(&commons->log, settings, disk, last, now);
     if (err == RJ_OK) {
         err = rj_writer_create(&commons->log, settings, last, &store->writer);
@@ -344,6 +350,19 @@ bool rj_store_failed(const struct rj_store *store)
     return atomic_load(&store->commons.log.failed);
 }
 
+void rj_store_retune(struct rj_store *store, const struct rj_store_settings *settings)
+{
+    struct rj_commons *commons = &store->commons;
+    commons->settings.max_bytes = fit_segments(settings->max_bytes, commons->log.segment_bytes);
+    commons->settings.min_free_bytes = settings->min_free_bytes;
+    commons->settings.when_full = settings->when_full;
+    commons->settings.retention_ms = settings->retention_ms;
+    commons->settings.group_patience_ms = settings->group_patience_ms;
+    commons->settings.checkpoint_bytes = settings->checkpoint_bytes;
+    commons->settings.key_index_bytes_per_s = settings->key_index_bytes_per_s;
+    rj_catalog_set_limits(&commons->catalog, settings->max_topics, settings->max_groups);
+}
+
 double rj_store_fullness(const struct rj_store *store)
 {
     const struct rj_store_settings *settings = &store->commons.settings;
@@ -354,8 +373,9 @@ double rj_store_fullness(const struct rj_store *store)
         return 1;
     }
     room -= rj_min(room, settings->min_free_bytes);
-    if (settings->max_bytes > 0) {
-        room = rj_min(room, settings->max_bytes - rj_min(used, settings->max_bytes));
+    uint64_t max_bytes = settings->max_bytes;
+    if (max_bytes > 0) {
+        room = rj_min(room, max_bytes - rj_min(used, max_bytes));
     }
     return room > 0 ? (double)used / (double)(used + room) : 1;
 }

@@ -36,6 +36,9 @@ unsigned rj_store_maintain(struct rj_store *store, struct rj_time now);
  * thread of the lowest priority calls it, and nothing waits for that thread. */
 uint64_t rj_store_index_keys(struct rj_store *store, struct rj_time now);
 
+/* Any one thread. Takes over those of `settings` that can change. */
+void rj_store_retune(struct rj_store *store, const struct rj_store_settings *settings);
+
 /* True once a write has failed. Nothing more is committed, and the process should stop. */
 bool rj_store_failed(const struct rj_store *store);
 

@@ -43,8 +43,8 @@ need_packages() {
 # GCC needs make to optimise in parallel at link time.
 need_build_packages() {
     need_packages gcc libc6-dev make meson ninja-build pkgconf libdpdk-dev libinih-dev \
-        libisal-dev libjansson-dev libmicrohttpd-dev libssl-dev liburing-dev libxxhash-dev \
-        uthash-dev zlib1g-dev
+        libisal-dev libjansson-dev libmicrohttpd-dev libssl-dev libsystemd-dev liburing-dev \
+        libxxhash-dev uthash-dev zlib1g-dev
 }
 
 need_test_packages() {

@@ -3,59 +3,30 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "codec/base/assert.h"
+#include "control/config/alias.h"
 #include "control/config/text.h"
 
 #define LISTENER_PREFIX "listener."
-/* How much of the operator's text an error repeats. */
-#define ECHO_BYTES 80
-
-struct key {
-    const char *section;
-    const char *name;
-    const char *fallback;
-    const char *help;
-    struct rj_value_rules rules;
-    size_t field_at;
-    size_t origin_at;
-};
-
-#define KEY(owner, field, section, name, kind, fallback, help, ...) \
-    {#section,                                                      \
-     #name,                                                         \
-     fallback,                                                      \
-     help,                                                          \
-     {.type = RJ_VALUE_##kind, __VA_ARGS__},                        \
-     offsetof(owner, field),                                        \
-     offsetof(owner, at.field)},
-
-static const struct key keys[] = {
-#define X(section, name, ...) KEY(struct rj_config, section##_##name, section, name, __VA_ARGS__)
-    RJ_KEYS(X)
-#undef X
-};
-
-static const struct key listener_keys[] = {
-#define X(section, name, ...) KEY(struct rj_listener_config, name, section, name, __VA_ARGS__)
-    RJ_LISTENER_KEYS(X)
-#undef X
-};
 
 /* A key together with the struct that holds its value. */
 struct slot {
-    const struct key *key;
-    char *owner;
+    const struct rj_key *key;
+    void *owner;
 };
+
+static _Thread_local struct rj_builder *diverted;
 
 static struct rj_origin *origin_of(struct slot slot)
 {
-    return (struct rj_origin *)(void *)(slot.owner + slot.key->origin_at);
+    return rj_key_origin(slot.key, slot.owner);
 }
 
-static struct rj_slice echo(struct rj_slice text)
+void rj_origin_divert(struct rj_builder *errors)
 {
-    return rj_slice_of(text.data, rj_min(text.len, ECHO_BYTES));
+    diverted = errors;
 }
 
 void rj_origin_report(const struct rj_origin *origin, enum rj_level level, const char *format, ...)
@@ -66,7 +37,9 @@ void rj_origin_report(const struct rj_origin *origin, enum rj_level level, const
     } else if (origin->source != NULL) {
         rj_builder_printf(&place, "%s: ", origin->source);
     }
-    if (origin->key[0] != '\0') {
+    if (origin->alias.len > 0) {
+        rj_builder_printf(&place, "%.*s (%s): ", RJ_SLICE_ARGS(origin->alias), origin->key);
+    } else if (origin->key[0] != '\0') {
         rj_builder_printf(&place, "%s: ", origin->key);
     }
     char message[512];
@@ -74,7 +47,11 @@ void rj_origin_report(const struct rj_origin *origin, enum rj_level level, const
     va_start(args, format);
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    rj_report(level, "%.*s%s", RJ_SLICE_ARGS(rj_builder_slice(&place)), message);
+    if (diverted == NULL) {
+        rj_report(level, "%.*s%s", RJ_SLICE_ARGS(rj_builder_slice(&place)), message);
+    } else if (level == RJ_ERROR) {
+        rj_builder_printf(diverted, "%.*s%s", RJ_SLICE_ARGS(rj_builder_slice(&place)), message);
+    }
     rj_builder_fini(&place);
 }
 
@@ -84,7 +61,7 @@ static void set_default(struct slot slot, const char *section)
     (void)snprintf(origin->key, sizeof origin->key, "%s.%s", section, slot.key->name);
     if (slot.key->fallback != NULL) {
         enum rj_err err = rj_value_parse(&slot.key->rules, rj_slice_of_text(slot.key->fallback),
-                                         slot.owner + slot.key->field_at);
+                                         rj_key_field(slot.key, slot.owner));
         RJ_ASSERT(err == RJ_OK);
     }
 }
@@ -92,8 +69,8 @@ static void set_default(struct slot slot, const char *section)
 void rj_config_init(struct rj_config *config)
 {
     memset(config, 0, sizeof *config);
-    for (size_t i = 0; i < RJ_COUNT_OF(keys); i++) {
-        set_default((struct slot){&keys[i], (char *)config}, keys[i].section);
+    for (const struct rj_key *key = rj_keys.begin; key < rj_keys.end; key++) {
+        set_default((struct slot){key, config}, key->section);
     }
 }
 
@@ -106,12 +83,10 @@ static unsigned distance_to(struct rj_slice wanted, struct slot slot)
            2 * rj_text_distance(name, rj_slice_of_text(slot.key->name));
 }
 
-static struct slot nearest_slot(struct rj_slice wanted, const struct key *table, size_t count,
-                                void *owner)
+static struct slot nearest_slot(struct rj_slice wanted, struct rj_key_table table, void *owner)
 {
-    struct slot nearest = {table, owner};
-    for (size_t i = 1; i < count; i++) {
-        struct slot slot = {&table[i], owner};
+    struct slot nearest = {table.begin, owner};
+    for (struct slot slot = nearest; slot.key < table.end; slot.key++) {
         if (distance_to(wanted, slot) < distance_to(wanted, nearest)) {
             nearest = slot;
         }
@@ -131,7 +106,7 @@ static struct rj_listener_config *listener_named(struct rj_config *config, struc
         rj_origin_report(
             here, RJ_ERROR,
             "\"%.*s\" cannot name a listener; use up to %d ASCII letters, digits, - and _",
-            RJ_SLICE_ARGS(echo(name)), RJ_LISTENER_NAME_BYTES - 1);
+            RJ_SLICE_ARGS(rj_text_echo(name)), RJ_LISTENER_NAME_BYTES - 1);
         return NULL;
     }
     if (config->listener_count == RJ_MAX_NAMED_LISTENERS) {
@@ -145,8 +120,8 @@ static struct rj_listener_config *listener_named(struct rj_config *config, struc
     }
     char section[sizeof LISTENER_PREFIX + RJ_LISTENER_NAME_BYTES];
     (void)snprintf(section, sizeof section, LISTENER_PREFIX "%s", listener->name);
-    for (size_t i = 0; i < RJ_COUNT_OF(listener_keys); i++) {
-        set_default((struct slot){&listener_keys[i], (char *)listener}, section);
+    for (const struct rj_key *key = rj_listener_keys.begin; key < rj_listener_keys.end; key++) {
+        set_default((struct slot){key, listener}, section);
     }
     return listener;
 }
@@ -165,83 +140,112 @@ static enum rj_err find_slot(struct rj_config *config, struct rj_slice key,
         if (listener == NULL) {
             return RJ_ERR_INVALID;
         }
-        *out = nearest_slot(key, listener_keys, RJ_COUNT_OF(listener_keys), listener);
+        *out = nearest_slot(key, rj_listener_keys, listener);
     } else {
-        *out = nearest_slot(key, keys, RJ_COUNT_OF(keys), config);
+        *out = nearest_slot(key, rj_keys, config);
     }
     if (!rj_text_is(key, origin_of(*out)->key)) {
         rj_origin_report(here, RJ_ERROR, "no key \"%.*s\"; the closest is \"%s\"",
-                         RJ_SLICE_ARGS(echo(key)), origin_of(*out)->key);
+                         RJ_SLICE_ARGS(rj_text_echo(key)), origin_of(*out)->key);
         return RJ_ERR_INVALID;
     }
     return RJ_OK;
 }
 
-static enum rj_err parse_into(struct slot slot, struct rj_slice value, struct rj_builder *problem)
+static void report_bad_value(const struct rj_key *key, const struct rj_origin *here,
+                             struct rj_slice value)
 {
-    enum rj_err err = rj_value_parse(&slot.key->rules, value, slot.owner + slot.key->field_at);
-    if (err != RJ_OK) {
-        rj_builder_printf(problem, "cannot be \"%.*s\"; it takes ", RJ_SLICE_ARGS(echo(value)));
-        rj_value_describe(&slot.key->rules, problem);
+    struct rj_builder takes = rj_builder_growing();
+    if (here->alias.len > 0) {
+        rj_alias_describe(key, &takes);
+    } else {
+        rj_value_describe(&key->rules, &takes);
     }
+    rj_origin_report(here, RJ_ERROR, "cannot be \"%.*s\"; it takes %.*s",
+                     RJ_SLICE_ARGS(rj_text_echo(value)), RJ_SLICE_ARGS(rj_builder_slice(&takes)));
+    rj_builder_fini(&takes);
+}
+
+/* In a file, only Apache's names may repeat: the same one as in Java, and others if they agree. */
+static enum rj_err check_repeat(struct slot slot, const struct rj_origin *here, const void *value)
+{
+    const struct rj_origin *earlier = origin_of(slot);
+    if (earlier->source == NULL || (earlier->line != 0 && here->line == 0)) {
+        return RJ_OK;
+    }
+    bool aliased = earlier->alias.len > 0 || here->alias.len > 0;
+    if (aliased && rj_value_equals(&slot.key->rules, rj_key_field(slot.key, slot.owner), value)) {
+        return RJ_OK;
+    }
+    if (earlier->line == 0 || (aliased && rj_slice_equal_nocase(earlier->alias, here->alias))) {
+        rj_origin_report(here, RJ_WARNING, "given twice; the last value wins");
+        return RJ_OK;
+    }
+    rj_origin_report(here, RJ_ERROR, "given twice; it is also on line %u", earlier->line);
+    return RJ_ERR_INVALID;
+}
+
+/* `value` is in the key's own terms, and `given` as it was written. */
+static enum rj_err store(struct slot slot, const struct rj_origin *here, struct rj_slice value,
+                         struct rj_slice given)
+{
+    void *parsed = calloc(1, slot.key->field_bytes);
+    enum rj_err err = RJ_ERR_NO_MEMORY;
+    if (parsed == NULL) {
+        rj_origin_report(here, RJ_ERROR, "%s", rj_err_text(err));
+    } else if ((err = rj_value_parse(&slot.key->rules, value, parsed)) != RJ_OK) {
+        report_bad_value(slot.key, here, given);
+    } else if ((err = check_repeat(slot, here, parsed)) == RJ_OK) {
+        memcpy(rj_key_field(slot.key, slot.owner), parsed, slot.key->field_bytes);
+        *origin_of(slot) = *here;
+    }
+    free(parsed);
+    return err;
+}
+
+static enum rj_err store_alias(struct slot slot, const struct rj_origin *here,
+                               struct rj_slice given)
+{
+    struct rj_builder value = rj_builder_growing();
+    enum rj_err err = rj_alias_convert(slot.key, given, &value);
+    if (err != RJ_OK) {
+        report_bad_value(slot.key, here, given);
+    } else if (value.len > 0) {
+        err = store(slot, here, rj_builder_slice(&value), given);
+    } else if (given.len > 0) {
+        rj_origin_report(here, RJ_INFO, "%.*s changes nothing; only %s itself can relax this",
+                         RJ_SLICE_ARGS(given), here->key);
+    }
+    rj_builder_fini(&value);
     return err;
 }
 
 enum rj_err rj_config_set(struct rj_config *config, struct rj_slice key, struct rj_slice value,
                           const char *source, unsigned line)
 {
-    struct slot slot;
-    if (find_slot(config, key, &(struct rj_origin){.source = source, .line = line}, &slot) !=
-        RJ_OK) {
+    struct rj_origin here = {.source = source, .line = line};
+    struct slot slot = {rj_key_find(key, &here.alias), config};
+    if (slot.key == NULL && find_slot(config, key, &here, &slot) != RJ_OK) {
         return RJ_ERR_INVALID;
     }
-    struct rj_origin *origin = origin_of(slot);
-    struct rj_origin earlier = *origin;
-    origin->source = source;
-    origin->line = line;
-    if (earlier.line != 0 && line != 0) {
-        rj_origin_report(origin, RJ_ERROR, "given twice; it is also on line %u", earlier.line);
-        return RJ_ERR_INVALID;
-    }
-    if (earlier.source != NULL && earlier.line == 0) {
-        rj_origin_report(origin, RJ_WARNING, "given twice; the last value wins");
-    }
-    struct rj_builder problem = rj_builder_growing();
-    enum rj_err err = parse_into(slot, value, &problem);
-    if (err != RJ_OK) {
-        rj_origin_report(origin, RJ_ERROR, "%.*s", RJ_SLICE_ARGS(rj_builder_slice(&problem)));
-    }
-    rj_builder_fini(&problem);
-    return err;
+    memcpy(here.key, origin_of(slot)->key, sizeof here.key);
+    return here.alias.len > 0 ? store_alias(slot, &here, value) : store(slot, &here, value, value);
 }
 
-enum rj_err rj_config_replace(struct rj_config *config, const char *key, struct rj_slice value,
-                              struct rj_builder *problem)
+static void put_values(struct rj_builder *out, struct rj_key_table table, const void *owner)
 {
-    rj_builder_printf(problem, "%s ", key);
-    enum rj_err err = parse_into(
-        nearest_slot(rj_slice_of_text(key), keys, RJ_COUNT_OF(keys), config), value, problem);
-    problem->len = err != RJ_OK ? problem->len : 0;
-    return err;
-}
-
-static void put_values(struct rj_builder *out, const struct key *table, size_t count,
-                       const char *owner)
-{
-    for (const struct key *key = table; key < table + count; key++) {
-        const struct rj_origin *origin = (const void *)(owner + key->origin_at);
-        rj_builder_printf(out, "%s=", origin->key);
-        rj_value_put(&key->rules, owner + key->field_at, out);
+    for (const struct rj_key *key = table.begin; key < table.end; key++) {
+        rj_builder_printf(out, "%s=", rj_key_origin(key, owner)->key);
+        rj_value_put(&key->rules, rj_key_field(key, owner), out);
         rj_builder_u8(out, '\n');
     }
 }
 
 void rj_config_put_values(const struct rj_config *config, struct rj_builder *out)
 {
-    put_values(out, keys, RJ_COUNT_OF(keys), (const char *)config);
+    put_values(out, rj_keys, config);
     for (unsigned i = 0; i < config->listener_count; i++) {
-        put_values(out, listener_keys, RJ_COUNT_OF(listener_keys),
-                   (const char *)&config->listeners[i]);
+        put_values(out, rj_listener_keys, &config->listeners[i]);
     }
 }
 
@@ -250,37 +254,9 @@ enum rj_err rj_config_assign(struct rj_config *config, const char *assignment)
     struct rj_slice rest = rj_slice_of_text(assignment);
     if (strchr(assignment, '=') == NULL) {
         rj_report(RJ_ERROR, "--set: \"%.*s\" is not of the form section.key=value",
-                  RJ_SLICE_ARGS(echo(rest)));
+                  RJ_SLICE_ARGS(rj_text_echo(rest)));
         return RJ_ERR_INVALID;
     }
     struct rj_slice key = rj_text_take(&rest, "=");
     return rj_config_set(config, key, rj_text_trim(rest), "--set", 0);
-}
-
-static void put_tables(struct rj_builder *out, const struct key *table, size_t count,
-                       const char *suffix)
-{
-    for (const struct key *key = table; key < table + count; key++) {
-        if (key == table || strcmp(key->section, key[-1].section) != 0) {
-            rj_builder_printf(out,
-                              "\n### `[%s%s]`\n\n| Key | Default | Takes | Meaning |\n"
-                              "| --- | --- | --- | --- |\n",
-                              key->section, suffix);
-        }
-        rj_builder_printf(out, "| `%s` | ", key->name);
-        if (key->fallback != NULL) {
-            rj_builder_printf(out, "`%s` | ", key->fallback);
-        } else {
-            rj_builder_printf(out, "required | ");
-        }
-        rj_value_describe(&key->rules, out);
-        rj_builder_printf(out, " | %s |\n", key->help);
-    }
-}
-
-void rj_config_put_reference(struct rj_builder *out)
-{
-    rj_builder_printf(out, "## Keys\n\nThis section is the output of `ramjetd --reference`.\n");
-    put_tables(out, keys, RJ_COUNT_OF(keys), "");
-    put_tables(out, listener_keys, RJ_COUNT_OF(listener_keys), ".NAME");
 }

@@ -14,6 +14,7 @@ struct rj_origin {
     const char *source; /* A file's path or "--set", borrowed; NULL for a default. */
     unsigned line;      /* 0 outside a file. */
     char key[RJ_KEY_NAME_BYTES];
+    struct rj_slice alias; /* The Apache name under which it was given, or empty. */
 };
 
 struct rj_listener_config {
@@ -38,6 +39,7 @@ struct rj_config {
 #undef X
     } at;
     const char *file; /* Borrowed; NULL when none was read. */
+    bool from_apache; /* That file is a broker.conf. */
     unsigned listener_count;
     struct rj_listener_config listeners[RJ_MAX_NAMED_LISTENERS];
 };
@@ -45,8 +47,8 @@ struct rj_config {
 /* Gives every key its default. */
 void rj_config_init(struct rj_config *config);
 
-/* Sets `key`, which is "section.name". `source` and `line` are as in struct rj_origin. A key that
- * one file gives twice is an error; otherwise the later value wins. */
+/* Sets `key`, which is "section.name" or an Apache name. `source` and `line` are as in struct
+ * rj_origin. A key that one file gives twice is an error; otherwise the later value wins. */
 RJ_MUST_USE enum rj_err rj_config_set(struct rj_config *config, struct rj_slice key,
                                       struct rj_slice value, const char *source, unsigned line);
 
@@ -57,12 +59,9 @@ RJ_MUST_USE enum rj_err rj_config_assign(struct rj_config *config, const char *a
 RJ_PRINTF(3, 4)
 void rj_origin_report(const struct rj_origin *origin, enum rj_level level, const char *format, ...);
 
-/* Sets `key`, which exists, and reports nothing: a failure is explained in `problem`. */
-RJ_MUST_USE enum rj_err rj_config_replace(struct rj_config *config, const char *key,
-                                          struct rj_slice value, struct rj_builder *problem);
+/* Until it is called with NULL, the calling thread's rj_origin_report adds errors to `errors`, and
+ * drops lesser reports. */
+void rj_origin_divert(struct rj_builder *errors);
 
 /* Adds a `section.name=value` line for each key. */
 void rj_config_put_values(const struct rj_config *config, struct rj_builder *out);
-
-/* Adds the table of all keys, in Markdown. */
-void rj_config_put_reference(struct rj_builder *out);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "control/config/apache.h"
 #include "control/config/text.h"
 
 #define BYTE_ORDER_MARK RJ_LITERAL("\xef\xbb\xbf")
@@ -21,17 +22,6 @@ static void fail(struct reader *reader, const char *cause)
 {
     rj_origin_report(&reader->here, RJ_ERROR, "%s", cause);
     reader->failed = true;
-}
-
-static struct rj_slice take_line(struct rj_slice *rest)
-{
-    const uint8_t *start = rest->data;
-    struct rj_slice line = rj_text_take(rest, "\r\n");
-    if (rest->data != start && rest->data[-1] == '\r' &&
-        rj_slice_starts_with(*rest, RJ_LITERAL("\n"))) {
-        *rest = rj_slice_after(*rest, 1);
-    }
-    return line;
 }
 
 static bool is_blank_or_comment(struct rj_slice text)
@@ -58,9 +48,9 @@ static char *next_line(char *buffer, int capacity, void *context)
         return NULL;
     }
     reader->here.line++;
-    struct rj_slice line = take_line(&reader->rest);
+    struct rj_slice line = rj_text_take_line(&reader->rest);
     if (memchr(line.data, '\0', line.len) != NULL) {
-        fail(reader, "holds a NUL byte; save the file as UTF-8 text");
+        fail(reader, RJ_TEXT_NUL_PROBLEM);
         return NULL;
     }
     if (is_blank_or_comment(line)) {
@@ -98,6 +88,25 @@ static int take_key(void *context, const char *section, const char *name, const 
     return !reader->failed;
 }
 
+/* What comes before the first heading is RocketMQ's if it has any of RocketMQ's keys. */
+static enum rj_err read_apache_part(struct reader *reader)
+{
+    struct rj_slice rest = reader->rest;
+    unsigned lines = 0;
+    for (struct rj_slice ahead = rest; ahead.len > 0; rest = ahead, lines++) {
+        if (rj_slice_starts_with(rj_text_take_line(&ahead), RJ_LITERAL("["))) {
+            break;
+        }
+    }
+    struct rj_slice part = rj_slice_of(reader->rest.data, reader->rest.len - rest.len);
+    if (!rj_apache_recognises(part)) {
+        return RJ_OK;
+    }
+    reader->rest = rest;
+    reader->here.line = lines;
+    return rj_apache_read(reader->config, part);
+}
+
 enum rj_err rj_config_read_text(struct rj_config *config, const char *path, struct rj_slice text)
 {
     static char comment_prefixes[] = ";#";
@@ -109,9 +118,13 @@ enum rj_err rj_config_read_text(struct rj_config *config, const char *path, stru
     }
     struct reader reader = {.config = config, .rest = text, .here = {.source = path}};
     config->file = path;
+    if (read_apache_part(&reader) != RJ_OK) {
+        return RJ_ERR_INVALID;
+    }
+    unsigned lines_before = reader.here.line;
     int bad_line = ini_parse_stream(next_line, &reader, take_key, &reader);
     if (bad_line != 0 && !reader.failed) {
-        reader.here.line = bad_line > 0 ? (unsigned)bad_line : 0;
+        reader.here.line = bad_line > 0 ? lines_before + (unsigned)bad_line : 0;
         fail(&reader, "cannot be read as INI");
     }
     return reader.failed ? RJ_ERR_INVALID : RJ_OK;

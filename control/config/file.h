@@ -1,4 +1,5 @@
-/* Reads a configuration from INI text. It stops at the first error, and reports its line. */
+/* Reads a configuration from INI text, from RocketMQ's broker.conf, or from the latter followed by
+ * the former. It stops at the first error, and reports its line. */
 #pragma once
 #include "control/config/config.h"
 

@@ -1,5 +1,5 @@
 /* The one list of configuration keys. It yields the fields of struct rj_config, their defaults and
- * ranges, and the reference page. */
+ * ranges, their names in RocketMQ's broker.conf, what changes live, and the reference pages. */
 #pragma once
 #include "dataplane/settings.h"
 #include "store/settings.h"
@@ -26,41 +26,53 @@ enum rj_transport_kind {
 #define RJ_KEYS(X)                                                                                 \
     X(store, dir, PATH, "data",                                                                    \
       "The directory that holds all data. It is created if need be. A relative path starts at "    \
-      "the working directory.")                                                                    \
+      "the working directory.",                                                                    \
+      .apache = "storePathRootDir")                                                                \
     X(store, sync, CHOICE, "always",                                                               \
       "With `always`, a send is acknowledged once it is on disk. With `interval` it is "           \
       "acknowledged from memory, so a crash can lose the last `store.sync_interval` of sends.",    \
-      RJ_CHOICES([RJ_SYNC_ALWAYS] = "always", [RJ_SYNC_INTERVAL] = "interval"))                    \
+      RJ_CHOICES([RJ_SYNC_ALWAYS] = "always", [RJ_SYNC_INTERVAL] = "interval"),                    \
+      .apache = "flushDiskType", .apache_words = "SYNC_FLUSH=always ASYNC_FLUSH=")                 \
     X(store, sync_interval, DURATION, "100ms",                                                     \
       "With `store.sync = interval`, the longest that data waits for the disk.",                   \
-      .min = RJ_NS_PER_MS, .max = 60 * RJ_NS_PER_S)                                                \
+      .min = RJ_NS_PER_MS, .max = 60 * RJ_NS_PER_S,                                                \
+      .apache = "flushIntervalCommitLog", .apache_unit = "ms")                                     \
     X(store, segment_size, SIZE, "256MiB",                                                         \
       "The size of each file of the log. An existing store keeps its own.",                        \
-      .min = 32 * RJ_MIB, .max = RJ_GIB, .power_of_two = true)                                     \
+      .min = 32 * RJ_MIB, .max = RJ_GIB, .power_of_two = true,                                     \
+      .apache = "mappedFileSizeCommitLog mapedFileSizeCommitLog")                                  \
     X(store, max_size, SIZE, "none",                                                               \
       "The most that the log may take, at least 8 segments. With `none` it may fill the disk.",    \
-      .min = 256 * RJ_MIB, .max = 1024 * RJ_TIB, .word = "none")                                   \
+      .min = 256 * RJ_MIB, .max = 1024 * RJ_TIB, .word = "none",                                   \
+      .live = RJ_LIVE_REMOTE)                                                                      \
     X(store, min_free, SIZE, "1GiB",                                                               \
       "The space to leave free on the file system.",                                               \
-      .max = 1024 * RJ_TIB)                                                                        \
+      .max = 1024 * RJ_TIB,                                                                        \
+      .live = RJ_LIVE_REMOTE)                                                                      \
     X(store, when_full, CHOICE, "refuse",                                                          \
       "What a full store does: refuse sends, or drop the oldest messages, read or not.",           \
-      RJ_CHOICES([RJ_FULL_REFUSE] = "refuse", [RJ_FULL_DROP_OLDEST] = "drop_oldest"))              \
+      RJ_CHOICES([RJ_FULL_REFUSE] = "refuse", [RJ_FULL_DROP_OLDEST] = "drop_oldest"),              \
+      .live = RJ_LIVE_FILE)                                                                        \
     X(store, retention, DURATION, "72h",                                                           \
       "How long messages are kept. They stay longer while a group still waits for them.",          \
-      .min = RJ_NS_PER_MS, .max = 36500 * RJ_DAY_NS)                                               \
+      .min = RJ_NS_PER_MS, .max = 36500 * RJ_DAY_NS,                                               \
+      .live = RJ_LIVE_REMOTE, .apache = "fileReservedTime", .apache_unit = "h")                    \
     X(store, group_patience, DURATION, "7d",                                                       \
       "How long an absent consumer group holds on to its unread messages.",                        \
-      .max = 36500 * RJ_DAY_NS)                                                                    \
+      .max = 36500 * RJ_DAY_NS,                                                                    \
+      .live = RJ_LIVE_REMOTE)                                                                      \
     X(store, checkpoint_size, SIZE, "1GiB",                                                        \
       "How much the log grows between checkpoints. Recovery reads about this much.",               \
-      .min = RJ_MIB, .max = RJ_TIB)                                                                \
+      .min = RJ_MIB, .max = RJ_TIB,                                                                \
+      .live = RJ_LIVE_REMOTE)                                                                      \
     X(store, key_index, FLAG, "true",                                                              \
-      "Whether messages can be looked up by key, unique key and tag. Traces need it.")             \
+      "Whether messages can be looked up by key, unique key and tag. Traces need it.",             \
+      .apache = "messageIndexEnable")                                                              \
     X(store, key_index_bandwidth, SIZE, "512MiB",                                                  \
       "The disk traffic per second below which keys are indexed. The indexer reads the log "       \
       "with what sends and pulls leave of it, so it keeps up with sends of half as much.",         \
-      .min = RJ_MIB, .max = RJ_TIB)                                                                \
+      .min = RJ_MIB, .max = RJ_TIB,                                                                \
+      .live = RJ_LIVE_REMOTE)                                                                      \
     X(memory, budget, SIZE, "auto",                                                                \
       "The memory to divide among buffers, caches and pools. `auto` is 112MiB, plus 112MiB for "   \
       "each I/O role and 160MiB for each dispatcher.",                                             \
@@ -86,12 +98,14 @@ enum rj_transport_kind {
       .min = 1, .max = RJ_MAX_SLOW_WORKERS)                                                        \
     X(net, bind, IP, "127.0.0.1",                                                                  \
       "The address on which the name server and the broker listen. One beyond loopback needs "     \
-      "`auth.mode = none`.")                                                                       \
+      "`auth.mode = none`.",                                                                       \
+      .apache = "bindAddress")                                                                     \
     X(net, advertise, ADDRESS, "auto",                                                             \
       "The broker's address as clients should use it, such as the outside of a port mapping. "     \
       "`auto` is the local address on which each client arrived. The port defaults to "            \
       "`remoting.port`.",                                                                          \
-      .word = "auto")                                                                              \
+      .word = "auto",                                                                              \
+      .apache = "brokerIP1")                                                                       \
     X(net, transport, CHOICE, "uring",                                                             \
       "How connections are served: by the kernel's TCP through io_uring, or by Ramjet's own on "   \
       "the port of `[dpdk]`, whose address then replaces `net.bind`.",                             \
@@ -102,19 +116,24 @@ enum rj_transport_kind {
       .min = 1, .max = 1000000, .word = "auto")                                                    \
     X(net, max_connections_per_ip, NUMBER, "none",                                                 \
       "The most connections from one address.",                                                    \
-      .min = 1, .max = 1000000, .word = "none")                                                    \
+      .min = 1, .max = 1000000, .word = "none",                                                    \
+      .live = RJ_LIVE_FILE)                                                                        \
     X(net, max_connections_overrides, IP_LIMITS, "none",                                           \
       "Limits that replace `net.max_connections_per_ip` for single addresses. 0 bars one.",        \
-      .max = 1000000, .word = "none")                                                              \
+      .max = 1000000, .word = "none",                                                              \
+      .live = RJ_LIVE_FILE)                                                                        \
     X(net, idle_timeout, DURATION, "120s",                                                         \
       "How long a connection may be silent before it is closed.",                                  \
-      .min = RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS, .word = "never")                                \
+      .min = RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS, .word = "never",                                \
+      .live = RJ_LIVE_REMOTE, .apache = "serverChannelMaxIdleTimeSeconds", .apache_unit = "s")     \
     X(net, send_buffer, SIZE, "auto",                                                              \
       "Each socket's send buffer. `auto` leaves it to the kernel.",                                \
-      .min = 4 * RJ_KIB, .max = RJ_GIB, .word = "auto")                                            \
+      .min = 4 * RJ_KIB, .max = RJ_GIB, .word = "auto",                                            \
+      .apache = "serverSocketSndBufSize")                                                          \
     X(net, receive_buffer, SIZE, "auto",                                                           \
       "Each socket's receive buffer. `auto` leaves it to the kernel.",                             \
-      .min = 4 * RJ_KIB, .max = RJ_GIB, .word = "auto")                                            \
+      .min = 4 * RJ_KIB, .max = RJ_GIB, .word = "auto",                                            \
+      .apache = "serverSocketRcvBufSize")                                                          \
     X(dpdk, device, TEXT, "auto",                                                                  \
       "A PCI address or a virtual device, with any arguments, such as `0000:3b:00.0` or "          \
       "`net_af_xdp0,iface=veth0`. `auto` is the only device that DPDK finds.",                     \
@@ -147,57 +166,76 @@ enum rj_transport_kind {
       .min = 1, .max = UINT16_MAX, .word = "off")                                                  \
     X(remoting, port, NUMBER, "10911",                                                             \
       "The broker's port. It also listens two ports lower, for clients on the VIP channel.",       \
-      .min = 3, .max = UINT16_MAX, .word = "off")                                                  \
+      .min = 3, .max = UINT16_MAX, .word = "off",                                                  \
+      .apache = "listenPort")                                                                      \
     X(http, port, NUMBER, "5557",                                                                  \
       "The port that serves `/metrics`.",                                                          \
-      .min = 1, .max = UINT16_MAX, .word = "off")                                                  \
+      .min = 1, .max = UINT16_MAX, .word = "off",                                                  \
+      .apache = "metricsPromExporterPort")                                                         \
     X(http, bind, IP, "127.0.0.1",                                                                 \
-      "The address of that port. One beyond loopback needs `auth.mode = none`.")                   \
+      "The address of that port. One beyond loopback needs `auth.mode = none`.",                   \
+      .apache = "metricsPromExporterHost")                                                         \
     X(auth, mode, CHOICE, "auto",                                                                  \
       "There are no accounts, so `auto` allows listeners on loopback only, and `required` is "     \
       "refused. `none` allows any listener, and serves whoever can reach it.",                     \
       RJ_CHOICES([RJ_AUTH_AUTO] = "auto", [RJ_AUTH_NONE] = "none",                                 \
-                 [RJ_AUTH_REQUIRED] = "required"))                                                 \
+                 [RJ_AUTH_REQUIRED] = "required"),                                                 \
+      .apache = "aclEnable authenticationEnabled authorizationEnabled",                            \
+      .apache_words = "true=required false=")                                                      \
     X(broker, name, NAME, "broker-a",                                                              \
-      "The broker's name in routes.")                                                              \
+      "The broker's name in routes.",                                                              \
+      .apache = "brokerName")                                                                      \
     X(broker, cluster, NAME, "DefaultCluster",                                                     \
-      "The name of its cluster.")                                                                  \
+      "The name of its cluster.",                                                                  \
+      .apache = "brokerClusterName")                                                               \
     X(broker, nameservers, ENDPOINTS, "none",                                                      \
       "The name servers to register with, Ramjet's or Apache's. `-n` sets it too. The embedded "   \
       "one always knows this broker, and may be in the list.",                                     \
-      .word = "none")                                                                              \
+      .word = "none",                                                                              \
+      .apache = "namesrvAddr")                                                                     \
     X(broker, auto_create_topics, FLAG, "true",                                                    \
-      "Whether the first send to a topic creates it.")                                             \
+      "Whether the first send to a topic creates it.",                                             \
+      .live = RJ_LIVE_REMOTE, .apache = "autoCreateTopicEnable")                                   \
     X(broker, auto_create_groups, FLAG, "true",                                                    \
-      "Whether a consumer group is created on first use.")                                         \
+      "Whether a consumer group is created on first use.",                                         \
+      .live = RJ_LIVE_REMOTE, .apache = "autoCreateSubscriptionGroup")                             \
     X(broker, default_queues, NUMBER, "8",                                                         \
       "The most queues that a topic created by a send gets. Clients usually ask for 4.",           \
-      .min = 1, .max = 1024)                                                                       \
+      .min = 1, .max = 1024,                                                                       \
+      .live = RJ_LIVE_REMOTE, .apache = "defaultTopicQueueNums")                                   \
     X(broker, max_message_size, SIZE, "4MiB",                                                      \
       "The largest body of a message or batch.",                                                   \
-      .min = RJ_KIB, .max = 6 * RJ_MIB)                                                            \
+      .min = RJ_KIB, .max = 6 * RJ_MIB,                                                            \
+      .live = RJ_LIVE_REMOTE, .apache = "maxMessageSize")                                          \
     X(broker, young_queue, DURATION, "10m",                                                        \
       "A new group reads a queue this young from its start, even when it asks for the end.",       \
-      .max = 36500 * RJ_DAY_NS)                                                                    \
+      .max = 36500 * RJ_DAY_NS,                                                                    \
+      .live = RJ_LIVE_REMOTE)                                                                      \
     X(broker, delay_levels, DURATIONS,                                                             \
       "1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h",                                \
       "The delay of each level, from level 1. Retries start at level 3.",                          \
-      .min = RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS)                                                 \
+      .min = RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS,                                                 \
+      .live = RJ_LIVE_REMOTE, .apache = "messageDelayLevel")                                       \
     X(broker, transaction_timeout, DURATION, "6s",                                                 \
       "How long a half message is undecided before a producer is asked about it.",                 \
-      .min = RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS)                                                 \
+      .min = RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS,                                                 \
+      .live = RJ_LIVE_REMOTE, .apache = "transactionTimeOut", .apache_unit = "ms")                 \
     X(broker, transaction_check_interval, DURATION, "30s",                                         \
       "The time between such checks.",                                                             \
-      .min = 10 * RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS)                                            \
+      .min = 10 * RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS,                                            \
+      .live = RJ_LIVE_REMOTE, .apache = "transactionCheckInterval", .apache_unit = "ms")           \
     X(broker, transaction_max_checks, NUMBER, "15",                                                \
       "The checks after which a transaction is abandoned.",                                        \
-      .min = 1, .max = 1000000)                                                                    \
+      .min = 1, .max = 1000000,                                                                    \
+      .live = RJ_LIVE_REMOTE, .apache = "transactionCheckMax")                                     \
     X(broker, max_topics, NUMBER, "100000",                                                        \
       "The most topics, counting those for retries and dead letters.",                             \
-      .min = 1, .max = 1000000)                                                                    \
+      .min = 1, .max = 1000000,                                                                    \
+      .live = RJ_LIVE_REMOTE)                                                                      \
     X(broker, max_groups, NUMBER, "100000",                                                        \
       "The most consumer groups.",                                                                 \
-      .min = 1, .max = 1000000)
+      .min = 1, .max = 1000000,                                                                    \
+      .live = RJ_LIVE_REMOTE)
 
 /* The keys of each [listener.NAME] section, in the same form. One with no default is required. */
 #define RJ_LISTENER_KEYS(X)                                                                        \

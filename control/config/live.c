@@ -1,144 +1,248 @@
 #include "control/config/live.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "codec/base/assert.h"
+#include "control/config/alias.h"
+#include "control/config/properties.h"
 #include "control/config/text.h"
 
-#define ECHO_BYTES 80
-
-struct live_config {
+struct rj_live_config {
     struct rj_config_service service;
     pthread_mutex_t lock;
-    struct rj_config config;
+    struct rj_host host;
+    struct rj_config running;
+    struct rj_config read; /* As the file and the command line last gave it. */
     struct rj_config trial;
+    struct rj_plan plan; /* The trial's. */
+    unsigned part_count;
+    struct rj_reloader parts[RJ_MAX_RELOADERS];
 };
 
-/* No key that names a path, an address or who may connect belongs here. */
-static const struct changeable {
-    const char *key;
-    const char *apache_key;
-} changeables[] = {
-    {"broker.auto_create_topics", "autoCreateTopicEnable"},
-    {"broker.auto_create_groups", "autoCreateSubscriptionGroup"},
-    {"broker.default_queues", "defaultTopicQueueNums"},
-    {"broker.max_message_size", "maxMessageSize"},
-    {"broker.young_queue", "broker.young_queue"},
-};
-
-void rj_live_config_apply(const struct rj_config *config, struct rj_broker_settings *broker)
+static struct rj_live_config *live_of(struct rj_config_service *service)
 {
-    broker->auto_create_topics = config->broker_auto_create_topics;
-    broker->auto_create_groups = config->broker_auto_create_groups;
-    broker->default_queues = (uint32_t)config->broker_default_queues;
-    broker->max_body_bytes = (uint32_t)config->broker_max_message_size;
-    broker->young_queue_ms = config->broker_young_queue / RJ_NS_PER_MS;
-}
-
-/* What tools look for under Apache's names. */
-static void put_apache_keys(const struct rj_config *config, struct rj_builder *out)
-{
-    rj_builder_printf(out, "brokerName=%s\nbrokerClusterName=%s\nbrokerId=0\n", config->broker_name,
-                      config->broker_cluster);
-    rj_builder_printf(out, "brokerRole=ASYNC_MASTER\nflushDiskType=%s\n",
-                      config->store_sync == RJ_SYNC_ALWAYS ? "SYNC_FLUSH" : "ASYNC_FLUSH");
-    rj_builder_printf(out, "listenPort=%" PRIu64 "\nfileReservedTime=%" PRIu64 "\n",
-                      config->remoting_port, config->store_retention / (3600 * RJ_NS_PER_S));
-    rj_builder_printf(out, "autoCreateTopicEnable=%s\nautoCreateSubscriptionGroup=%s\n",
-                      config->broker_auto_create_topics ? "true" : "false",
-                      config->broker_auto_create_groups ? "true" : "false");
-    rj_builder_printf(out, "defaultTopicQueueNums=%" PRIu64 "\nmaxMessageSize=%" PRIu64 "\n",
-                      config->broker_default_queues, config->broker_max_message_size);
-    rj_builder_printf(out, "messageDelayLevel=");
-    rj_value_put(&(struct rj_value_rules){.type = RJ_VALUE_DURATIONS}, &config->broker_delay_levels,
-                 out);
-    rj_builder_u8(out, '\n');
+    return RJ_CONTAINER_OF(service, struct rj_live_config, service);
 }
 
 static void list(struct rj_config_service *service, struct rj_builder *out)
 {
-    struct live_config *live = RJ_CONTAINER_OF(service, struct live_config, service);
+    struct rj_live_config *live = live_of(service);
     (void)pthread_mutex_lock(&live->lock);
-    rj_config_put_values(&live->config, out);
-    put_apache_keys(&live->config, out);
+    rj_config_put_values(&live->running, out);
+    rj_alias_put_values(&live->running, out);
     (void)pthread_mutex_unlock(&live->lock);
+    rj_builder_printf(out, "brokerId=0\nbrokerRole=ASYNC_MASTER\n");
 }
 
-static enum rj_err change_one(struct rj_config *config, struct rj_slice line,
-                              struct rj_builder *problem)
+/* Reports "KEY `verb` VALUE`rest`", with the value that `config` has. */
+static void report_key(enum rj_level level, const struct rj_key *key, const char *verb,
+                       const struct rj_config *config, const char *rest)
 {
-    struct rj_slice key = rj_text_take(&line, "=");
-    for (size_t i = 0; i < RJ_COUNT_OF(changeables); i++) {
-        if (rj_text_is(key, changeables[i].key) || rj_text_is(key, changeables[i].apache_key)) {
-            return rj_config_replace(config, changeables[i].key, rj_text_trim(line), problem);
+    struct rj_builder value = rj_builder_growing();
+    rj_value_put(&key->rules, rj_key_field(key, config), &value);
+    rj_report(level, "%s.%s %s %.*s%s", key->section, key->name, verb,
+              RJ_SLICE_ARGS(rj_builder_slice(&value)), rest);
+    rj_builder_fini(&value);
+}
+
+static void adopt_trial(struct rj_live_config *live, bool remote)
+{
+    for (const struct rj_reloader *part = live->parts; part < live->parts + live->part_count;
+         part++) {
+        if (!remote || part->prepare == NULL) {
+            part->apply(part->context, &live->trial, &live->plan);
         }
     }
-    rj_builder_printf(problem, "\"%.*s\" cannot be changed while the broker runs; only these can:",
-                      RJ_SLICE_ARGS(rj_slice_of(key.data, rj_min(key.len, ECHO_BYTES))));
-    for (size_t i = 0; i < RJ_COUNT_OF(changeables); i++) {
-        rj_builder_printf(problem, " %s", changeables[i].key);
+    for (const struct rj_key *key = rj_keys.begin; key < rj_keys.end; key++) {
+        if (!rj_key_agrees(key, &live->running, &live->trial)) {
+            report_key(RJ_INFO, key, "is now", &live->trial,
+                       remote ? ", at a client's request, until the broker stops" : "");
+        }
+    }
+    live->running = live->trial;
+    live->service.change_count++;
+}
+
+static enum rj_err refuse_remote(struct rj_slice name, const struct rj_key *key,
+                                 struct rj_builder *problem)
+{
+    const char *cause = "has no meaning here";
+    if (key != NULL) {
+        cause = key->rules.live == RJ_LIVE_FILE ? "is changed in the config file, and by SIGHUP"
+                                                : "cannot be changed while the broker runs";
+    }
+    rj_builder_printf(problem, "\"%.*s\" %s; a client can change only these:",
+                      RJ_SLICE_ARGS(rj_text_echo(name)), cause);
+    for (const struct rj_key *each = rj_keys.begin; each < rj_keys.end; each++) {
+        if (each->rules.live == RJ_LIVE_REMOTE) {
+            rj_builder_printf(problem, " %s.%s", each->section, each->name);
+        }
     }
     return RJ_ERR_DENIED;
 }
 
-static void report_changes(const struct rj_config *config)
+static enum rj_err set_remotely(struct rj_config *config, struct rj_slice lines,
+                                struct rj_builder *problem)
 {
-    struct rj_builder values = rj_builder_growing();
-    rj_config_put_values(config, &values);
-    for (struct rj_slice rest = rj_builder_slice(&values); rest.len > 0;) {
-        struct rj_slice line = rj_slice_cut(&rest, '\n');
-        for (size_t i = 0; i < RJ_COUNT_OF(changeables); i++) {
-            if (rj_slice_starts_with(line, rj_slice_of_text(changeables[i].key))) {
-                rj_report(RJ_INFO, "after a client's change, until the broker stops: %.*s",
-                          RJ_SLICE_ARGS(line));
-            }
+    struct rj_properties_reader reader = {.rest = lines};
+    enum rj_err err = RJ_OK;
+    while (err == RJ_OK && rj_properties_reader_next(&reader)) {
+        struct rj_slice alias;
+        const struct rj_key *key = rj_key_find(reader.key, &alias);
+        if (key == NULL || key->rules.live != RJ_LIVE_REMOTE) {
+            err = refuse_remote(reader.key, key, problem);
+        } else if (reader.value.len == 0) {
+            reader.problem = "a key has no value";
+            break;
+        } else {
+            err = rj_config_set(config, reader.key, reader.value, NULL, 0);
         }
     }
-    rj_builder_fini(&values);
+    if (reader.problem != NULL) {
+        rj_builder_printf(problem, "line %u: %s", reader.line, reader.problem);
+        err = RJ_ERR_INVALID;
+    }
+    rj_properties_reader_fini(&reader);
+    return err;
 }
 
 static enum rj_err change(struct rj_config_service *service, struct rj_slice lines,
-                          struct rj_broker_settings *broker, struct rj_builder *problem)
+                          struct rj_builder *problem)
 {
-    struct live_config *live = RJ_CONTAINER_OF(service, struct live_config, service);
-    (void)pthread_mutex_lock(&live->lock);
-    live->trial = live->config;
-    enum rj_err err = RJ_OK;
-    while (err == RJ_OK && lines.len > 0) {
-        struct rj_slice line = rj_text_take(&lines, "\r\n");
-        if (line.len > 0 && line.data[0] != '#') {
-            err = change_one(&live->trial, line, problem);
-        }
+    if (lines.len > RJ_CONFIG_REQUEST_BYTES) {
+        rj_builder_printf(problem, "a change can be at most %d bytes", RJ_CONFIG_REQUEST_BYTES);
+        return RJ_ERR_INVALID;
     }
+    struct rj_live_config *live = live_of(service);
+    (void)pthread_mutex_lock(&live->lock);
+    live->trial = live->running;
+    rj_origin_divert(problem);
+    enum rj_err err = set_remotely(&live->trial, lines, problem);
     if (err == RJ_OK) {
-        live->config = live->trial;
-        service->change_count++;
-        rj_live_config_apply(&live->config, broker);
-        report_changes(&live->config);
+        err = rj_plan_make(&live->trial, &live->host, &live->plan);
+    }
+    rj_origin_divert(NULL);
+    if (err == RJ_OK) {
+        adopt_trial(live, true);
     }
     (void)pthread_mutex_unlock(&live->lock);
     return err;
 }
 
-struct rj_config_service *rj_live_config_create(const struct rj_config *config)
+static enum rj_err try_live_keys(struct rj_live_config *live, const struct rj_config *next)
 {
-    struct live_config *live = calloc(1, sizeof *live);
+    live->trial = live->running;
+    for (const struct rj_key *key = rj_keys.begin; key < rj_keys.end; key++) {
+        if (key->rules.live != RJ_LIVE_NEVER && !rj_key_agrees(key, &live->read, next)) {
+            memcpy(rj_key_field(key, &live->trial), rj_key_field(key, next), key->field_bytes);
+            *rj_key_origin(key, &live->trial) = *rj_key_origin(key, next);
+        }
+    }
+    struct rj_builder problem = rj_builder_growing();
+    rj_origin_divert(&problem);
+    enum rj_err err = rj_plan_make(&live->trial, &live->host, &live->plan);
+    rj_origin_divert(NULL);
+    if (problem.len > 0) {
+        rj_report(RJ_ERROR, "%.*s (among the keys that keep their values until a restart)",
+                  RJ_SLICE_ARGS(rj_builder_slice(&problem)));
+    }
+    rj_builder_fini(&problem);
+    return err;
+}
+
+static enum rj_err prepare_parts(struct rj_live_config *live)
+{
+    for (unsigned i = 0; i < live->part_count; i++) {
+        const struct rj_reloader *part = &live->parts[i];
+        enum rj_err err =
+            part->prepare != NULL ? part->prepare(part->context, &live->trial, &live->plan) : RJ_OK;
+        if (err != RJ_OK) {
+            while (part-- > live->parts) {
+                if (part->discard != NULL) {
+                    part->discard(part->context);
+                }
+            }
+            return err;
+        }
+    }
+    return RJ_OK;
+}
+
+static bool listeners_agree(const struct rj_config *one, const struct rj_config *other)
+{
+    bool agree = one->listener_count == other->listener_count;
+    for (unsigned i = 0; agree && i < one->listener_count; i++) {
+        agree = strcmp(one->listeners[i].name, other->listeners[i].name) == 0;
+        for (const struct rj_key *key = rj_listener_keys.begin; key < rj_listener_keys.end; key++) {
+            agree = agree && rj_key_agrees(key, &one->listeners[i], &other->listeners[i]);
+        }
+    }
+    return agree;
+}
+
+static void report_leftovers(const struct rj_config *running, const struct rj_config *next)
+{
+    for (const struct rj_key *key = rj_keys.begin; key < rj_keys.end; key++) {
+        if (!rj_key_agrees(key, running, next)) {
+            report_key(RJ_WARNING, key, "stays", running,
+                       key->rules.live == RJ_LIVE_NEVER ? " until a restart"
+                                                        : ", as a client set it");
+        }
+    }
+    if (!listeners_agree(running, next)) {
+        rj_report(RJ_WARNING, "the [listener.NAME] sections stay as they were until a restart");
+    }
+}
+
+enum rj_err rj_live_config_reload(struct rj_live_config *live, const struct rj_config *next)
+{
+    (void)pthread_mutex_lock(&live->lock);
+    /* A file with which the broker would not start is refused, whichever key is at fault. */
+    enum rj_err err = rj_plan_make(next, &live->host, &live->plan);
+    if (err == RJ_OK && (err = try_live_keys(live, next)) == RJ_OK &&
+        (err = prepare_parts(live)) == RJ_OK) {
+        adopt_trial(live, false);
+        live->read = *next;
+        report_leftovers(&live->running, next);
+    }
+    (void)pthread_mutex_unlock(&live->lock);
+    return err;
+}
+
+struct rj_live_config *rj_live_config_create(const struct rj_config *config,
+                                             const struct rj_host *host)
+{
+    struct rj_live_config *live = calloc(1, sizeof *live);
     if (live == NULL) {
         return NULL;
     }
     live->service.list = list;
     live->service.change = change;
-    live->config = *config;
+    live->host = *host;
+    live->running = *config;
+    live->read = *config;
     (void)pthread_mutex_init(&live->lock, NULL);
-    return &live->service;
+    return live;
 }
 
-void rj_live_config_destroy(struct rj_config_service *service)
+void rj_live_config_destroy(struct rj_live_config *live)
 {
-    if (service != NULL) {
-        struct live_config *live = RJ_CONTAINER_OF(service, struct live_config, service);
+    if (live != NULL) {
         (void)pthread_mutex_destroy(&live->lock);
         free(live);
     }
+}
+
+void rj_live_config_join(struct rj_live_config *live, struct rj_reloader part)
+{
+    (void)pthread_mutex_lock(&live->lock);
+    RJ_ASSERT(live->part_count < RJ_MAX_RELOADERS);
+    live->parts[live->part_count++] = part;
+    (void)pthread_mutex_unlock(&live->lock);
+}
+
+struct rj_config_service *rj_live_config_service(struct rj_live_config *live)
+{
+    return &live->service;
 }

@@ -362,6 +362,19 @@ void rj_value_put(const struct rj_value_rules *rules, const void *field, struct 
     }
 }
 
+bool rj_value_equals(const struct rj_value_rules *rules, const void *one, const void *other)
+{
+    struct rj_builder a = rj_builder_growing();
+    struct rj_builder b = rj_builder_growing();
+    rj_value_put(rules, one, &a);
+    rj_value_put(rules, other, &b);
+    bool equal =
+        !a.failed && !b.failed && rj_slice_equal(rj_builder_slice(&a), rj_builder_slice(&b));
+    rj_builder_fini(&a);
+    rj_builder_fini(&b);
+    return equal;
+}
+
 void rj_value_put_cpus(struct rj_builder *out, const cpu_set_t *cpus)
 {
     const char *separator = "";

@@ -53,6 +53,13 @@ enum rj_value_type {
     RJ_VALUE_IP_LIMITS,
 };
 
+/* What can change a key while the broker runs. */
+enum rj_live {
+    RJ_LIVE_NEVER,
+    RJ_LIVE_FILE,   /* SIGHUP. */
+    RJ_LIVE_REMOTE, /* A client too. Never for a path, an address, or who may do what. */
+};
+
 struct rj_value_rules {
     enum rj_value_type type;
     uint64_t min;
@@ -63,6 +70,11 @@ struct rj_value_rules {
      * otherwise an empty list or text, or no address. */
     const char *word;
     uint64_t word_value;
+
+    enum rj_live live;        /* Some rj_reloader must then apply it; see live.h. */
+    const char *apache;       /* Its names in RocketMQ's broker.conf, with spaces between. */
+    const char *apache_unit;  /* The unit of a bare number there. */
+    const char *apache_words; /* "THEIRS=OURS ...". With no OURS, a word changes nothing. */
 };
 
 /* `text` has no space around it. On failure `field` holds nothing of use. */
@@ -71,6 +83,8 @@ RJ_MUST_USE enum rj_err rj_value_parse(const struct rj_value_rules *rules, struc
 
 /* Adds the value, as text that rj_value_parse reads. */
 void rj_value_put(const struct rj_value_rules *rules, const void *field, struct rj_builder *out);
+
+bool rj_value_equals(const struct rj_value_rules *rules, const void *one, const void *other);
 
 /* Adds what `rules` accept, as a noun phrase in which values stand between backquotes. */
 void rj_value_describe(const struct rj_value_rules *rules, struct rj_builder *out);

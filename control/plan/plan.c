@@ -1,7 +1,5 @@
 #include "control/plan/plan.h"
 
-#include "control/config/live.h"
-
 #include <inttypes.h>
 
 #define MIN_STORE_SEGMENTS 8
@@ -41,7 +39,11 @@ static void plan_broker(const struct rj_config *config, struct rj_broker_setting
 {
     memcpy(broker->name, config->broker_name, sizeof broker->name);
     memcpy(broker->cluster, config->broker_cluster, sizeof broker->cluster);
-    rj_live_config_apply(config, broker);
+    broker->auto_create_topics = config->broker_auto_create_topics;
+    broker->auto_create_groups = config->broker_auto_create_groups;
+    broker->default_queues = (uint32_t)config->broker_default_queues;
+    broker->max_body_bytes = (uint32_t)config->broker_max_message_size;
+    broker->young_queue_ms = config->broker_young_queue / RJ_NS_PER_MS;
     broker->transaction_timeout_ms = config->broker_transaction_timeout / RJ_NS_PER_MS;
     broker->transaction_check_interval_ms =
         config->broker_transaction_check_interval / RJ_NS_PER_MS;

@@ -16,12 +16,13 @@ enum rj_err rj_events_init(struct rj_events *events)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
 
-    sigset_t stops;
-    (void)sigemptyset(&stops);
-    (void)sigaddset(&stops, SIGTERM);
-    (void)sigaddset(&stops, SIGINT);
-    (void)pthread_sigmask(SIG_BLOCK, &stops, NULL);
-    events->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
+    sigset_t taken;
+    (void)sigemptyset(&taken);
+    (void)sigaddset(&taken, SIGTERM);
+    (void)sigaddset(&taken, SIGINT);
+    (void)sigaddset(&taken, SIGHUP);
+    (void)pthread_sigmask(SIG_BLOCK, &taken, NULL);
+    events->signal_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
     events->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (events->signal_fd < 0 || events->news_fd < 0) {
         rj_report(RJ_ERROR, "cannot watch for signals: %s", strerror(errno));
@@ -46,18 +47,20 @@ void rj_events_post(struct rj_events *events)
     (void)eventfd_write(events->news_fd, 1);
 }
 
-int rj_events_wait(struct rj_events *events)
+int rj_events_wait(struct rj_events *events, int timeout_ms)
 {
     struct pollfd watches[] = {{events->news_fd, POLLIN, 0}, {events->signal_fd, POLLIN, 0}};
     for (;;) {
         eventfd_t posts = 0;
         if (eventfd_read(events->news_fd, &posts) == 0) {
-            return 0;
+            return RJ_EVENT_NEWS;
         }
         struct signalfd_siginfo info;
         if (read(events->signal_fd, &info, sizeof info) == sizeof info) {
             return (int)info.ssi_signo;
         }
-        (void)poll(watches, RJ_COUNT_OF(watches), -1);
+        if (poll(watches, RJ_COUNT_OF(watches), timeout_ms) == 0) {
+            return RJ_EVENT_TIMEOUT;
+        }
     }
 }

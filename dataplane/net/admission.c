@@ -8,7 +8,7 @@
 
 #define UNLIMITED UINT32_MAX
 
-/* An address that has a limit and at least one connection. */
+/* An address that has at least one connection. */
 struct peer {
     struct rj_address ip; /* First, so that a peer is its own key. */
     uint32_t connections;
@@ -69,13 +69,12 @@ static enum rj_admission_verdict enter(struct rj_admission *admission, const str
     if (admission->connections >= admission->settings.max_connections) {
         return RJ_OVER_TOTAL_LIMIT;
     }
-    if (limit != UNLIMITED) {
-        peer = peer != NULL ? peer : add_peer(admission, ip);
-        if (peer == NULL) {
-            return RJ_OVER_TOTAL_LIMIT; /* Without memory there is no room for anyone. */
-        }
-        peer->connections++;
+    /* Also without a limit, since one can be set while it is connected. */
+    peer = peer != NULL ? peer : add_peer(admission, ip);
+    if (peer == NULL) {
+        return RJ_OVER_TOTAL_LIMIT; /* Without memory there is no room for anyone. */
     }
+    peer->connections++;
     admission->connections++;
     return RJ_ADMITTED;
 }
@@ -100,6 +99,14 @@ void rj_admission_destroy(struct rj_admission *admission)
         pthread_mutex_destroy(&admission->lock);
         free(admission);
     }
+}
+
+void rj_admission_retune(struct rj_admission *admission,
+                         const struct rj_admission_settings *settings)
+{
+    pthread_mutex_lock(&admission->lock);
+    admission->settings = *settings;
+    pthread_mutex_unlock(&admission->lock);
 }
 
 enum rj_admission_verdict rj_admission_enter(struct rj_admission *admission,

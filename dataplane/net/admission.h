@@ -27,6 +27,10 @@ RJ_MUST_USE enum rj_err rj_admission_create(const struct rj_admission_settings *
                                             struct rj_admission **out);
 void rj_admission_destroy(struct rj_admission *admission);
 
+/* The limits for connections to come. Those that are open stay. */
+void rj_admission_retune(struct rj_admission *admission,
+                         const struct rj_admission_settings *settings);
+
 /* Each RJ_ADMITTED is paired with one rj_admission_leave. Ports play no part. */
 enum rj_admission_verdict rj_admission_enter(struct rj_admission *admission,
                                              const struct rj_address *peer);

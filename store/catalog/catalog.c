@@ -8,17 +8,19 @@ enum {
     SUBSCRIPTIONS_PER_GROUP = 8
 };
 
+void rj_catalog_set_limits(struct rj_catalog *catalog, uint32_t max_topics, uint32_t max_groups)
+{
+    catalog->limits[RJ_TOPIC] = max_topics;
+    catalog->limits[RJ_GROUP] = max_groups;
+    catalog->limits[RJ_KEY_VALUE] = RJ_MAX_KEY_VALUES;
+    catalog->limits[RJ_SUBSCRIPTION] = max_topics + (uint64_t)max_groups * SUBSCRIPTIONS_PER_GROUP;
+}
+
 void rj_catalog_init(struct rj_catalog *catalog, struct rj_rcu *rcu, uint64_t seed,
                      uint32_t max_topics, uint32_t max_groups)
 {
-    *catalog = (struct rj_catalog){
-        .rcu = rcu,
-        .limits = {[RJ_TOPIC] = max_topics,
-                   [RJ_GROUP] = max_groups,
-                   [RJ_KEY_VALUE] = RJ_MAX_KEY_VALUES,
-                   [RJ_SUBSCRIPTION] = max_topics + (uint64_t)max_groups * SUBSCRIPTIONS_PER_GROUP},
-        .next_id = 1,
-    };
+    *catalog = (struct rj_catalog){.rcu = rcu, .next_id = 1};
+    rj_catalog_set_limits(catalog, max_topics, max_groups);
     for (unsigned kind = 0; kind < RJ_OBJECT_KINDS; kind++) {
         rj_directory_init(&catalog->by_name[kind], rcu, seed + kind);
     }

@@ -82,9 +82,9 @@ struct rj_catalog {
     struct rj_directory by_name[RJ_OBJECT_KINDS];
     struct rj_directory by_id;
     struct rj_counter counts[RJ_OBJECT_KINDS];
+    _Atomic uint64_t limits[RJ_OBJECT_KINDS];
     /* Shard 0's own. */
     TAILQ_HEAD(rj_objects, rj_object) oldest_first;
-    uint64_t limits[RJ_OBJECT_KINDS];
     uint64_t next_id;
     size_t pending_count;
     uint64_t pending[RJ_MAX_PENDING_OBJECTS]; /* Name hashes of changes not yet committed. */
@@ -93,6 +93,8 @@ struct rj_catalog {
 void rj_catalog_init(struct rj_catalog *catalog, struct rj_rcu *rcu, uint64_t seed,
                      uint32_t max_topics, uint32_t max_groups);
 void rj_catalog_fini(struct rj_catalog *catalog);
+/* Any thread. Objects beyond a lowered limit stay. */
+void rj_catalog_set_limits(struct rj_catalog *catalog, uint32_t max_topics, uint32_t max_groups);
 
 /* Results are NULL, or valid until the reader's next quiet point. */
 const struct rj_object *rj_catalog_find(const struct rj_catalog *catalog, enum rj_object_kind kind,

@@ -52,7 +52,8 @@ static uint64_t used_bytes(const struct rj_space *space)
 static enum rj_err check_growth(const struct rj_space *space, uint64_t bytes)
 {
     const struct rj_store_settings *settings = space->settings;
-    if (settings->max_bytes > 0 && used_bytes(space) + bytes > settings->max_bytes) {
+    uint64_t max_bytes = settings->max_bytes;
+    if (max_bytes > 0 && used_bytes(space) + bytes > max_bytes) {
         return RJ_ERR_STORE_FULL;
     }
     uint64_t free_bytes = 0;

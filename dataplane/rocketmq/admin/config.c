@@ -34,8 +34,7 @@ enum rj_verdict rj_process_update_config(struct rj_station *at, struct rj_reques
         return refuse_without_service(at, req);
     }
     struct rj_builder problem = rj_builder_growing();
-    enum rj_err err = service->change(service, rj_command_body(&req->command),
-                                      &at->plant->settings.broker, &problem);
+    enum rj_err err = service->change(service, rj_command_body(&req->command), &problem);
     enum rj_verdict verdict =
         err == RJ_OK
             ? rj_reply_success(at, req)

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "control/config/reference.h"
 #include "tests/control/support.h"
 
 static void an_unknown_key_is_answered_with_the_nearest(void **state)
@@ -54,14 +55,14 @@ static void listeners_are_made_by_name_up_to_the_limit(void **state)
 static void the_manual_ends_with_the_current_reference(void **state)
 {
     (void)state;
-    static char manual[64 * RJ_KIB];
+    static char manual[256 * RJ_KIB];
     FILE *file = fopen(RJ_SOURCE_ROOT "/docs/configuration.md", "re");
     assert_non_null(file);
     assert_in_range(fread(manual, 1, sizeof manual, file), 1, sizeof manual - 1);
     assert_int_equal(fclose(file), 0);
 
     struct rj_builder reference = rj_builder_growing();
-    rj_config_put_reference(&reference);
+    rj_reference_put_markdown(&reference);
     const char *keys = strstr(manual, "## Keys\n");
     if (keys == NULL || strcmp(keys, finish(&reference)) != 0) {
         fail_msg("in docs/configuration.md, replace \"Keys\" with `ramjetd --reference`");
