@@ -1,6 +1,7 @@
 #include "control/config/apache.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "control/config/properties.h"
 #include "control/config/text.h"
@@ -30,6 +31,11 @@ static const struct caveat {
     {"brokerPermission", NULL, "6 7", RJ_ERROR,
      "the broker would still be read and written; set the permission on its topics"},
     {"rejectTransactionMessage", NULL, "false", RJ_WARNING, "transactional messages are accepted"},
+    {"rejectPullConsumerEnable", NULL, "false", RJ_WARNING, "pull consumers are served"},
+    {"enableLmq enableMultiDispatch", NULL, "false", RJ_WARNING,
+     "there are no light message queues"},
+    {"fetchNamesrvAddrByAddressServer fetchNameSrvAddrByDnsLookup", NULL, "false", RJ_WARNING,
+     "the broker registers only with the name servers in namesrvAddr or -n"},
     {"initAuthenticationUser innerClientAuthenticationCredentials", NULL, NULL, RJ_WARNING,
      ACCOUNTS},
     {"migrateAuthFromV1Enabled", NULL, "false", RJ_WARNING, ACCOUNTS},
@@ -49,6 +55,9 @@ static const struct caveat {
 
 static const struct caveat other_tls_key = {
     .level = RJ_WARNING, .reason = "TLS is set up by the keys that `ramjetd --reference` lists"};
+
+static const struct caveat other_safeguard = {
+    .level = RJ_WARNING, .reason = "it is not a key that turns on accounts or TLS"};
 
 static bool is_in(const char *words, struct rj_slice text)
 {
@@ -73,6 +82,20 @@ static bool has_caveats(struct rj_slice key)
     return is_tls_key(key);
 }
 
+/* Such as a misspelt aclEnable. */
+static bool sounds_like_safeguard(struct rj_slice key, struct rj_slice value)
+{
+    static const char *const parts[] = {"acl", "auth", "tls", "ssl"};
+    char name[RJ_KEY_NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%.*s", RJ_SLICE_ARGS(key));
+    for (size_t i = 0; i < RJ_COUNT_OF(parts); i++) {
+        if (strcasestr(name, parts[i]) != NULL) {
+            return rj_text_is(value, "true");
+        }
+    }
+    return false;
+}
+
 static const struct caveat *caveat_for(struct rj_slice key, struct rj_slice value)
 {
     for (const struct caveat *each = caveats; each < caveats + RJ_COUNT_OF(caveats); each++) {
@@ -81,7 +104,10 @@ static const struct caveat *caveat_for(struct rj_slice key, struct rj_slice valu
             return each;
         }
     }
-    return is_tls_key(key) ? &other_tls_key : NULL;
+    if (is_tls_key(key)) {
+        return &other_tls_key;
+    }
+    return sounds_like_safeguard(key, value) ? &other_safeguard : NULL;
 }
 
 /* Apache's names have no dot and no underscore, and mostly a capital after a small letter. */
@@ -97,7 +123,7 @@ static bool is_camel_case(struct rj_slice key)
 
 bool rj_apache_recognises(struct rj_slice text)
 {
-    struct rj_properties_reader reader = {.rest = text};
+    struct rj_properties_reader reader = rj_properties_reader_over(text);
     bool found = false;
     while (!found && rj_properties_reader_next(&reader)) {
         struct rj_slice alias;
@@ -117,17 +143,31 @@ static void flush_list(const struct rj_config *config, struct rj_builder *list)
     }
 }
 
+/* Java would take a comment or quotes for part of the value, which is never what was meant. */
+static struct rj_slice without_decoration(struct rj_slice value)
+{
+    for (size_t i = 1; i < value.len; i++) {
+        if (isblank(value.data[i - 1]) && value.data[i] == '#') {
+            value = rj_text_trim(rj_slice_of(value.data, i));
+        }
+    }
+    bool quoted = value.len > 1 && rj_text_is_one_of(value.data[0], "\"'") &&
+                  value.data[value.len - 1] == value.data[0];
+    return quoted ? rj_slice_of(value.data + 1, value.len - 2) : value;
+}
+
 /* It repeats no value of a key that is not ours, which could be a secret. */
 static enum rj_err take_entry(struct rj_config *config, const struct rj_properties_reader *entry,
                               struct rj_builder *list)
 {
     struct rj_slice key = entry->key;
+    struct rj_slice value = without_decoration(entry->value);
     struct rj_slice alias;
     struct rj_origin here = {.source = config->file, .line = entry->line};
     if (rj_key_find(key, &alias) != NULL || !(rj_text_is_name(key, "") || has_caveats(key))) {
-        return rj_config_set(config, key, entry->value, here.source, here.line);
+        return rj_config_set(config, key, value, here.source, here.line);
     }
-    const struct caveat *caveat = entry->value.len > 0 ? caveat_for(key, entry->value) : NULL;
+    const struct caveat *caveat = value.len > 0 ? caveat_for(key, value) : NULL;
     if (caveat != NULL) {
         rj_origin_report(&here, caveat->level, "%.*s %s: %s", RJ_SLICE_ARGS(rj_text_echo(key)),
                          caveat->level == RJ_ERROR ? "cannot be honoured" : "has no effect",
@@ -143,7 +183,7 @@ static enum rj_err take_entry(struct rj_config *config, const struct rj_properti
 
 enum rj_err rj_apache_read(struct rj_config *config, struct rj_slice text)
 {
-    struct rj_properties_reader reader = {.rest = text};
+    struct rj_properties_reader reader = rj_properties_reader_over(text);
     struct rj_builder list = rj_builder_growing();
     enum rj_err err = RJ_OK;
     config->from_apache = true;

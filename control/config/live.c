@@ -85,7 +85,7 @@ static enum rj_err refuse_remote(struct rj_slice name, const struct rj_key *key,
 static enum rj_err set_remotely(struct rj_config *config, struct rj_slice lines,
                                 struct rj_builder *problem)
 {
-    struct rj_properties_reader reader = {.rest = lines};
+    struct rj_properties_reader reader = rj_properties_reader_over(lines);
     enum rj_err err = RJ_OK;
     while (err == RJ_OK && rj_properties_reader_next(&reader)) {
         struct rj_slice alias;

@@ -3,7 +3,6 @@
 #include "codec/base/builder.h"
 #include "codec/base/error.h"
 
-/* Set `rest` to the text, and the others to zero. */
 struct rj_properties_reader {
     struct rj_slice rest;
     unsigned lines_read;
@@ -15,6 +14,11 @@ struct rj_properties_reader {
     unsigned line;
     const char *problem; /* NULL unless reading has failed. */
 };
+
+static inline struct rj_properties_reader rj_properties_reader_over(struct rj_slice text)
+{
+    return (struct rj_properties_reader){.rest = text, .text = rj_builder_growing()};
+}
 
 /* False at the end, and when `problem` is set. */
 bool rj_properties_reader_next(struct rj_properties_reader *reader);

@@ -5,8 +5,11 @@ control_support = declare_dependency(
 )
 
 foreach stem : [
+    'config/apache',
     'config/config',
     'config/file',
+    'config/live',
+    'config/properties',
     'config/value',
     'metrics/exposition',
     'metrics/http',
