@@ -46,21 +46,36 @@ bool rj_station_is_stopping(const struct rj_station *at)
     return atomic_load_explicit(&at->plant->stopping, memory_order_relaxed);
 }
 
-static void drop_reply(struct rj_request *req)
+static uint64_t reply_bytes(const struct rj_request *req)
+{
+    uint64_t bytes = 0;
+    for (const struct rj_block *block = req->reply; block != NULL; block = block->next) {
+        bytes += block->end - block->start;
+    }
+    return bytes;
+}
+
+static void release_reply(struct rj_request *req)
+{
+    for (struct rj_block *block; (block = req->reply) != NULL;) {
+        req->reply = block->next;
+        rj_block_release(block);
+    }
+}
+
+void rj_request_drop_reply(struct rj_request *req)
 {
     if (req->bulk) {
         req->bulk = false;
-        atomic_fetch_sub_explicit(&req->peer->unsent_bytes, req->reply->end - req->reply->start,
-                                  memory_order_relaxed);
+        atomic_fetch_sub_explicit(&req->peer->unsent_bytes, reply_bytes(req), memory_order_relaxed);
     }
-    rj_block_release(req->reply);
-    req->reply = NULL;
+    release_reply(req);
     req->encode = NULL;
 }
 
 void rj_request_set_reply(struct rj_station *at, struct rj_request *req, struct rj_slice frame)
 {
-    drop_reply(req);
+    rj_request_drop_reply(req);
     if (!req->oneway && (req->reply = rj_pool_overdraw(at->pool, frame.len)) != NULL) {
         memcpy(req->reply->data, frame.data, frame.len);
         req->reply->end = (uint32_t)frame.len;
@@ -87,11 +102,10 @@ struct rj_block *rj_request_take_bulk(struct rj_station *at, struct rj_request *
 
 void rj_request_set_bulk_reply(struct rj_request *req, struct rj_block *block)
 {
-    drop_reply(req);
+    rj_request_drop_reply(req);
     req->reply = block;
     req->bulk = true;
-    atomic_fetch_add_explicit(&req->peer->unsent_bytes, block->end - block->start,
-                              memory_order_relaxed);
+    atomic_fetch_add_explicit(&req->peer->unsent_bytes, reply_bytes(req), memory_order_relaxed);
 }
 
 void rj_request_clear(struct rj_request *req)
@@ -101,9 +115,9 @@ void rj_request_clear(struct rj_request *req)
         req->cleanup = NULL;
     }
     if (RJ_UNLIKELY(req->reply != NULL || req->frame_copy != NULL || req->scratch != NULL)) {
-        rj_block_release(req->reply);
+        release_reply(req);
         rj_block_release(req->frame_copy);
         rj_block_release(req->scratch);
-        req->reply = req->frame_copy = req->scratch = NULL;
+        req->frame_copy = req->scratch = NULL;
     }
 }

@@ -37,6 +37,8 @@ enum rj_verdict {
 
 typedef enum rj_verdict rj_step_fn(struct rj_station *at, struct rj_request *req);
 
+#define RJ_SESSION_BYTES 64
+
 /* What every thread may know of a connection. It outlives the connection's requests. */
 struct rj_peer {
     uint64_t id; /* Never reused, so it can be kept where a pointer cannot. */
@@ -46,6 +48,9 @@ struct rj_peer {
     const struct rj_protocol *protocol;
     _Atomic bool gone;
     _Atomic uint64_t unsent_bytes; /* In bulk replies that have been built for it. */
+    /* The protocol's; see RJ_SESSION. It starts zeroed. Only the I/O role and a request that runs
+     * RJ_ALONE may use it, and they never do so at once. */
+    _Alignas(8) uint8_t session[RJ_SESSION_BYTES];
 };
 
 static inline unsigned rj_peer_io(uint64_t id)
@@ -100,8 +105,10 @@ struct rj_request {
     bool failed : 1; /* Its reply is a refusal. */
     bool bulk : 1;   /* Its reply counts towards the peer's `unsent_bytes`. */
     bool waits : 1;  /* It has drawn on the credit for waiting. */
+    bool closes : 1; /* In an ordered protocol: the connection ends after its reply, if any. */
 
-    /* The reply is one of these. `encode` runs on the I/O role, straight into the output. */
+    /* The reply is one of these. `reply` may go on by `next`. `encode` runs on the I/O role,
+     * straight into the output. */
     struct rj_block *reply;
     size_t (*encode)(const struct rj_request *req, uint8_t to[RJ_ENCODED_REPLY_BYTES]);
 
@@ -117,6 +124,10 @@ struct rj_request {
     /* Not cleared between requests, and used only by those that wait. */
     TAILQ_ENTRY(rj_request) line;
     struct rj_letter letter;
+    struct {
+        struct rj_request *next;
+        bool over;
+    } order;                   /* The I/O role's. */
     uint64_t hold_above_bytes; /* It is held until the peer has no more than this unsent. */
     struct {
         struct rj_queue *queue; /* Or NULL, to wait for the deadline alone. */
@@ -152,6 +163,11 @@ TAILQ_HEAD(rj_requests, rj_request);
                                                        "the state must fit");                  \
                                          int unused;                                           \
                                      })))
+
+/* The same for the peer's `session`. */
+#define RJ_SESSION(peer, type)          \
+    ((type *)(void *)((peer)->session + \
+                      0 * sizeof(char[sizeof(type) <= RJ_SESSION_BYTES ? 1 : -1])))
 
 #define RJ_STATION_ROW_COUNTERS(X)                             \
     X(requests, "ramjet_requests_total", "Requests received.") \
@@ -195,6 +211,19 @@ struct rj_protocol {
     /* On the I/O role. Decodes `frame`, and sets `row` and `oneway`. For an answer to one of our
      * calls it sets `row` to NULL and `*opaque` instead. */
     enum rj_err (*decode)(struct rj_request *req, int32_t *opaque);
+    /* NULL, or it makes the protocol ordered: a connection's requests take effect, and their
+     * replies leave, in the order in which they came. It runs on the I/O role once the hooks have
+     * passed the request, may change its `step` and `verdict`, and returns how it runs:
+     * - RJ_ALONE. It starts when all before it are answered, and no later frame is decoded until it
+     *   is answered too. It may give any verdict but RJ_CALL to its own peer.
+     * - A bit for each dispatcher that it visits, so that it can overlap others with the same path
+     *   or, for one bit, with any one bit. It starts on the lowest and moves upwards. On each it
+     *   takes effect in its first step, and it moves on only from a committed append, which may be
+     *   empty. Its reply is not a bulk one. */
+    uint64_t (*schedule)(struct rj_station *at, struct rj_request *req);
+    /* May be NULL. On the I/O role, when the connection and all its requests have ended: frees what
+     * the peer's `session` holds. */
+    void (*end_session)(struct rj_peer *peer);
     /* The frame has moved to `frame`. */
     void (*rebase)(struct rj_request *req);
     /* Sets a reply that refuses the request for a reason that is not the protocol's own. */
@@ -204,6 +233,7 @@ struct rj_protocol {
 };
 
 #define RJ_FRAME_HINT_BYTES 8
+#define RJ_ALONE UINT64_C(0)
 
 /* Sets the next step and gives the verdict. */
 static inline enum rj_verdict rj_then(struct rj_request *req, enum rj_verdict verdict,
@@ -254,6 +284,9 @@ static inline bool rj_request_may_park(const struct rj_station *at, const struct
 {
     return !rj_station_is_stopping(at) && !atomic_load(&req->peer->gone);
 }
+
+/* Releases the reply, and leaves the request with none. */
+void rj_request_drop_reply(struct rj_request *req);
 
 /* Releases all that the request holds. */
 void rj_request_clear(struct rj_request *req);

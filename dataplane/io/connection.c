@@ -14,6 +14,8 @@
  * So a stop waits until it has been quiet for a moment, or its last reply left a while ago. */
 #define LINGER_QUIET_NS (100 * RJ_NS_PER_MS)
 #define LINGER_NS RJ_NS_PER_S
+/* A connection that has been dismissed gets this long to read on. */
+#define DISMISSED_NS (3 * RJ_NS_PER_S)
 
 enum rj_err rj_connection_open(struct rj_io *io, const struct rj_incoming *incoming)
 {
@@ -55,15 +57,22 @@ enum rj_err rj_connection_open(struct rj_io *io, const struct rj_incoming *incom
 
 void rj_connection_destroy(struct rj_connection *conn)
 {
+    if (conn->peer.protocol->end_session != NULL) {
+        conn->peer.protocol->end_session(&conn->peer);
+    }
     rj_map_remove(&conn->io->connections, &conn->node);
     free(conn);
+}
+
+static bool is_leaving(const struct rj_connection *conn)
+{
+    return conn->dismissed || rj_io_is_draining(conn->io);
 }
 
 struct rj_connection *rj_connection_find(const struct rj_io *io, uint64_t peer_id)
 {
     struct rj_connection *conn = (struct rj_connection *)rj_map_find(&io->connections, peer_id);
-    return conn != NULL && !conn->closing && !conn->finished && !rj_io_is_draining(io) ? conn
-                                                                                       : NULL;
+    return conn != NULL && !conn->closing && !conn->finished && !is_leaving(conn) ? conn : NULL;
 }
 
 void rj_connection_set_ready(struct rj_connection *conn, bool ready)
@@ -120,6 +129,14 @@ void rj_connection_drain(struct rj_connection *conn)
     rj_connection_touch(conn);
 }
 
+void rj_connection_dismiss(struct rj_connection *conn)
+{
+    if (!conn->closing && !conn->dismissed) {
+        conn->dismissed = true;
+        rj_connection_drain(conn);
+    }
+}
+
 /* Those of a connection that is closing simply end. */
 static void release_held(struct rj_connection *conn)
 {
@@ -137,12 +154,13 @@ static void release_held(struct rj_connection *conn)
 }
 
 /* A paused connection works off its input before it receives more. Otherwise each short spell of
- * credit would add another receive window to that. */
+ * credit would add another receive window to that. One that awaits a request that runs alone is
+ * paused only once it sends more, which most clients never do. */
 static void control_flow(struct rj_connection *conn)
 {
     bool decodes = rj_connection_has_credit(conn);
-    bool receives =
-        (decodes && (!conn->paused || conn->first_input == NULL)) || rj_io_is_draining(conn->io);
+    bool receives = (decodes && !conn->paused) || is_leaving(conn) ||
+                    ((decodes || conn->order.blocked) && conn->first_input == NULL);
     if (receives && conn->paused) {
         conn->transport->resume(conn->transport, &conn->stream);
     } else if (!receives && !conn->paused) {
@@ -178,10 +196,12 @@ void rj_connection_review(struct rj_connection *conn)
     control_flow(conn);
 
     bool draining = rj_io_is_draining(conn->io);
-    if ((conn->finished && conn->first_input == NULL) || (draining && has_lingered(conn))) {
+    if ((conn->finished && conn->first_input == NULL) || (is_leaving(conn) && has_lingered(conn))) {
         part(conn);
         if (conn->in_flight == 0 && conn->stream.output.bytes == 0) {
-            rj_connection_close(conn, draining ? RJ_CLOSE_STOPPING : RJ_CLOSE_PEER);
+            rj_connection_close(conn, conn->dismissed ? RJ_CLOSE_DISMISSED
+                                      : draining      ? RJ_CLOSE_STOPPING
+                                                      : RJ_CLOSE_PEER);
         }
     }
 }
@@ -220,6 +240,10 @@ void rj_connection_inspect(struct rj_connection *conn, bool short_for_replies,
                   rj_address_format(&conn->peer.remote, text),
                   unread ? "read its replies" : "finished its frame");
         rj_connection_close(conn, RJ_CLOSE_STALLED);
+    } else if (conn->dismissed && now_ns > conn->output_moved_ns + DISMISSED_NS) {
+        rj_connection_close(conn, RJ_CLOSE_DISMISSED);
+    } else if (conn->dismissed) {
+        rj_connection_touch(conn);
     } else if (idle_ns > 0 && now_ns > conn->active_ns + idle_ns) {
         rj_connection_close(conn, RJ_CLOSE_IDLE);
     }
@@ -235,7 +259,7 @@ static void on_received(struct rj_stream *stream, struct rj_input *input)
     struct rj_connection *conn = owner_of(stream);
     conn->active_ns = conn->io->station.now.mono_ns;
     rj_counter_add(&conn->io->counters.received_bytes, input->bytes);
-    if (rj_io_is_draining(conn->io)) {
+    if (is_leaving(conn)) {
         rj_input_release(input);
         return;
     }

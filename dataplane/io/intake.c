@@ -191,7 +191,7 @@ static uint64_t take_frame(struct rj_connection *conn, uint8_t *frame, size_t by
     req->frame_bytes = (uint32_t)bytes;
     req->frame_copy = block;
     req->io = (uint8_t)io->station.number;
-    req->failed = req->bulk = req->waits = false;
+    req->failed = req->bulk = req->waits = req->closes = false;
     req->encode = NULL;
 
     int32_t opaque = 0;
@@ -209,7 +209,11 @@ static uint64_t take_frame(struct rj_connection *conn, uint8_t *frame, size_t by
     req->step = admitted ? req->row->process : NULL;
     req->verdict = admitted && req->row->lane == RJ_LANE_SLOW ? RJ_SLOW : RJ_MOVE;
     req->owner = io->station.dispatcher_count > 1 ? (uint8_t)req->row->route(&io->station, req) : 0;
-    rj_io_dispatch(io, req);
+    if (conn->peer.protocol->schedule == NULL) {
+        rj_io_dispatch(io, req);
+    } else if (!rj_order_submit(conn, req)) {
+        return 0;
+    }
     return block == NULL ? UINT64_C(1) << req->owner : 0;
 }
 

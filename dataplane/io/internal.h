@@ -12,6 +12,15 @@
 /* A connection with this much output, bulk replies aside, is not read. */
 #define RJ_CONNECTION_OUTPUT_BYTES (2 * RJ_MIB)
 
+/* The requests in flight on a connection of an ordered protocol. */
+struct rj_order_line {
+    struct rj_request *first;
+    struct rj_request *last;
+    struct rj_request *next; /* It starts when those have been answered. */
+    uint64_t path;           /* Of the newest. */
+    bool blocked;            /* No further frame may be decoded. */
+};
+
 struct rj_connection {
     struct rj_map_node node; /* By the peer's id. */
     struct rj_stream stream;
@@ -34,6 +43,7 @@ struct rj_connection {
     uint64_t frame_bytes; /* Of the others. */
     uint64_t bulk_bytes;  /* In the output. */
     struct rj_requests held;
+    struct rj_order_line order;
     struct rj_callee callee;
 
     uint64_t active_ns;
@@ -42,9 +52,10 @@ struct rj_connection {
     bool touched; /* On the role's list of those to review. */
     bool wrote;   /* The transport has yet to hear of new output. */
     bool paused;
-    bool hungry;   /* On the role's list of those that need a block for a large frame. */
-    bool followed; /* The dispatchers must hear of its end. */
-    bool finished; /* The peer sends no more. */
+    bool hungry;    /* On the role's list of those that need a block for a large frame. */
+    bool followed;  /* The dispatchers must hear of its end. */
+    bool finished;  /* The peer sends no more. */
+    bool dismissed; /* It takes no more requests, and closes once its output has left. */
     bool closing;
     bool closed;
     TAILQ_ENTRY(rj_connection) ready_line;
@@ -129,13 +140,15 @@ void rj_connection_inspect(struct rj_connection *conn, bool short_for_replies,
                            bool short_for_frames);
 /* The broker is stopping: it takes no more requests, and closes once its replies are out. */
 void rj_connection_drain(struct rj_connection *conn);
+/* The same for one connection, whose later replies are dropped. */
+void rj_connection_dismiss(struct rj_connection *conn);
 
 static inline bool rj_connection_has_credit(const struct rj_connection *conn)
 {
     return conn->in_flight < conn->io->plant->settings.max_requests / 2 &&
            conn->frame_bytes < RJ_CONNECTION_FRAME_BYTES &&
            conn->stream.output.bytes < conn->bulk_bytes + RJ_CONNECTION_OUTPUT_BYTES &&
-           TAILQ_EMPTY(&conn->held) && !conn->hungry;
+           TAILQ_EMPTY(&conn->held) && !conn->hungry && !conn->order.blocked;
 }
 
 static inline struct rj_connection *rj_connection_of(const struct rj_request *req)
@@ -159,7 +172,15 @@ static inline void rj_io_dispatch(struct rj_io *io, struct rj_request *req)
                  req);
 }
 
+/* order.c */
+/* Takes a request that has been admitted. True if it has gone to its `owner` at once. */
+bool rj_order_submit(struct rj_connection *conn, struct rj_request *req);
+/* Takes a request that is done, and ends those whose turn has come. */
+void rj_order_finish(struct rj_connection *conn, struct rj_request *req);
+
 /* outlet.c */
+/* Sends the reply, and retires the request. */
+void rj_outlet_end_request(struct rj_request *req);
 unsigned rj_outlet_step(struct rj_io *io);
 /* Takes the frame in `answer`, a request that is otherwise unused, to the call that awaits it. */
 void rj_outlet_on_answer(struct rj_request *answer, int32_t opaque);

@@ -11,6 +11,7 @@
     X(IDLE, "idle")                       \
     X(OVERSIZED, "oversized_frame")       \
     X(UNDECODABLE, "undecodable_frame")   \
+    X(DISMISSED, "refused_request")       \
     X(STALLED, "stalled_on_memory")       \
     X(NO_MEMORY, "out_of_memory")         \
     X(TOTAL_LIMIT, "max_connections")     \

@@ -3,5 +3,6 @@ dataplane_sources += files(
     'connection.c',
     'intake.c',
     'io.c',
+    'order.c',
     'outlet.c',
 )

@@ -56,21 +56,22 @@ static void write_reply(struct rj_connection *conn, struct rj_request *req)
         if (to != NULL) {
             rj_output_commit(&conn->stream.output, req->encode(req, to));
         }
-    } else if (req->reply != NULL) {
-        conn->bulk_bytes += req->bulk ? req->reply->end - req->reply->start : 0;
-        write_block(conn, req->reply);
-        req->reply = NULL;
+        return;
+    }
+    for (struct rj_block *block; !conn->closing && (block = req->reply) != NULL;) {
+        req->reply = block->next;
+        conn->bulk_bytes += req->bulk ? block->end - block->start : 0;
+        write_block(conn, block);
     }
 }
 
-static void end_request(struct rj_request *req)
+void rj_outlet_end_request(struct rj_request *req)
 {
     struct rj_connection *conn = rj_connection_of(req);
-    if (RJ_LIKELY(!conn->closing && !req->oneway)) {
+    if (RJ_LIKELY(!conn->closing && !conn->dismissed && !req->oneway)) {
         write_reply(conn, req);
-    } else if (req->bulk) {
-        atomic_fetch_sub_explicit(&conn->peer.unsent_bytes, req->reply->end - req->reply->start,
-                                  memory_order_relaxed);
+    } else {
+        rj_request_drop_reply(req);
     }
     rj_intake_retire(req);
 }
@@ -148,7 +149,11 @@ void rj_outlet_on_answer(struct rj_request *answer, int32_t opaque)
 static void take_request(struct rj_io *io, struct rj_request *req)
 {
     if (RJ_LIKELY(req->verdict == RJ_DONE)) {
-        end_request(req);
+        if (req->peer->protocol->schedule != NULL && req->row != NULL) {
+            rj_order_finish(rj_connection_of(req), req);
+        } else {
+            rj_outlet_end_request(req);
+        }
     } else if (req->verdict == RJ_HOLD) {
         TAILQ_INSERT_TAIL(&rj_connection_of(req)->held, req, line);
         rj_connection_touch(rj_connection_of(req));
