@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "dataplane/core/core.h"
+#include "dataplane/core/latency.h"
 #include "dataplane/core/metrics.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/dispatch/slow_lane.h"
@@ -29,6 +30,7 @@ static enum rj_err assign_bells(struct rj_dataplane *dataplane)
             plant->dispatcher_bells[plant->dispatcher_count++] = &plant->bells[i];
         }
     }
+    plant->errands.for_io.bell = plant->io_bells[0];
     dataplane->running_ios = plant->io_count;
     dataplane->running_dispatchers = plant->dispatcher_count;
     dataplane->running_writers = 1;
@@ -71,7 +73,8 @@ static enum rj_err create_roles(struct rj_dataplane *dataplane)
     struct rj_plant *plant = &dataplane->plant;
     unsigned ios = 0;
     unsigned dispatchers = 0;
-    enum rj_err err = RJ_OK;
+    plant->stopwatches = calloc(plant->io_count, sizeof *plant->stopwatches);
+    enum rj_err err = plant->stopwatches != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
     for (unsigned i = 0; err == RJ_OK && i < plant->settings.core_count; i++) {
         struct rj_core *core = &dataplane->cores[i];
         struct rj_core_roles roles = plant->settings.cores[i];
@@ -103,6 +106,7 @@ enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
     struct rj_plant *plant = &dataplane->plant;
     plant->settings = *settings;
     plant->store = store;
+    rj_errands_init(&plant->errands);
     rj_hooks_add(&plant->hooks, rj_metrics_hook);
 
     enum rj_err err = RJ_OK;
@@ -125,6 +129,7 @@ void rj_dataplane_destroy(struct rj_dataplane *dataplane)
     struct rj_plant *plant = &dataplane->plant;
     rj_port_close(dataplane->port);
     /* Blocks travel between roles, so all go home before any pool does. */
+    rj_errands_fini(&plant->errands);
     for (unsigned i = 0; i < plant->io_count && plant->ios[i] != NULL; i++) {
         rj_io_abandon(plant->ios[i]);
     }
@@ -132,6 +137,7 @@ void rj_dataplane_destroy(struct rj_dataplane *dataplane)
         rj_link_fini(&plant->links[i]);
     }
     free(plant->links);
+    free(plant->stopwatches);
     for (struct rj_core *core = dataplane->cores;
          core < dataplane->cores + RJ_MAX_CORES && core->bell != NULL; core++) {
         rj_io_destroy(core->io);

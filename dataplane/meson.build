@@ -9,6 +9,7 @@ subdir('core')
 subdir('io')
 subdir('dispatch')
 subdir('rocketmq')
+subdir('census')
 
 dataplane = declare_dependency(
     link_with: static_library(

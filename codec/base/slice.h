@@ -51,6 +51,18 @@ static inline bool rj_slice_equal_nocase(struct rj_slice a, struct rj_slice b)
     return equal;
 }
 
+/* Writes as much as fits in `bytes`, with ASCII in lower case and a terminator. Returns `to`. */
+static inline const char *rj_slice_lower(struct rj_slice slice, char *to, size_t bytes)
+{
+    size_t len = rj_min(slice.len, bytes - 1);
+    for (size_t i = 0; i < len; i++) {
+        uint8_t byte = slice.data[i];
+        to[i] = (char)(byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte);
+    }
+    to[len] = '\0';
+    return to;
+}
+
 /* Copies the bytes to `to`, and returns where they end there. */
 static inline uint8_t *rj_slice_copy(uint8_t *to, struct rj_slice slice)
 {

@@ -10,6 +10,9 @@ struct rj_exposition {
     struct rj_builder *out;
     size_t name_at; /* Where in `out` the name of the latest family stands. */
     size_t name_bytes;
+    bool in_histogram;
+    /* The caller may set labels that every metric under RocketMQ's names gets. */
+    struct rj_label node[RJ_MAX_LABELS];
 };
 
 /* Borrows `out`, which grows with each sample that `sink` takes. */

@@ -70,6 +70,7 @@ static unsigned step_dispatcher(struct rj_core *core, struct rj_time now)
 unsigned rj_core_turn(struct rj_core *core, struct rj_time now)
 {
     struct rj_io *io = core->io;
+    rj_counter_add(&core->turns, 1);
     if (atomic_load_explicit(&core->dataplane->plant.stopping, memory_order_relaxed)) {
         stop_roles(core);
     }

@@ -19,6 +19,7 @@ struct rj_core {
     bool dispatcher_stopped;
     bool writer_stopped;
 
+    struct rj_counter turns;
     struct rj_counter busy_ns;
     struct rj_counter sleeps;
     /* For the idle ratio, under the data plane's lock. */

@@ -68,3 +68,12 @@ unsigned rj_link_receive(struct rj_link *link, void **messages, unsigned max)
 {
     return rte_ring_sc_dequeue_burst(link->ring, messages, max, NULL);
 }
+
+unsigned rj_link_depth(const struct rj_link *link)
+{
+    /* rte_ring_count reads with plain loads. The consumer's end comes first, so it is never ahead.
+     */
+    uint32_t taken = __atomic_load_n(&link->ring->cons.tail, __ATOMIC_ACQUIRE);
+    uint32_t given = __atomic_load_n(&link->ring->prod.tail, __ATOMIC_ACQUIRE);
+    return (unsigned)rj_min(given - taken, RING_SLOTS);
+}

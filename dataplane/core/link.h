@@ -42,6 +42,9 @@ bool rj_link_flush(struct rj_link *link);
 
 unsigned rj_link_receive(struct rj_link *link, void **messages, unsigned max);
 
+/* What is in the ring. Any thread. */
+unsigned rj_link_depth(const struct rj_link *link);
+
 static inline enum rj_message_kind rj_message_kind(const void *message)
 {
     return (enum rj_message_kind)((uintptr_t)message & RJ_MESSAGE_KIND_MASK);

@@ -1,6 +1,8 @@
 dataplane_sources += files(
     'beacons.c',
     'core.c',
+    'errand.c',
+    'latency.c',
     'link.c',
     'loop.c',
     'metrics.c',

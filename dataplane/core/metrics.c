@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "dataplane/core/core.h"
+#include "dataplane/core/latency.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/protocols.h"
 #include "store/os/clock.h"
@@ -13,7 +14,13 @@
 static bool count_request(void *context, struct rj_station *at, struct rj_request *req)
 {
     (void)context;
-    rj_counter_add(&at->requests[req->row->number], 1);
+    struct rj_stopwatch *stopwatch = &at->plant->stopwatches[at->number];
+    uint64_t count = rj_counter_read(&at->requests[req->row->number]) + 1;
+    rj_counter_set(&at->requests[req->row->number], count);
+    req->timed = count >= stopwatch->next[req->row->number];
+    if (RJ_UNLIKELY(req->timed)) {
+        rj_latency_begin(stopwatch, req, count);
+    }
     return true;
 }
 
@@ -126,6 +133,41 @@ static void put_by_core(struct rj_dataplane *dataplane, struct rj_sample_sink *s
     }
 }
 
+static void put_depth(struct rj_sample_sink *sink, const char *ring, unsigned to, unsigned depth)
+{
+    char number[16];
+    (void)snprintf(number, sizeof number, "%u", to);
+    sink->take(sink, &(struct rj_sample){
+                         .name = "ramjet_ring_depth",
+                         .help = "Messages in the rings that lead to one dispatcher or I/O role.",
+                         .labels = {{"ring", ring}, {"to", number}},
+                         .value = depth,
+                     });
+}
+
+static void put_rings(const struct rj_plant *plant, struct rj_sample_sink *sink)
+{
+    for (unsigned to = 0; to < plant->dispatcher_count; to++) {
+        unsigned inbound = 0;
+        unsigned between = 0;
+        for (unsigned from = 0; from < plant->io_count; from++) {
+            inbound += rj_link_depth(rj_plant_inbound(plant, from, to));
+        }
+        for (unsigned from = 0; from < plant->dispatcher_count; from++) {
+            between += rj_link_depth(rj_plant_between(plant, from, to));
+        }
+        put_depth(sink, "inbound", to, inbound);
+        put_depth(sink, "between", to, between);
+    }
+    for (unsigned to = 0; to < plant->io_count; to++) {
+        unsigned outbound = 0;
+        for (unsigned from = 0; from < plant->dispatcher_count; from++) {
+            outbound += rj_link_depth(rj_plant_outbound(plant, from, to));
+        }
+        put_depth(sink, "outbound", to, outbound);
+    }
+}
+
 void rj_dataplane_collect(struct rj_dataplane *dataplane, struct rj_sample_sink *sink)
 {
     const struct rj_plant *plant = &dataplane->plant;
@@ -148,5 +190,7 @@ void rj_dataplane_collect(struct rj_dataplane *dataplane, struct rj_sample_sink 
                 "The share of time without work, over the last scrapes.", idle_ratio);
     put_by_core(dataplane, sink, "ramjet_core_sleeps_total", "Times that a core went to sleep.",
                 sleeps);
+    put_rings(plant, sink);
+    rj_latency_collect(plant, sink);
     rj_protocols_collect(plant, sink);
 }

@@ -1,6 +1,7 @@
 /* What the roles of one data plane share. Fixed before they run, but for the atomic members. */
 #pragma once
 #include "dataplane/core/beacons.h"
+#include "dataplane/core/errand.h"
 #include "dataplane/core/hooks.h"
 #include "dataplane/core/link.h"
 #include "store/store.h"
@@ -12,6 +13,7 @@ struct rj_plant {
     struct rj_slow_lane *slow_lane;
     struct rj_rocketmq *rocketmq;
     struct rj_hooks hooks;
+    struct rj_stopwatch *stopwatches; /* By I/O role. */
 
     unsigned io_count;
     unsigned dispatcher_count;
@@ -25,6 +27,7 @@ struct rj_plant {
     size_t link_count;
 
     struct rj_beacons beacons;
+    struct rj_errands errands;
     RJ_CACHE_ALIGNED _Atomic bool stopping;
     _Atomic uint64_t hungry_at_ns; /* When a request last waited for memory, or 0. */
 };

@@ -11,10 +11,12 @@
 #include "codec/base/assert.h"
 #include "codec/rocketmq/command.h"
 #include "dataplane/core/inbox.h"
+#include "dataplane/core/timing.h"
 #include "dataplane/settings.h"
 #include "store/base/pool.h"
 #include "store/shard/shard.h"
 
+struct rj_census;
 struct rj_plant;
 struct rj_request;
 struct rj_station;
@@ -105,6 +107,8 @@ struct rj_request {
     bool failed : 1; /* Its reply is a refusal. */
     bool bulk : 1;   /* Its reply counts towards the peer's `unsent_bytes`. */
     bool waits : 1;  /* It has drawn on the credit for waiting. */
+    bool timed : 1;  /* `timing` is in use. */
+    bool errand : 1; /* It has no connection; see errand.h. */
     bool closes : 1; /* In an ordered protocol: the connection ends after its reply, if any. */
 
     /* The reply is one of these. `reply` may go on by `next`. `encode` runs on the I/O role,
@@ -152,6 +156,7 @@ struct rj_request {
         /* RJ_OK with the answer's rj_command in `scratch`; RJ_ERR_TIMEOUT, _CLOSED or _FULL. */
         enum rj_err result;
     } call;
+    struct rj_timing timing;
 } RJ_CACHE_ALIGNED;
 
 TAILQ_HEAD(rj_requests, rj_request);
@@ -204,6 +209,8 @@ struct rj_protocol {
     uint64_t (*tend)(struct rj_station *at);
     /* On any thread. */
     void (*collect)(const struct rj_plant *plant, struct rj_sample_sink *sink);
+    /* May be NULL too. On an RCU reader: tells a census of its producers and consumers. */
+    void (*list_clients)(const struct rj_plant *plant, struct rj_census *census);
 
     /* On the I/O role. The size of the frame that `stream` starts with, from at most
      * RJ_FRAME_HINT_BYTES of it: RJ_ERR_TRUNCATED asks for more, and any other error closes. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "dataplane/core/latency.h"
 #include "dataplane/core/plant.h"
 #include "dataplane/dispatch/slow_lane.h"
 #include "dataplane/dispatch/waitlist.h"
@@ -152,6 +153,10 @@ static void finish(struct rj_station *at, struct rj_request *req)
     if (req->row != NULL) {
         rj_hooks_after(&at->plant->hooks, at, req);
     }
+    if (RJ_UNLIKELY(req->errand)) {
+        rj_errand_end(req);
+        return;
+    }
     rj_link_send(rj_plant_outbound(at->plant, at->number, req->io), RJ_MESSAGE_REQUEST, req);
 }
 
@@ -221,12 +226,19 @@ static void run(struct rj_dispatcher *dispatcher, struct rj_request *req)
 {
     struct rj_station *at = &dispatcher->station;
     enum rj_verdict verdict = RJ_DONE;
+    bool timed = req->timed;
+    if (RJ_UNLIKELY(timed)) {
+        rj_latency_before_step(req);
+    }
     if (req->verdict == RJ_SLOW) {
         verdict = RJ_SLOW; /* The I/O role's choice, for a row on the slow lane. */
     } else if (req->step != NULL) {
         do {
             verdict = req->step(at, req);
         } while (verdict == RJ_MOVE && req->owner == at->number);
+    }
+    if (RJ_UNLIKELY(timed)) {
+        rj_latency_after_step(req, verdict);
     }
     follow(dispatcher, req, verdict);
 }

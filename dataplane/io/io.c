@@ -137,6 +137,9 @@ unsigned rj_io_begin_turn(struct rj_io *io, struct rj_time now)
         start_draining(io);
     }
     unsigned work = io->transport->step(io->transport, now.mono_ns) + rj_acceptor_step(io);
+    if (io->station.number == 0) {
+        work += rj_errands_admit(&io->station);
+    }
     if (io->dpdk != NULL) {
         work += io->dpdk->step(io->dpdk, now.mono_ns);
     }

@@ -1,4 +1,5 @@
 /* Puts what the dispatchers send back into the connections' output: replies, pushes and calls. */
+#include "dataplane/core/latency.h"
 #include "dataplane/io/internal.h"
 
 enum {
@@ -149,6 +150,9 @@ void rj_outlet_on_answer(struct rj_request *answer, int32_t opaque)
 static void take_request(struct rj_io *io, struct rj_request *req)
 {
     if (RJ_LIKELY(req->verdict == RJ_DONE)) {
+        if (RJ_UNLIKELY(req->timed)) {
+            rj_latency_end(&io->plant->stopwatches[io->station.number], req);
+        }
         if (req->peer->protocol->schedule != NULL && req->row != NULL) {
             rj_order_finish(rj_connection_of(req), req);
         } else {

@@ -22,6 +22,7 @@ dataplane_sources += files(
     'consume/programs.c',
     'consume/pull.c',
     'consume/records.c',
+    'groups/clients.c',
     'groups/heartbeat.c',
     'groups/lock_queues.c',
     'groups/locks.c',

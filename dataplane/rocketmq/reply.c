@@ -21,6 +21,7 @@ static enum rj_verdict refuse(struct rj_station *at, struct rj_request *req, int
         rj_request_set_reply(at, req, rj_builder_slice(enc.out));
     }
     req->failed = true;
+    req->timing.refusal = rj_reply_code_name(code);
     return RJ_DONE;
 }
 

@@ -122,6 +122,7 @@ const struct rj_protocol rj_remoting = {
     .destroy = destroy,
     .tend = tend,
     .collect = collect,
+    .list_clients = rj_remoting_list_clients,
     .measure = rj_frame_bytes,
     .decode = decode,
     .rebase = rebase,

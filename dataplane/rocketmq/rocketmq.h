@@ -8,3 +8,5 @@ extern const struct rj_protocol rj_remoting;
 
 /* The rows of its processor table, by number from 0; NULL after the last. */
 const struct rj_row *rj_remoting_row(unsigned number);
+
+void rj_remoting_list_clients(const struct rj_plant *plant, struct rj_census *census);

@@ -23,9 +23,10 @@ static inline void rj_counter_add(struct rj_counter *counter, uint64_t amount)
     rj_counter_set(counter, rj_counter_read(counter) + amount);
 }
 
-#define RJ_MAX_LABELS 3
+#define RJ_MAX_LABELS 6
 
-/* One sample. A name that ends in "_total" is a counter, and any other a gauge. */
+/* One sample. A name that ends in "_total" is a counter, one that ends in "_bucket" starts a
+ * histogram (histogram.h), and any other is a gauge. */
 struct rj_sample {
     const char *name;
     const char *help;

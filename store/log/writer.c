@@ -391,6 +391,7 @@ unsigned rj_writer_step(struct rj_writer *writer, struct rj_time now)
         work += commit(log, filled_end(log));
     }
     prime(writer);
+    rj_counter_set(&writer->pending, writer->cut_count - writer->retired_count);
     return work;
 }
 
@@ -428,4 +429,7 @@ void rj_writer_collect(const struct rj_writer *writer, struct rj_sample_sink *si
 #define X(member, name, help) rj_sample_put(sink, name, help, rj_counter_read(&writer->member));
     RJ_WRITER_COUNTERS(X)
 #undef X
+    uint64_t synced = atomic_load(&writer->log->durable) + RJ_FLUSH_BYTES;
+    rj_sample_put(sink, "ramjet_log_unsynced_bytes", "Log that is yet to reach the disk.",
+                  rj_max(atomic_load(&writer->log->head), synced) - synced);
 }

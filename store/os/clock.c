@@ -19,6 +19,18 @@ struct rj_time rj_clock_read(void)
     };
 }
 
+uint64_t rj_clock_mono_ns(void)
+{
+    return read_ns(CLOCK_MONOTONIC);
+}
+
+bool rj_clock_wait_before(pthread_cond_t *changed, pthread_mutex_t *lock, uint64_t deadline_ns)
+{
+    struct timespec deadline = {.tv_sec = (time_t)(deadline_ns / RJ_NS_PER_S),
+                                .tv_nsec = (long)(deadline_ns % RJ_NS_PER_S)};
+    return pthread_cond_clockwait(changed, lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
 bool rj_clock_nap_before(uint64_t deadline_ns)
 {
     if (read_ns(CLOCK_MONOTONIC) >= deadline_ns) {

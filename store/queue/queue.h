@@ -83,8 +83,31 @@ struct rj_progress {
 struct rj_reading {
     uint64_t group_id;
     uint64_t next_offset;
+    uint64_t bytes;
     struct rj_meter delivered;
 };
+
+/* The largest message in each class of size but the last, as in RocketMQ's metrics. */
+#define RJ_SIZE_BOUNDS 1024, 4096, 524288, 1048576, 2097152, 4194304
+#define RJ_SIZE_CLASSES 7
+
+/* What a queue has gained since the broker started. */
+struct rj_gains {
+    uint64_t bytes;
+    uint64_t messages[RJ_SIZE_CLASSES];
+};
+
+/* The messages of a batch count as being alike. */
+static inline void rj_gains_add(struct rj_gains *gains, uint64_t count, uint64_t bytes)
+{
+    static const uint64_t bounds[RJ_SIZE_CLASSES - 1] = {RJ_SIZE_BOUNDS};
+    size_t size = 0;
+    while (size < RJ_COUNT_OF(bounds) && bytes > bounds[size] * count) {
+        size++;
+    }
+    gains->bytes += bytes;
+    gains->messages[size] += count;
+}
 
 struct rj_queue {
     struct rj_map_node node;
@@ -97,6 +120,7 @@ struct rj_queue {
     bool flashes;       /* The dispatcher's own; it is watched from elsewhere. */
     bool has_resets;    /* Some group's `reset` may be set. */
     void *watchers;     /* The dispatcher's own; not NULL while something waits for a message. */
+    struct rj_gains gains;
 
     uint64_t min_offset;
     uint64_t first_position; /* No message from `min_offset` on lies before it. */

@@ -35,6 +35,7 @@ static enum rj_err note_message(struct rj_shard *shard, struct rj_queue *queue,
     } else {
         rj_counter_add(&shard->messages, entry->count);
         rj_counter_add(&shard->message_bytes, entry->payload.len);
+        rj_gains_add(&queue->gains, entry->count, entry->payload.len);
     }
     if (rj_queue_is_watched(queue) && !queue->grown) {
         queue->grown = true;
@@ -218,6 +219,7 @@ enum rj_err rj_shard_resume(struct rj_shard *shard)
          node = next) {
         struct rj_queue *queue = (struct rj_queue *)node;
         next = rj_map_next(node);
+        queue->gains = (struct rj_gains){0};
         resume_groups(shard, queue);
         if (rj_shard_is_orphan(shard, node->key)) {
             rj_shard_drop_queue(shard, queue);

@@ -135,13 +135,10 @@ static void add_readable(struct rj_survey *survey, const struct rj_object *topic
     }
 }
 
-/* A group that is online is not behind on a topic that it has stopped subscribing to. */
 static bool is_wanted(const struct rj_station *at, uint64_t group_id, const struct rj_object *topic)
 {
-    const struct rj_roster *roster =
-        rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS, rj_name_of(at, group_id));
-    return topic != NULL && (roster == NULL || roster->interest_count == 0 ||
-                             rj_roster_interest(roster, topic->is.name) != NULL);
+    return topic != NULL && !rj_members_have_left(&rj_rocketmq_of(at)->members,
+                                                  rj_name_of(at, group_id), topic->is.name);
 }
 
 /* Goes on from the groups and topics that have offsets to all of those topics' queues. */

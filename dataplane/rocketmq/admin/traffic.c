@@ -65,7 +65,7 @@ static struct rj_reading *add_reading(const struct rj_station *at, struct rj_que
 }
 
 void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
-                              size_t count, uint64_t next_offset)
+                              size_t count, uint64_t bytes, uint64_t next_offset)
 {
     struct rj_traffic *traffic = traffic_of(at);
     traffic->counts[RJ_FLOW_DELIVERED] += count;
@@ -73,6 +73,7 @@ void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uin
     struct rj_reading *reading = rj_queue_reading(queue, group_id);
     if (RJ_LIKELY(reading != NULL) || (reading = add_reading(at, queue, group_id)) != NULL) {
         reading->next_offset = next_offset;
+        reading->bytes += bytes;
         rj_meter_add(&reading->delivered, &rj_minute_hour_day, now_ms(at), count);
     }
 }

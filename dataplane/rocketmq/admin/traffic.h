@@ -41,9 +41,10 @@ struct rj_flow_report {
 /* An array, from malloc. NULL when there is no memory. */
 struct rj_traffic *rj_traffic_create(unsigned dispatcher_count);
 
-/* A group was handed `count` of the queue's messages, and goes on from `next_offset`. */
+/* A group was handed `count` of the queue's messages, in `bytes`, and goes on from `next_offset`.
+ */
 void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
-                              size_t count, uint64_t next_offset);
+                              size_t count, uint64_t bytes, uint64_t next_offset);
 void rj_traffic_note_miss(struct rj_station *at);
 /* At the end of each turn. */
 void rj_traffic_sample(struct rj_station *at);

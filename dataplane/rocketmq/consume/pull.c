@@ -64,7 +64,7 @@ static enum rj_verdict answer_found(struct rj_station *at, struct rj_request *re
     block->start = (uint32_t)(frame.data - block->data);
     rj_request_set_bulk_reply(req, block);
     rj_traffic_note_delivery(at, queue, RJ_STATE(req, struct pulling)->group_id, selection->count,
-                             selection->offset);
+                             body_bytes, selection->offset);
     return RJ_DONE;
 }
 

@@ -87,6 +87,15 @@ const struct rj_member *rj_roster_member_named(const struct rj_roster *roster,
 const struct rj_subscription *rj_member_subscription(const struct rj_member *member,
                                                      struct rj_slice topic);
 
+/* Whether the group is online and subscribes to other topics only, so that it is not behind. */
+static inline bool rj_members_have_left(const struct rj_members *members, struct rj_slice group,
+                                        struct rj_slice topic)
+{
+    const struct rj_roster *roster = rj_members_roster(members, RJ_CONSUMERS, group);
+    return roster != NULL && roster->interest_count > 0 &&
+           rj_roster_interest(roster, topic) == NULL;
+}
+
 /* The member that joined or changed last, which speaks for the group. */
 static inline const struct rj_member *rj_roster_newest(const struct rj_roster *roster)
 {

@@ -298,6 +298,7 @@ enum rj_err rj_offer_deliver(struct rj_station *at, const struct rj_offer *offer
         if (offer->lends && reply->count > count) {
             const struct rj_share *share = &offer->shares[i];
             rj_traffic_note_delivery(at, share->queue, offer->group->id, reply->count - count,
+                                     block->end - end,
                                      offer->items[share->first + share->count - 1].end);
         }
     }
