@@ -7,6 +7,7 @@
 #include "control/process/host.h"
 #include "control/process/store_dir.h"
 #include "control/server.h"
+#include "control/tls.h"
 
 #define EXIT_USAGE 2
 
@@ -26,7 +27,7 @@ static int check_or_serve(struct rj_launch *launch, const struct rj_config *conf
         return EXIT_FAILURE;
     }
     if (rj_plan_make(config, &launch->host, &plan) != RJ_OK ||
-        rj_store_dir_check(config) != RJ_OK) {
+        rj_store_dir_check(config) != RJ_OK || rj_tls_load(config, &plan.dataplane.tls) != RJ_OK) {
         return EXIT_USAGE;
     }
     if (action == RJ_ACTION_SERVE) {

@@ -29,6 +29,7 @@ control_sources = files(
     'process/manager.c',
     'process/store_dir.c',
     'server.c',
+    'tls.c',
 )
 
 control = declare_dependency(

@@ -15,6 +15,7 @@
 #include "control/process/events.h"
 #include "control/process/host.h"
 #include "control/process/manager.h"
+#include "control/tls.h"
 #include "dataplane/dataplane.h"
 #include "store/os/clock.h"
 #include "store/os/linux_disk.h"
@@ -37,6 +38,7 @@ struct server {
     struct rj_time started;
     struct rj_events events;
     struct rj_live_config *live;
+    struct rj_tls_renewal tls;
     bool reload_is_due;
     struct rj_disk *disk;
     struct rj_store *store;
@@ -180,6 +182,9 @@ static void collect(void *context, struct rj_sample_sink *sink)
 {
     struct server *server = context;
     rj_process_collect(server->started.wall_ms, sink);
+    if (server->tls.current != NULL) {
+        rj_tls_identity_collect(server->tls.current, sink);
+    }
     rj_store_collect(server->store, sink);
     rj_dataplane_collect(server->dataplane, sink);
     rj_registrar_collect(server->registrar, sink);
@@ -271,6 +276,9 @@ static enum rj_err run_dataplane(struct server *server)
         return err;
     }
     rj_live_config_join(server->live, (struct rj_reloader){.apply = retune, .context = server});
+    if ((server->tls.current = settings.tls) != NULL) {
+        rj_live_config_join(server->live, rj_tls_reloader(&server->tls));
+    }
     start_threads(server);
     err = serve_until_stopped(server);
     rj_registrar_destroy(server->registrar); /* First, so that no new client is sent here. */

@@ -3,6 +3,7 @@
 #include "codec/base/builder.h"
 #include "dataplane/dpdk/port.h"
 #include "dataplane/net/admission.h"
+#include "dataplane/tls/layer.h"
 
 #define RJ_MAX_CORES 64
 #define RJ_MAX_LISTENERS 16
@@ -29,6 +30,7 @@ struct rj_listener_settings {
     /* The broker's address as this listener's clients should use it, in routes and message ids.
      * The port is always set. With no IP, it is the local one on which the client reached us. */
     struct rj_address broker;
+    enum rj_tls_mode tls;
     uint64_t io_mask; /* The I/O roles, by number, that serve it. */
     bool dpdk;        /* On the DPDK port, with every I/O role, and not on the kernel. */
 };
@@ -70,6 +72,7 @@ struct rj_dataplane_settings {
     unsigned listener_count;
     struct rj_listener_settings listeners[RJ_MAX_LISTENERS];
     struct rj_port_settings port; /* Zeroed without DPDK. */
+    struct rj_tls_identity *tls;  /* Borrowed. It may be NULL if no listener has TLS. */
     struct rj_admission_settings admission;
     _Atomic uint64_t idle_timeout_ms; /* 0 for never. */
     uint32_t send_buffer_bytes;

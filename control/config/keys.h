@@ -19,6 +19,12 @@ enum rj_transport_kind {
     RJ_TRANSPORT_DPDK
 };
 
+/* A key that takes an rj_tls_mode may leave the choice to another. */
+#define RJ_TLS_AUTO (RJ_TLS_REQUIRED + 1)
+#define RJ_TLS_CHOICES                                               \
+    RJ_CHOICES([RJ_TLS_OFF] = "off", [RJ_TLS_OPTIONAL] = "optional", \
+               [RJ_TLS_REQUIRED] = "required", [RJ_TLS_AUTO] = "auto")
+
 #define RJ_CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Section, name, type (see value.h), default, help, and then fields of struct rj_value_rules. */
@@ -182,6 +188,19 @@ enum rj_transport_kind {
                  [RJ_AUTH_REQUIRED] = "required"),                                                 \
       .apache = "aclEnable authenticationEnabled authorizationEnabled",                            \
       .apache_words = "true=required false=")                                                      \
+    X(tls, certificate, PATH, "none",                                                              \
+      "The broker's certificate and its chain, in PEM. SIGHUP reads the `tls` files again.",       \
+      .word = "none")                                                                              \
+    X(tls, key, PATH, "auto",                                                                      \
+      "Its private key, in PEM, with no passphrase. `auto` looks in the certificate's file.",      \
+      .word = "auto")                                                                              \
+    X(tls, client_authority, PATH, "none",                                                         \
+      "Certificates in PEM. A TLS client must then show a certificate that one of them issued.",   \
+      .word = "none")                                                                              \
+    X(tls, mode, CHOICE, "auto",                                                                   \
+      "Whether clients must use TLS. `optional` serves both kinds on one port. `auto` is "         \
+      "`required` if there is a certificate, and otherwise `off`.",                                \
+      RJ_TLS_CHOICES)                                                                              \
     X(broker, name, NAME, "broker-a",                                                              \
       "The broker's name in routes.",                                                              \
       .apache = "brokerName")                                                                      \
@@ -251,6 +270,9 @@ enum rj_transport_kind {
     X(listener, advertise, ADDRESS, "auto",                                                        \
       "The broker's address as this listener's clients should use it.",                            \
       .word = "auto")                                                                              \
+    X(listener, tls, CHOICE, "auto",                                                               \
+      "Whether its clients must use TLS. `auto` is `tls.mode`.",                                   \
+      RJ_TLS_CHOICES)                                                                              \
     X(listener, cores, CPUS, "all",                                                                \
       "The CPUs, out of `cores.io`, whose I/O roles take its connections.",                        \
       .max = RJ_MAX_CORES, .word = "all")

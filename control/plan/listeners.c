@@ -13,6 +13,8 @@ struct wish {
     struct rj_address bind;
     struct rj_address advertise;
     const struct rj_list *cpus; /* NULL or empty for all. */
+    const unsigned *tls;        /* NULL for `tls.mode`. */
+    const struct rj_origin *tls_at;
     const struct rj_origin *bind_at;
     const struct rj_origin *port_at;
     const struct rj_origin *cpus_at;
@@ -85,6 +87,8 @@ static enum rj_err add_named(const struct rj_listener_config *listener, struct w
         .bind = with_port(own_ip ? listener->bind : wishes->usual_ip, listener->port),
         .advertise = listener->advertise,
         .cpus = &listener->cores,
+        .tls = listener->tls != RJ_TLS_AUTO ? &listener->tls : NULL,
+        .tls_at = &listener->at.tls,
         .bind_at = own_ip ? &listener->at.bind : wishes->usual_ip_at,
         .port_at = &listener->at.port,
         .cpus_at = &listener->at.cores,
@@ -152,6 +156,28 @@ static enum rj_err choose_io_roles(const struct wish *wish, const struct rj_plan
         }
         *mask |= roles;
     }
+    return RJ_OK;
+}
+
+static enum rj_err choose_tls(const struct rj_config *config, const struct wish *wish,
+                              enum rj_tls_mode *out)
+{
+    bool certified = config->tls_certificate[0] != '\0';
+    unsigned mode = wish->tls != NULL ? *wish->tls : config->tls_mode;
+    const struct rj_origin *needy = NULL;
+    if (config->tls_key[0] != '\0') {
+        needy = &config->at.tls_key;
+    } else if (config->tls_client_authority[0] != '\0') {
+        needy = &config->at.tls_client_authority;
+    } else if (mode == RJ_TLS_OPTIONAL || mode == RJ_TLS_REQUIRED) {
+        needy = wish->tls != NULL ? wish->tls_at : &config->at.tls_mode;
+    }
+    if (needy != NULL && !certified) {
+        rj_origin_report(needy, RJ_ERROR, "needs tls.certificate");
+        return RJ_ERR_INVALID;
+    }
+    enum rj_tls_mode usual = certified ? RJ_TLS_REQUIRED : RJ_TLS_OFF;
+    *out = mode == RJ_TLS_AUTO ? usual : (enum rj_tls_mode)mode;
     return RJ_OK;
 }
 
@@ -234,7 +260,8 @@ enum rj_err rj_plan_listeners(const struct rj_config *config, struct rj_plan *pl
                 "must be `all` on the DPDK port, which spreads connections over every I/O role");
             return RJ_ERR_INVALID;
         }
-        if (choose_io_roles(wish, plan, &listener->io_mask) != RJ_OK) {
+        if (choose_io_roles(wish, plan, &listener->io_mask) != RJ_OK ||
+            choose_tls(config, wish, &listener->tls) != RJ_OK) {
             return RJ_ERR_INVALID;
         }
     }

@@ -56,12 +56,14 @@ static void put_threads(const struct rj_plan *plan, struct rj_builder *out)
 
 static void put_listeners(const struct rj_plan *plan, struct rj_builder *out)
 {
+    static const char *const tls[] = {
+        [RJ_TLS_OFF] = "", [RJ_TLS_OPTIONAL] = ", TLS or plain", [RJ_TLS_REQUIRED] = ", TLS"};
     char text[RJ_ADDRESS_TEXT_BYTES];
     for (unsigned i = 0; i < plan->dataplane.listener_count; i++) {
         const struct rj_listener_settings *listener = &plan->dataplane.listeners[i];
         put_label(out, plan->listener_names[i]);
-        rj_builder_printf(out, "%s%s, advertises ", rj_address_format(&listener->bind, text),
-                          listener->dpdk ? " on DPDK" : "");
+        rj_builder_printf(out, "%s%s%s, advertises ", rj_address_format(&listener->bind, text),
+                          listener->dpdk ? " on DPDK" : "", tls[listener->tls]);
         if (listener->broker.ip_bytes != 0) {
             rj_builder_printf(out, "%s\n", rj_address_format(&listener->broker, text));
         } else {

@@ -17,15 +17,19 @@
 /* A connection that has been dismissed gets this long to read on. */
 #define DISMISSED_NS (3 * RJ_NS_PER_S)
 
+static const struct rj_stream_events events;
+
 enum rj_err rj_connection_open(struct rj_io *io, const struct rj_incoming *incoming)
 {
     const struct rj_listener_settings *listener =
         &io->plant->settings.listeners[incoming->listener];
-    struct rj_transport *transport = rj_io_transport_of(io, incoming->listener);
+    struct rj_transport *transport =
+        listener->tls != RJ_TLS_OFF ? io->tls : rj_io_transport_of(io, incoming->listener);
     struct rj_connection *conn = aligned_alloc(RJ_CACHE_LINE_BYTES, sizeof *conn);
     if (conn != NULL) {
         *conn = (struct rj_connection){
             .node.key = ++io->serial * RJ_MAX_CORES + io->station.number,
+            .stream.events = &events,
             .io = io,
             .transport = transport,
             .active_ns = io->station.now.mono_ns,
@@ -289,7 +293,9 @@ static void on_sent(struct rj_stream *stream, size_t bytes)
 static void on_ended(struct rj_stream *stream, enum rj_err err)
 {
     struct rj_connection *conn = owner_of(stream);
-    if (err != RJ_OK) {
+    if (err == RJ_ERR_DENIED) {
+        rj_connection_close(conn, RJ_CLOSE_TLS);
+    } else if (err != RJ_OK) {
         rj_connection_close(conn, conn->finished ? RJ_CLOSE_PEER : RJ_CLOSE_BROKEN);
     }
     conn->finished = true;
@@ -306,8 +312,7 @@ static void on_closed(struct rj_stream *stream)
     rj_connection_touch(conn);
 }
 
-const struct rj_stream_events rj_io_events = {
-    .incoming = rj_acceptor_on_incoming,
+static const struct rj_stream_events events = {
     .received = on_received,
     .sent = on_sent,
     .ended = on_ended,

@@ -71,6 +71,8 @@ struct rj_io {
     struct rj_plant *plant;
     struct rj_transport *transport;
     struct rj_transport *dpdk; /* Or NULL. */
+    struct rj_transport *tls;  /* Or NULL. It lies on those two. */
+    struct rj_tls_listener below_tls[RJ_MAX_LISTENERS];
     struct rj_inbox newcomers;
     unsigned next_io[RJ_MAX_LISTENERS]; /* To which a listener deals its next connection. */
     uint64_t serial;

@@ -62,6 +62,9 @@ void rj_io_destroy(struct rj_io *io)
     if (io == NULL) {
         return;
     }
+    if (io->tls != NULL) {
+        io->tls->destroy(io->tls);
+    }
     rj_calls_destroy(io->calls);
     rj_station_fini(&io->station);
     if (io->requests != NULL) {
@@ -76,11 +79,23 @@ void rj_io_use_dpdk(struct rj_io *io, struct rj_transport *dpdk)
     io->dpdk = dpdk;
 }
 
+static enum rj_err start_tls(struct rj_io *io)
+{
+    const struct rj_dataplane_settings *settings = &io->plant->settings;
+    for (unsigned i = 0; i < settings->listener_count; i++) {
+        io->below_tls[i] =
+            (struct rj_tls_listener){rj_io_transport_of(io, i), settings->listeners[i].tls};
+    }
+    return rj_tls_layer_create(settings->tls, io->below_tls, io->station.pool,
+                               settings->receive_bytes, &io->tls);
+}
+
 enum rj_err rj_io_start(struct rj_io *io, struct rj_transport *transport, struct rj_time now)
 {
     io->transport = transport;
     io->station.now = now;
-    return rj_acceptor_listen(io);
+    enum rj_err err = io->plant->settings.tls != NULL ? start_tls(io) : RJ_OK;
+    return err == RJ_OK ? rj_acceptor_listen(io) : err;
 }
 
 struct rj_station *rj_io_station(struct rj_io *io)
@@ -143,6 +158,9 @@ unsigned rj_io_begin_turn(struct rj_io *io, struct rj_time now)
     if (io->dpdk != NULL) {
         work += io->dpdk->step(io->dpdk, now.mono_ns);
     }
+    if (io->tls != NULL) {
+        work += io->tls->step(io->tls, now.mono_ns);
+    }
     for (struct rj_call call; rj_calls_take_due(io->calls, now.mono_ns, &call); work++) {
         rj_outlet_end_call(io, call.context.pointer, RJ_ERR_TIMEOUT);
     }
@@ -199,6 +217,9 @@ uint64_t rj_io_prepare_sleep(struct rj_io *io, struct rj_time now)
                                   rj_calls_deadline_ns(io->calls));
     if (io->dpdk != NULL) {
         deadline_ns = rj_min(deadline_ns, io->dpdk->prepare_sleep(io->dpdk, now.mono_ns));
+    }
+    if (io->tls != NULL) {
+        deadline_ns = rj_min(deadline_ns, io->tls->prepare_sleep(io->tls, now.mono_ns));
     }
     if (io->connections.first != NULL) {
         deadline_ns = rj_min(deadline_ns, inspect_due_ns(io));

@@ -8,6 +8,7 @@
 #define RJ_CLOSE_REASONS(X)               \
     X(PEER, "peer_closed")                \
     X(BROKEN, "network_error")            \
+    X(TLS, "tls_failed")                  \
     X(IDLE, "idle")                       \
     X(OVERSIZED, "oversized_frame")       \
     X(UNDECODABLE, "undecodable_frame")   \

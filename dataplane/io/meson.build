@@ -1,6 +1,7 @@
 dataplane_sources += files(
     'acceptor.c',
     'connection.c',
+    'events.c',
     'intake.c',
     'io.c',
     'order.c',

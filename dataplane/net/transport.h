@@ -33,6 +33,8 @@ struct rj_incoming {
 struct rj_stream {
     struct rj_output output; /* The user adds to it, and the transport consumes what is done. */
     void *state;             /* The transport's own. */
+    /* The user's own, if it has streams of several kinds to pass the transport's events on to. */
+    const struct rj_stream_events *events;
 };
 
 struct rj_stream_events {
