@@ -251,6 +251,9 @@ static void unseal(struct session *session, struct rj_input *source)
     session->carried_bytes = rj_min(unfinished_bytes, SSL3_RT_MAX_PACKET_SIZE);
     int outcome = SSL_get_error(session->ssl, 0);
     const char *why = outcome != SSL_ERROR_WANT_READ ? rj_tls_take_error() : NULL;
+    if (why != NULL && outcome != SSL_ERROR_ZERO_RETURN) {
+        session->stage = FAILED; /* The user may answer what was intact. */
+    }
 
     flush_wire(session);
     if (input->bytes > 0) {
