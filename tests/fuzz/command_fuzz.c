@@ -1,4 +1,5 @@
-/* Takes the input as a header in each encoding, and as a frame. */
+/* Takes the input as a header in each encoding, as a frame, and as a name server's replies. */
+#include "codec/client/enrolment.h"
 #include "codec/rocketmq/pop.h"
 #include "codec/rocketmq/pull.h"
 #include "codec/rocketmq/send.h"
@@ -29,6 +30,30 @@ static void read_fields(const struct rj_command *command)
     }
 }
 
+static uint64_t count_changes(struct rj_topic_source *source)
+{
+    (void)source;
+    return 0;
+}
+
+static void list_topics(struct rj_topic_source *source, uint64_t since, struct rj_enrolment *to)
+{
+    (void)source, (void)since, (void)to;
+}
+
+static void read_as_broker(struct rj_slice replies)
+{
+    struct rj_topic_source source = {.changes = count_changes, .list = list_topics};
+    struct rj_enrolment enrolment;
+    rj_enrolment_init(&enrolment, &(struct rj_enrolling_broker){"c", "b", "10.0.0.1:1", 1}, &source,
+                      (struct rj_time){0});
+    enum rj_err err = rj_enrolment_step(&enrolment, 0);
+    RJ_ASSERT(err == RJ_OK);
+    err = rj_enrolment_receive(&enrolment, replies);
+    RJ_ASSERT(err == RJ_OK || enrolment.problem[0] != '\0');
+    rj_enrolment_fini(&enrolment);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct rj_slice input = rj_slice_of(data, size);
@@ -46,5 +71,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         RJ_ASSERT(rj_command_frame_bytes(&command) == size);
     }
     free(frame);
+    read_as_broker(input);
     return 0;
 }

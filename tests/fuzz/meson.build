@@ -1,11 +1,12 @@
 # Each row is a NAME_fuzz.c, whose seeds are in seeds/NAME/, and what it links.
 fuzz_targets = {
-    'body': codec,
+    'body': test_support,
     'command': codec,
+    'disk': test_support,
     'packet': tcp_host,
     'record': codec,
     'sql': codec,
-    'text': codec,
+    'text': [control, test_support],
 }
 
 # With -Dfuzz=true each test fuzzes for a while, and keeps what it finds in the build folder.

@@ -1,11 +1,13 @@
-/* Takes the input as each kind of text that a field holds. */
+/* Takes the input as each kind of text that a field holds, and as a configuration. */
 #include "codec/base/number.h"
 #include "codec/rocketmq/names.h"
 #include "codec/rocketmq/offset_id.h"
 #include "codec/rocketmq/properties.h"
 #include "codec/rocketmq/recall.h"
 #include "codec/rocketmq/tags.h"
+#include "control/config/file.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/test_reports.h"
 
 static void read_properties(struct rj_slice text)
 {
@@ -43,12 +45,29 @@ static void read_addresses(struct rj_slice text)
     }
 }
 
+static void read_configuration(struct rj_slice text)
+{
+    static struct rj_config config;
+    rj_test_capture_reports();
+    rj_config_init(&config);
+    if (rj_config_read_text(&config, "fuzz.conf", text) == RJ_OK) {
+        struct rj_builder out = rj_builder_growing();
+        rj_config_put_values(&config, &out);
+        rj_builder_fini(&out);
+    } else {
+        RJ_ASSERT(rj_test_reports.count > 0);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct rj_slice text = rj_slice_of(data, size);
     read_properties(text);
     read_tags(text);
     read_addresses(text);
+    if (memchr(data, '=', size) != NULL) {
+        read_configuration(text);
+    }
 
     uint8_t memory[RJ_RECALL_TEXT_BYTES];
     struct rj_recall_handle handle;
