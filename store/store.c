@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "codec/base/random.h"
-#include "store/base/array.h"
 #include "store/keys/indexer.h"
 #include "store/log/writer.h"
 #include "store/os/report.h"
 #include "store/upkeep/checkpoint.h"
+#include "store/upkeep/repair.h"
 #include "store/upkeep/rescan.h"
 #include "store/upkeep/retention.h"
 
@@ -24,88 +24,48 @@ struct rj_store {
     uint64_t anchored_at;
     bool checkpointing;
     struct rj_counter checkpoints;
-    struct rj_counter damaged_ranges;
+    struct rj_damage_totals damage;
 };
 
 struct opening {
-    struct rj_replay replay;
+    const struct rj_store_settings *settings;
+    struct rj_disk *disk;
+    uint64_t seed;
+    struct rj_repair *repair; /* NULL for a plain start. */
+    struct rj_damage damage;
+    struct rj_flush last;
     struct rj_store *store;
-    struct {
-        struct damage {
-            uint64_t start;
-            uint64_t end;
-        } * items;
-        size_t count;
-        size_t capacity;
-    } damage;
 };
 
-static enum rj_err replay_entry(struct rj_replay *replay, const struct rj_entry *entry)
-{
-    struct rj_commons *commons = &RJ_CONTAINER_OF(replay, struct opening, replay)->store->commons;
-    rj_rcu_reclaim(commons->catalog.rcu);
-    return rj_shard_apply(commons->shards[rj_entry_shard(entry, commons->settings.shard_count)],
-                          entry);
-}
-
-static void note_damage(struct rj_replay *replay, uint64_t start, uint64_t end)
-{
-    struct opening *opening = RJ_CONTAINER_OF(replay, struct opening, replay);
-    size_t count = opening->damage.count;
-    if (count > 0 && opening->damage.items[count - 1].end == start) {
-        opening->damage.items[count - 1].end = end;
-    } else if (RJ_ARRAY_MAKE_ROOM(&opening->damage)) {
-        opening->damage.items[opening->damage.count++] = (struct damage){start, end};
-    }
-}
-
-/* Only the end of the replay shows which gaps are retention's own. */
-static void report_damage(struct opening *opening, uint64_t segment_bytes)
+static enum rj_err replay(struct opening *opening, struct rj_scan *scan)
 {
     struct rj_store *store = opening->store;
-    for (size_t i = 0; i < opening->damage.count; i++) {
-        struct damage damage = opening->damage.items[i];
-        if (damage.end > store->commons.trimmed) {
-            uint64_t start = rj_max(damage.start, store->commons.trimmed);
-            char name[RJ_FILE_NAME_BYTES];
-            rj_counter_add(&store->damaged_ranges, 1);
-            rj_report(RJ_ERROR,
-                      "the log is damaged in the %" PRIu64 " bytes from byte %" PRIu64
-                      " of \"%s\"; the intact entries there, and all later ones, are kept",
-                      damage.end - start, start % segment_bytes,
-                      rj_segment_name(rj_align_down(start, segment_bytes), name));
-        }
-    }
-}
-
-static enum rj_err replay(struct rj_store *store, struct rj_scan *scan, struct rj_flush *last)
-{
-    struct opening opening = {.replay = {replay_entry, note_damage}, .store = store};
+    struct rj_flush *last = &opening->last;
+    struct rj_damage *damage = &opening->damage;
+    rj_damage_begin(damage, &store->commons);
+    damage->salt = scan->salt;
     *last = (struct rj_flush){
         .next = scan->segments->items[0].base,
         .segment_bytes = scan->segment_bytes,
         .salt = scan->salt,
     };
-    enum rj_err err = rj_checkpoint_load(scan, &opening.replay, last);
+    enum rj_err err = rj_checkpoint_load(scan, &damage->replay, last);
     if (err == RJ_OK) {
         store->checkpointed = last->next;
         store->anchored_at = last->position;
     } else if (err == RJ_ERR_NOT_FOUND) {
-        note_damage(&opening.replay, 0, last->next);
+        damage->replay.damaged(&damage->replay, 0, last->next);
+    } else {
+        return err;
     }
-    if (err == RJ_OK || err == RJ_ERR_NOT_FOUND) {
-        err = rj_recovery_replay(scan, &opening.replay, last);
-    }
-    if (err == RJ_OK) {
-        report_damage(&opening, scan->segment_bytes);
-    }
-    free(opening.damage.items);
-    return err;
+    err = rj_recovery_replay(scan, &damage->replay, last);
+    return err != RJ_OK ? err : damage->found.err;
 }
 
-static enum rj_err recover(struct rj_store *store, struct rj_disk *disk, uint64_t seed,
-                           struct rj_flush *last)
+static enum rj_err recover(struct opening *opening)
 {
+    struct rj_store *store = opening->store;
+    struct rj_disk *disk = opening->disk;
     struct rj_segments *segments = &store->space.segments;
     struct rj_scan scan = {
         .disk = disk,
@@ -113,7 +73,7 @@ static enum rj_err recover(struct rj_store *store, struct rj_disk *disk, uint64_
         .mode = RJ_OPEN_RECOVER,
         .segment_bytes = store->commons.settings.segment_bytes,
         /* With its top bit set no stamp is zero, so holes never look like entries. */
-        .salt = rj_mix(seed) | UINT64_C(1) << 63,
+        .salt = rj_mix(opening->seed) | UINT64_C(1) << 63,
     };
     enum rj_err err = rj_segments_load(segments, disk);
     if (err != RJ_OK || (err = rj_scan_init(&scan)) != RJ_OK) {
@@ -121,11 +81,11 @@ static enum rj_err recover(struct rj_store *store, struct rj_disk *disk, uint64_
     }
     err = rj_recovery_identify(&scan);
     rj_scan_forget(&scan);
-    if (err == RJ_ERR_NOT_FOUND) {
+    if (err == RJ_ERR_NOT_FOUND && opening->repair == NULL) {
         err = rj_recovery_create(&scan, segments);
     }
     if (err == RJ_OK) {
-        err = replay(store, &scan, last);
+        err = replay(opening, &scan);
     }
     rj_scan_fini(&scan);
     return err;
@@ -196,10 +156,12 @@ static void destroy(struct rj_store *store)
     free(store);
 }
 
-enum rj_err rj_store_open(const struct rj_store_settings *settings, struct rj_disk *disk,
-                          uint64_t seed, struct rj_time now, struct rj_store **out)
+/* Leaves a store for the caller to destroy, if it got as far as that. */
+static enum rj_err create_and_recover(struct opening *opening)
 {
-    struct rj_store *store = aligned_alloc(_Alignof(struct rj_store), sizeof *store);
+    const struct rj_store_settings *settings = opening->settings;
+    struct rj_store *store = opening->store =
+        aligned_alloc(_Alignof(struct rj_store), sizeof *store);
     if (store == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
@@ -208,25 +170,66 @@ enum rj_err rj_store_open(const struct rj_store_settings *settings, struct rj_di
     commons->settings = *settings;
     enum rj_err err = rj_rcu_create(&store->rcu);
     if (err == RJ_OK) {
-        rj_catalog_init(&commons->catalog, store->rcu, seed, settings->max_topics,
+        rj_catalog_init(&commons->catalog, store->rcu, opening->seed, settings->max_topics,
                         settings->max_groups);
     }
     for (unsigned i = 0; err == RJ_OK && i < settings->shard_count; i++) {
         err = rj_shard_create(commons, i, &commons->shards[i]);
     }
-    struct rj_flush last;
-    if (err == RJ_OK && (err = recover(store, disk, seed, &last)) == RJ_OK) {
-        err = resume(store, disk, &last, now);
+    return err == RJ_OK ? recover(opening) : err;
+}
+
+static enum rj_err open_store(struct opening *opening, struct rj_time now)
+{
+    struct rj_damage *damage = &opening->damage;
+    enum rj_err err = create_and_recover(opening);
+    if (err == RJ_OK && rj_damage_needs_mending(damage)) {
+        destroy(opening->store);
+        err = create_and_recover(opening);
     }
+    if (err == RJ_OK) {
+        opening->store->damage = rj_damage_report(damage, opening->last.segment_bytes);
+        err = opening->repair != NULL
+                  ? rj_repair_prepare(damage, opening->last.next, opening->repair)
+                  : rj_damage_judge(damage);
+    }
+    if (err == RJ_OK && (err = rj_damage_fence(damage)) == RJ_OK) {
+        err = resume(opening->store, opening->disk, &opening->last, now);
+    }
+    if (err == RJ_OK && opening->repair != NULL && opening->repair->needed) {
+        err = rj_repair_carry_out(damage, opening->store->writer, opening->repair);
+    }
+    rj_damage_fini(damage);
+    if (err != RJ_OK && opening->store != NULL) {
+        destroy(opening->store);
+    }
+    return err;
+}
+
+enum rj_err rj_store_open(const struct rj_store_settings *settings, struct rj_disk *disk,
+                          uint64_t seed, struct rj_time now, struct rj_store **out)
+{
+    struct opening opening = {.settings = settings, .disk = disk, .seed = seed};
+    enum rj_err err = open_store(&opening, now);
     if (err != RJ_OK) {
         rj_report(RJ_ERROR, "cannot open the store: %s",
                   err == RJ_ERR_UNSUPPORTED ? "a newer release of Ramjet wrote it"
                                             : rj_err_text(err));
-        destroy(store);
         return err;
     }
-    *out = store;
+    *out = opening.store;
     return RJ_OK;
+}
+
+enum rj_err rj_store_repair(const struct rj_store_settings *settings, struct rj_disk *disk,
+                            struct rj_time now, struct rj_repair *repair)
+{
+    struct opening opening = {.settings = settings, .disk = disk, .repair = repair};
+    enum rj_err err = open_store(&opening, now);
+    if (err == RJ_OK) {
+        (repair->needed ? rj_store_close : destroy)(opening.store);
+    }
+    return err;
 }
 
 void rj_store_set_janitor_bell(struct rj_store *store, struct rj_doorbell *bell)
@@ -272,7 +275,7 @@ uint64_t rj_store_index_keys(struct rj_store *store, struct rj_time now)
 }
 
 /* Writes what the shards have saved. A failure only makes the next start slower. */
-static void write_checkpoint(struct rj_store *store, struct rj_anchor anchor)
+static void write_checkpoint(struct rj_store *store, const struct rj_flush *anchor)
 {
     struct rj_commons *commons = &store->commons;
     unsigned count = commons->settings.shard_count;
@@ -292,8 +295,8 @@ static void write_checkpoint(struct rj_store *store, struct rj_anchor anchor)
     for (unsigned i = 0; i < count; i++) {
         rj_builder_fini(&commons->shards[i]->checkpoint);
     }
-    store->checkpointed = anchor.next;
-    store->anchored_at = anchor.position;
+    store->checkpointed = anchor->next;
+    store->anchored_at = anchor->position;
 }
 
 static unsigned checkpoint_step(struct rj_store *store)
@@ -322,8 +325,7 @@ static unsigned checkpoint_step(struct rj_store *store)
             return 0;
         }
     }
-    write_checkpoint(
-        store, (struct rj_anchor){log->salt, log->run, atomic_load(&log->checkpoint_anchor), at});
+    write_checkpoint(store, &log->checkpoint_anchor);
     store->checkpointing = false;
     return 1;
 }
@@ -400,7 +402,10 @@ void rj_store_collect(const struct rj_store *store, struct rj_sample_sink *sink)
     rj_sample_put(sink, "ramjet_log_durable_position", "How much log is on the disk, ever.",
                   atomic_load(&commons->log.durable));
     rj_sample_put(sink, "ramjet_log_damaged_ranges", "Damaged parts of the log found at start.",
-                  rj_counter_read(&store->damaged_ranges));
+                  store->damage.ranges);
+    rj_sample_put(sink, "ramjet_log_damaged_messages",
+                  "Offsets that the start found to have lost their messages.",
+                  store->damage.messages);
     rj_sample_put(sink, "ramjet_store_bytes", "Disk space that the log and the key index take.",
                   rj_counter_read(&store->space.used_bytes));
     rj_sample_put(sink, "ramjet_store_full", "1 while the log cannot grow.",
@@ -424,8 +429,7 @@ void rj_store_close(struct rj_store *store)
             (void)rj_shard_apply_committed(commons->shards[i]);
             rj_shard_save(commons->shards[i]);
         }
-        write_checkpoint(store,
-                         (struct rj_anchor){last->salt, last->run, last->position, last->next});
+        write_checkpoint(store, last);
     }
     destroy(store);
 }

@@ -18,6 +18,26 @@ RJ_MUST_USE enum rj_err rj_store_open(const struct rj_store_settings *settings,
                                       struct rj_disk *disk, uint64_t seed, struct rj_time now,
                                       struct rj_store **out);
 
+struct rj_repair {
+    /* The caller's: what becomes of the pending timers, if a recall may have been lost. */
+    enum rj_timer_fate {
+        RJ_TIMERS_ASK,
+        RJ_TIMERS_KEEP,
+        RJ_TIMERS_DROP
+    } timers;
+    /* Results, which start zeroed. */
+    bool needed;
+    uint64_t revoked_count; /* Accounts and rights that it deleted. */
+    uint64_t rescued_count; /* Topics that it gave a name. */
+    uint64_t dropped_count; /* Timers. */
+};
+
+/* Lets a store start that rj_store_open refuses because damage may have undone a decision, and
+ * reports what that takes. RJ_ERR_INVALID: `timers` must be chosen. RJ_ERR_NOT_FOUND: no store. */
+RJ_MUST_USE enum rj_err rj_store_repair(const struct rj_store_settings *settings,
+                                        struct rj_disk *disk, struct rj_time now,
+                                        struct rj_repair *repair);
+
 /* The parts that the data plane's roles run and read. */
 struct rj_shard *rj_store_shard(struct rj_store *store, unsigned number);
 struct rj_writer *rj_store_writer(struct rj_store *store);

@@ -23,6 +23,12 @@ enum rj_object_kind {
     RJ_OBJECT_KINDS
 };
 
+/* Whether objects of the kind give somebody access. */
+static inline bool rj_object_grants(enum rj_object_kind kind)
+{
+    return kind > RJ_KEY_VALUE;
+}
+
 /* The members below are stored in their order, so new ones go last, with 0 as the old behaviour. */
 struct rj_topic_settings {
     uint64_t read_queues;

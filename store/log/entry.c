@@ -61,3 +61,25 @@ bool rj_entry_is_intact(const uint8_t *header, struct rj_slice payload)
     }
     return rj_checksum(rj_checksum(UINT32_MAX, fields), payload) == rj_load_le32(header);
 }
+
+bool rj_entry_take(struct rj_cursor *cur, uint64_t salt, struct rj_entry *out)
+{
+    if (cur->rest.len < RJ_ENTRY_HEADER_BYTES) {
+        return false;
+    }
+    *out = rj_entry_read(cur->rest.data, salt);
+    (void)rj_cursor_take(cur, rj_entry_span(out->payload.len));
+    return !cur->failed;
+}
+
+bool rj_entry_has_flipped_header(const uint8_t *header, struct rj_slice payload)
+{
+    uint8_t changed[RJ_ENTRY_HEADER_BYTES];
+    bool mended = false;
+    for (size_t bit = (size_t)8 * CHECKSUM_BYTES; bit < 8 * sizeof changed && !mended; bit++) {
+        memcpy(changed, header, sizeof changed);
+        changed[bit / 8] ^= 1U << bit % 8;
+        mended = rj_entry_is_intact(changed, payload);
+    }
+    return mended;
+}

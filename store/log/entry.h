@@ -1,7 +1,7 @@
-/* The format of the log's entries. docs/storage.md lays it out byte by byte. */
+/* The format of the log's entries. docs/durability.md lays it out byte by byte. */
 #pragma once
 #include "codec/base/builder.h"
-#include "codec/base/error.h"
+#include "codec/base/cursor.h"
 
 #define RJ_FORMAT_VERSION 1
 #define RJ_ENTRY_HEADER_BYTES UINT64_C(48)
@@ -23,6 +23,8 @@ enum rj_entry_kind {
     RJ_ENTRY_LEASES = 20,  /* What a group has been lent from a queue, or a change to that. */
     RJ_ENTRY_RECALLS = 10, /* Which of 64 timers are recalled. */
     RJ_ENTRY_HALF = 11,    /* A message that waits for its transaction, or a mark about one. */
+    RJ_ENTRY_ECHO = 30,    /* Second copies of earlier entries. */
+    RJ_ENTRY_REPAIR = 31,  /* An operator has accepted what damage took before a position. */
 };
 
 struct rj_entry {
@@ -80,8 +82,14 @@ static inline struct rj_entry rj_entry_read(const uint8_t *header, uint64_t salt
     };
 }
 
+/* Reads the next of the entries that lie end to end in a cursor, unchecked. False at the end. */
+bool rj_entry_take(struct rj_cursor *cur, uint64_t salt, struct rj_entry *out);
+
 /* Checks the checksum. The payload need not follow the header in memory. */
 bool rj_entry_is_intact(const uint8_t *header, struct rj_slice payload);
+
+/* Whether one flipped bit of its fields would explain why an entry is not intact. */
+bool rj_entry_has_flipped_header(const uint8_t *header, struct rj_slice payload);
 
 /* CRC-32C, continued from `seed`. */
 uint32_t rj_checksum(uint32_t seed, struct rj_slice bytes);

@@ -13,6 +13,10 @@ void rj_flush_write(uint8_t *at, const struct rj_flush *flush)
     rj_builder_le64(&payload, flush->position);
     rj_builder_le64(&payload, flush->entries_end);
     rj_builder_le64(&payload, flush->next);
+    for (size_t stake = 0; stake < RJ_STAKE_COUNT; stake++) {
+        rj_builder_le32(&payload, flush->tally.of[stake]);
+        rj_builder_le32(&payload, flush->durable_tally.of[stake]);
+    }
     struct rj_entry entry = {
         .kind = RJ_ENTRY_FLUSH,
         .position = flush->position,
@@ -37,6 +41,10 @@ enum rj_err rj_flush_read(const uint8_t *at, uint64_t position, struct rj_flush 
     out->position = rj_cursor_le64(&cur);
     out->entries_end = rj_cursor_le64(&cur);
     out->next = rj_cursor_le64(&cur);
+    for (size_t stake = 0; stake < RJ_STAKE_COUNT; stake++) {
+        out->tally.of[stake] = rj_cursor_le32(&cur);
+        out->durable_tally.of[stake] = rj_cursor_le32(&cur);
+    }
     out->run = entry.key;
     out->durable = entry.offset;
     out->running_ms = entry.time_ms;
@@ -48,7 +56,8 @@ enum rj_err rj_flush_read(const uint8_t *at, uint64_t position, struct rj_flush 
     if (version != RJ_FORMAT_VERSION) {
         return RJ_ERR_UNSUPPORTED;
     }
-    bool sound = out->segment_bytes >= RJ_MIN_SEGMENT_BYTES &&
+    bool sound = out->segment_bytes >= RJ_MIN_SEGMENT_BYTES && out->segment_bytes <= RJ_GIB &&
+                 out->durable <= position && out->durable % RJ_BLOCK_BYTES == 0 &&
                  out->entries_end >= position + RJ_FLUSH_BYTES &&
                  out->entries_end - position <= RJ_MAX_WINDOW_BYTES &&
                  out->next >= out->entries_end && out->next % RJ_BLOCK_BYTES == 0 &&

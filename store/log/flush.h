@@ -1,9 +1,9 @@
 /* The entry that opens each write to the disk. A flush starts and ends on a block, lies within one
  * segment, and counts only if all of it is intact. Every segment starts with one. */
 #pragma once
-#include "store/log/entry.h"
+#include "store/log/tally.h"
 
-#define RJ_FLUSH_BYTES (RJ_ENTRY_HEADER_BYTES + 32)
+#define RJ_FLUSH_BYTES (RJ_ENTRY_HEADER_BYTES + 32 + 2 * sizeof(struct rj_stakes))
 #define RJ_MAX_WINDOW_BYTES (32 * RJ_MIB)
 #define RJ_MIN_SEGMENT_BYTES (128 * RJ_KIB)
 
@@ -22,6 +22,8 @@ struct rj_flush {
     uint64_t running_ms;  /* How long the store has been in use, over all runs. */
     uint64_t segment_bytes;
     uint64_t salt;
+    struct rj_stakes tally;         /* Up to `next`. */
+    struct rj_stakes durable_tally; /* Up to `durable`. */
 };
 
 void rj_flush_write(uint8_t *at, const struct rj_flush *flush);

@@ -31,7 +31,7 @@ enum rj_err rj_log_init(struct rj_log *log, const struct rj_store_settings *sett
         .notify_at = RJ_NEVER,
     };
     for (unsigned i = 0; i < log->user_count; i++) {
-        log->users[i] = (struct rj_log_user){RJ_NEVER, RJ_NEVER, RJ_NEVER, &unheard};
+        log->users[i] = (struct rj_log_user){RJ_NEVER, RJ_NEVER, RJ_NEVER, 0, &unheard};
     }
     return log->buffer != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
 }

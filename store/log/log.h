@@ -27,6 +27,7 @@ struct rj_log_user {
     _Atomic uint64_t filling;   /* Its entries from here on are unfinished. */
     _Atomic uint64_t unapplied; /* It has yet to apply its entries from here on. */
     _Atomic uint64_t reading;   /* It is copying from here on. */
+    _Atomic uint64_t tallied;   /* Where its last entry with a stake starts, or 0. */
     struct rj_doorbell *bell;
 } RJ_CACHE_ALIGNED;
 
@@ -53,8 +54,8 @@ struct rj_log {
     _Atomic uint64_t durable;
     _Atomic uint64_t floor;
     _Atomic uint64_t limit;
-    _Atomic uint64_t checkpoint_at;     /* Set before `committed` passes it. */
-    _Atomic uint64_t checkpoint_anchor; /* The flush that ends there. */
+    _Atomic uint64_t checkpoint_at;    /* Set before `committed` passes it. */
+    struct rj_flush checkpoint_anchor; /* The flush that ends there, released by `durable`. */
 
     /* From housekeeping. */
     RJ_CACHE_ALIGNED _Atomic uint64_t tier_end[RJ_TIER_COUNT];

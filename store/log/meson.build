@@ -6,5 +6,6 @@ store_sources += files(
     'recovery.c',
     'scan.c',
     'segments.c',
+    'tally.c',
     'writer.c',
 )

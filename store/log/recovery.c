@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "codec/base/assert.h"
 #include "store/os/region.h"
 #include "store/os/report.h"
 
@@ -59,18 +60,24 @@ enum rj_err rj_recovery_identify(struct rj_scan *scan)
     return err;
 }
 
-static enum rj_err write_first_flush(struct rj_scan *scan, int file)
+/* Writes a block with nothing but the flush's header, and syncs it. */
+static enum rj_err write_header(struct rj_scan *scan, enum rj_open_mode mode,
+                                const struct rj_flush *flush)
 {
+    struct rj_disk *disk = scan->disk;
+    uint64_t base = rj_align_down(flush->position, scan->segment_bytes);
+    int file = -1;
+    enum rj_err err = rj_segment_open(disk, base, mode, &file);
+    if (err != RJ_OK) {
+        return err;
+    }
     _Alignas(RJ_BLOCK_BYTES) uint8_t block[RJ_BLOCK_BYTES] = {0};
-    struct rj_flush flush = {
-        .entries_end = RJ_FLUSH_BYTES,
-        .next = RJ_BLOCK_BYTES,
-        .segment_bytes = scan->segment_bytes,
-        .salt = scan->salt,
-    };
-    rj_flush_write(block, &flush);
-    enum rj_err err = scan->disk->write(scan->disk, file, 0, block, sizeof block);
-    return err == RJ_OK ? scan->disk->sync(scan->disk, file) : err;
+    rj_flush_write(block, flush);
+    if ((err = disk->write(disk, file, flush->position - base, block, sizeof block)) == RJ_OK) {
+        err = disk->sync(disk, file);
+    }
+    disk->close(disk, file);
+    return err;
 }
 
 enum rj_err rj_recovery_create(struct rj_scan *scan, struct rj_segments *segments)
@@ -81,13 +88,13 @@ enum rj_err rj_recovery_create(struct rj_scan *scan, struct rj_segments *segment
         char name[RJ_FILE_NAME_BYTES];
         err = disk->remove(disk, rj_segment_name(segments->items[segments->count - 1].base, name));
     }
-    int file = -1;
-    if (err != RJ_OK || (err = rj_segment_open(disk, 0, RJ_OPEN_CREATE, &file)) != RJ_OK) {
-        return err;
-    }
-    err = write_first_flush(scan, file);
-    disk->close(disk, file);
-    if (err == RJ_OK) {
+    struct rj_flush flush = {
+        .entries_end = RJ_FLUSH_BYTES,
+        .next = RJ_BLOCK_BYTES,
+        .segment_bytes = scan->segment_bytes,
+        .salt = scan->salt,
+    };
+    if (err == RJ_OK && (err = write_header(scan, RJ_OPEN_CREATE, &flush)) == RJ_OK) {
         err = disk->sync_directory(disk);
     }
     struct rj_segment first = {.allocated_bytes = RJ_BLOCK_BYTES};
@@ -112,9 +119,7 @@ static enum rj_err apply_whole(struct rj_scan *scan, struct rj_replay *replay,
 {
     const uint8_t *start =
         rj_scan_view(scan, flush->position, flush->entries_end - flush->position);
-    if (start == NULL) {
-        return scan->err;
-    }
+    RJ_ASSERT(start != NULL); /* `is_whole` has just read it. */
     enum rj_err err = RJ_OK;
     uint64_t position = flush->position + RJ_FLUSH_BYTES;
     while (err == RJ_OK && position < flush->entries_end) {
@@ -125,9 +130,9 @@ static enum rj_err apply_whole(struct rj_scan *scan, struct rj_replay *replay,
     return err;
 }
 
-/* The durable mark of the first later flush that puts it past `hole`, or 0. It searches the rest of
- * the hole's segment, the reach of a torn tail, and every later segment that was begun. */
-static uint64_t find_witness(struct rj_scan *scan, uint64_t hole)
+/* The first later flush whose durable mark is past `hole`. It searches the rest of the hole's
+ * segment, the reach of a torn tail, and every later segment that was begun. */
+static bool find_witness(struct rj_scan *scan, uint64_t hole, struct rj_flush *out)
 {
     uint64_t position = hole + RJ_BLOCK_BYTES;
     uint64_t reach = hole + rj_window_bytes(scan->segment_bytes) + RJ_BLOCK_BYTES;
@@ -143,34 +148,63 @@ static uint64_t find_witness(struct rj_scan *scan, uint64_t hole)
             /* A whole block is viewed so that the scan sees a sequential reader. */
             if (rj_scan_view(scan, position, RJ_BLOCK_BYTES) != NULL &&
                 rj_scan_flush(scan, position, &flush) && flush.durable > hole) {
-                return flush.durable;
+                *out = flush;
+                return true;
             }
         }
     }
-    return 0;
+    return false;
 }
 
-/* Applies the intact entries from `*position` on, and leaves it at the next flush. It goes no
- * further than `durable`, where one starts that may be torn and have lost its header. */
+static enum rj_err pass_over(struct rj_scan *scan, struct rj_replay *replay, uint64_t start,
+                             uint64_t end)
+{
+    return start < end && replay->unreadable != NULL ? replay->unreadable(replay, scan, start, end)
+                                                     : RJ_OK;
+}
+
+/* Applies the intact entries from `*at` to `end` or to a flush, and leaves `*at` at either. */
+static enum rj_err apply_intact(struct rj_scan *scan, struct rj_replay *replay, uint64_t *at,
+                                uint64_t end)
+{
+    enum rj_err err = RJ_OK;
+    for (struct rj_entry entry; err == RJ_OK && *at < end;) {
+        bool found = rj_scan_find_entry(scan, *at, end, &entry);
+        if (!found || entry.position > *at) {
+            uint64_t next = found ? entry.position : end;
+            err = pass_over(scan, replay, *at, next);
+            *at = next;
+        } else if (entry.kind == RJ_ENTRY_FLUSH) {
+            return *at % RJ_BLOCK_BYTES == 0 ? RJ_OK : RJ_ERR_MALFORMED;
+        } else {
+            err = replay->apply(replay, &entry);
+            *at = rj_entry_end(&entry);
+        }
+    }
+    return err;
+}
+
+/* Applies what is left of the flush at `*position`, and moves that to the next flush. It goes no
+ * further than the witness's durable mark, where one starts that may be torn and have no header. */
 static enum rj_err salvage(struct rj_scan *scan, struct rj_replay *replay, uint64_t *position,
-                           uint64_t durable)
+                           const struct rj_flush *witness, struct rj_flush *last)
 {
     uint64_t start = *position;
-    struct rj_entry entry;
-    *position = durable;
-    for (uint64_t at = start; rj_scan_find_entry(scan, at, durable, &entry);) {
-        if (entry.kind == RJ_ENTRY_FLUSH && entry.position > start) {
-            *position = entry.position;
-            break;
-        }
-        enum rj_err err = entry.kind == RJ_ENTRY_FLUSH ? RJ_OK : replay->apply(replay, &entry);
-        if (err != RJ_OK) {
-            return err;
-        }
-        at = rj_entry_end(&entry);
-    }
+    uint64_t at = start + RJ_FLUSH_BYTES;
+    struct rj_flush flush;
+    bool headed = rj_scan_flush(scan, start, &flush);
+    enum rj_err err =
+        apply_intact(scan, replay, &at, headed ? flush.entries_end : witness->durable);
+    *position = rj_max(rj_align_up(at, RJ_BLOCK_BYTES), headed ? flush.next : 0);
     replay->damaged(replay, start, *position);
-    return scan->err;
+    if (headed) {
+        *last = flush;
+        rj_replay_vouch(replay, &last->tally);
+    } else if (*position == witness->durable) {
+        last->tally = witness->durable_tally;
+        rj_replay_vouch(replay, &last->tally);
+    }
+    return err != RJ_OK ? err : scan->err;
 }
 
 /* Zeroes the part of [start, end) that lies in one segment, and syncs the segment. */
@@ -198,9 +232,19 @@ static enum rj_err settle_segment(struct rj_scan *scan, uint64_t base, uint64_t 
     return err;
 }
 
+/* Puts the witness's word at the end of the log, before the torn tail that holds it is erased. It
+ * claims an entry that is not there, so the log still ends here until a real flush replaces it. */
+static enum rj_err keep_witness(struct rj_scan *scan, struct rj_flush witness, uint64_t end)
+{
+    witness.position = end;
+    witness.entries_end = end + RJ_FLUSH_BYTES + RJ_ENTRY_ALIGNMENT;
+    witness.next = end + RJ_BLOCK_BYTES;
+    return write_header(scan, RJ_OPEN_WRITE, &witness);
+}
+
 /* Erases the torn tail beyond `end`. It also syncs what precedes it: the last writes of a killed
  * process can be read, but may not have reached the disk, and they are about to be served. */
-static enum rj_err settle(struct rj_scan *scan, uint64_t end)
+static enum rj_err settle(struct rj_scan *scan, uint64_t end, const struct rj_flush *witness)
 {
     uint64_t window_bytes = rj_window_bytes(scan->segment_bytes);
     uint64_t reach = end + window_bytes;
@@ -215,12 +259,17 @@ static enum rj_err settle(struct rj_scan *scan, uint64_t end)
                   (torn_end - end) / RJ_KIB);
     }
     enum rj_err err = scan->err;
+    bool keeps = witness->durable > 0 && witness->position >= end && witness->durable <= end &&
+                 rj_segments_find(scan->segments, rj_align_down(end, scan->segment_bytes)) != NULL;
+    if (err == RJ_OK && keeps) {
+        err = keep_witness(scan, *witness, end);
+    }
     /* The last flush may have skipped the room of one append. */
     uint64_t unsynced_bytes = rj_min(end, window_bytes + window_bytes / 4);
     uint64_t first = rj_align_down(end - unsynced_bytes, scan->segment_bytes);
     for (uint64_t base = first; err == RJ_OK && base < reach; base += scan->segment_bytes) {
         if (rj_segments_find(scan->segments, base) != NULL) {
-            err = settle_segment(scan, base, end, torn_end);
+            err = settle_segment(scan, base, end + (keeps ? RJ_BLOCK_BYTES : 0), torn_end);
         }
     }
     return err;
@@ -231,7 +280,7 @@ enum rj_err rj_recovery_replay(struct rj_scan *scan, struct rj_replay *replay,
 {
     uint64_t position = last->next;
     uint64_t start = position;
-    uint64_t known_durable = 0;
+    struct rj_flush witness = {0};
     uint64_t next_report = start + PROGRESS_BYTES;
     enum rj_err err = RJ_OK;
 
@@ -241,12 +290,14 @@ enum rj_err rj_recovery_replay(struct rj_scan *scan, struct rj_replay *replay,
             err = apply_whole(scan, replay, &flush);
             *last = flush;
             position = flush.next;
-        } else if (position < known_durable ||
-                   position < (known_durable = find_witness(scan, position))) {
-            err = salvage(scan, replay, &position, known_durable);
+            rj_replay_vouch(replay, &flush.tally);
+        } else if (position < witness.durable || find_witness(scan, position, &witness)) {
+            err = salvage(scan, replay, &position, &witness, last);
         } else {
             last->next = position;
-            return scan->err != RJ_OK ? scan->err : settle(scan, position);
+            last->run = rj_max(last->run, witness.run);
+            last->running_ms = rj_max(last->running_ms, witness.running_ms);
+            return scan->err != RJ_OK ? scan->err : settle(scan, position, &witness);
         }
         if (position >= next_report) {
             uint64_t newest = scan->segments->items[scan->segments->count - 1].base;

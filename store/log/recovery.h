@@ -12,7 +12,21 @@ struct rj_replay {
     enum rj_err (*apply)(struct rj_replay *replay, const struct rj_entry *entry);
     /* Durable data between the two positions is not all there. */
     void (*damaged)(struct rj_replay *replay, uint64_t start, uint64_t end);
+
+    /* These two may be NULL. This one stands for what is missing, in its place among the entries.
+     */
+    enum rj_err (*unreadable)(struct rj_replay *replay, struct rj_scan *scan, uint64_t start,
+                              uint64_t end);
+    /* The log had this tally at the point that the replay has reached. */
+    void (*vouched)(struct rj_replay *replay, const struct rj_stakes *tally);
 };
+
+static inline void rj_replay_vouch(struct rj_replay *replay, const struct rj_stakes *tally)
+{
+    if (replay->vouched != NULL) {
+        replay->vouched(replay, tally);
+    }
+}
 
 /* Sets the scan's salt and segment size from the files. RJ_ERR_NOT_FOUND means that no log was ever
  * written here; other failures are reported. */

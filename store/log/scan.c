@@ -78,19 +78,24 @@ const uint8_t *rj_scan_view(struct rj_scan *scan, uint64_t position, uint64_t by
     return scan->buffer + (position - scan->buffer_start);
 }
 
-bool rj_scan_entry(struct rj_scan *scan, uint64_t position, struct rj_entry *out)
+const uint8_t *rj_scan_stamped(struct rj_scan *scan, uint64_t position, struct rj_entry *out)
 {
     const uint8_t *at = rj_scan_view(scan, position, RJ_ENTRY_HEADER_BYTES);
     if (at == NULL || !rj_entry_is_stamped(at, position, scan->salt)) {
-        return false;
+        return NULL;
     }
     uint64_t span = rj_entry_span(rj_entry_read(at, scan->salt).payload.len);
     at = span <= RJ_MAX_APPEND_BYTES ? rj_scan_view(scan, position, span) : NULL;
-    if (at == NULL) {
-        return false;
+    if (at != NULL) {
+        *out = rj_entry_read(at, scan->salt);
     }
-    *out = rj_entry_read(at, scan->salt);
-    return rj_entry_is_intact(at, out->payload);
+    return at;
+}
+
+bool rj_scan_entry(struct rj_scan *scan, uint64_t position, struct rj_entry *out)
+{
+    const uint8_t *header = rj_scan_stamped(scan, position, out);
+    return header != NULL && rj_entry_is_intact(header, out->payload);
 }
 
 bool rj_scan_flush(struct rj_scan *scan, uint64_t position, struct rj_flush *out)
@@ -103,7 +108,7 @@ bool rj_scan_flush(struct rj_scan *scan, uint64_t position, struct rj_flush *out
     if (err == RJ_ERR_UNSUPPORTED) {
         scan->err = err;
     }
-    return err == RJ_OK;
+    return err == RJ_OK && out->segment_bytes == scan->segment_bytes;
 }
 
 uint64_t rj_scan_find_stamp(struct rj_scan *scan, uint64_t from, uint64_t until)

@@ -31,6 +31,8 @@ void rj_scan_forget(struct rj_scan *scan);
  * payload below, they are valid until a call that reads outside them. */
 const uint8_t *rj_scan_view(struct rj_scan *scan, uint64_t position, uint64_t bytes);
 
+/* The header of the entry that bears the stamp of `position`, intact or not, or NULL. */
+const uint8_t *rj_scan_stamped(struct rj_scan *scan, uint64_t position, struct rj_entry *out);
 /* Each is true when an intact one starts at exactly `position`. */
 bool rj_scan_entry(struct rj_scan *scan, uint64_t position, struct rj_entry *out);
 bool rj_scan_flush(struct rj_scan *scan, uint64_t position, struct rj_flush *out);

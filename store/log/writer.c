@@ -54,6 +54,7 @@ struct rj_writer {
     uint64_t submitted_count;
     uint64_t retired_count;
     struct rj_flush last;
+    struct rj_stakes tally; /* Of all that is submitted. */
 
     uint64_t open_start;  /* Of the flush that is taking entries. */
     uint64_t entries_cut; /* The end of the last flush that had entries. */
@@ -93,6 +94,7 @@ enum rj_err rj_writer_create(struct rj_log *log, const struct rj_store_settings 
         .window_bytes = rj_min(log->buffer_bytes / 2, rj_window_bytes(log->segment_bytes)),
         .prime_bytes = rj_min(PRIME_BYTES, log->segment_bytes / 16),
         .last = *last,
+        .tally = last->tally,
         .open_start = last->next,
         .entries_cut = last->next,
         .last_cut_ns = log->started.mono_ns,
@@ -204,9 +206,13 @@ static unsigned retire(struct rj_writer *writer)
 {
     struct rj_log *log = writer->log;
     uint64_t before = writer->last.next;
+    uint64_t checkpoint_at = atomic_load_explicit(&log->checkpoint_at, memory_order_relaxed);
     while (writer->retired_count < writer->submitted_count &&
            !writer->flushes[writer->retired_count % MAX_FLUSHES].write.busy) {
         writer->last = writer->flushes[writer->retired_count++ % MAX_FLUSHES].flush;
+        if (writer->last.next == checkpoint_at) {
+            log->checkpoint_anchor = writer->last;
+        }
     }
     uint64_t durable = writer->last.next;
     if (durable == before) {
@@ -215,7 +221,6 @@ static unsigned retire(struct rj_writer *writer)
     (void)commit(log, durable);
     atomic_store(&log->durable, durable);
 
-    uint64_t checkpoint_at = atomic_load_explicit(&log->checkpoint_at, memory_order_relaxed);
     bool at_checkpoint = before < checkpoint_at && checkpoint_at <= durable;
     if (at_checkpoint) {
         rj_log_ring_users(log);
@@ -316,7 +321,6 @@ static unsigned cut(struct rj_writer *writer, struct rj_time now)
         .salt = log->salt,
     };
     if (atomic_load(&log->checkpoint_wanted)) {
-        atomic_store(&log->checkpoint_anchor, writer->open_start);
         atomic_store(&log->checkpoint_at, next);
         atomic_store(&log->checkpoint_wanted, false);
     }
@@ -327,6 +331,24 @@ static unsigned cut(struct rj_writer *writer, struct rj_time now)
     writer->open_start = next;
     writer->last_cut_ns = now.mono_ns;
     return 1;
+}
+
+/* A flush of plain messages is not walked. */
+static void tally(struct rj_writer *writer, struct rj_flush *flush)
+{
+    const struct rj_log *log = writer->log;
+    uint64_t end = 0;
+    for (unsigned i = 0; i < log->user_count; i++) {
+        /* `filled_end` has acquired those of this flush. */
+        end = rj_max(end, atomic_load_explicit(&log->users[i].tallied, memory_order_relaxed));
+    }
+    for (uint64_t at = flush->position + RJ_FLUSH_BYTES; at <= end && at < flush->entries_end;) {
+        struct rj_entry entry = rj_entry_read(rj_log_at(log, at), log->salt);
+        rj_stakes_add(&writer->tally, &entry);
+        at = rj_entry_end(&entry);
+    }
+    flush->tally = writer->tally;
+    flush->durable_tally = writer->last.tally;
 }
 
 static unsigned submit(struct rj_writer *writer)
@@ -343,6 +365,7 @@ static unsigned submit(struct rj_writer *writer)
         }
         uint8_t *data = rj_log_at(log, flush->position);
         flush->durable = writer->vouched = writer->last.next;
+        tally(writer, flush);
         rj_flush_write(data, flush);
         memset(data + (flush->entries_end - flush->position), 0, end - flush->entries_end);
         start_write(writer, &pending->write, flush->position, data, end - flush->position);

@@ -71,9 +71,10 @@ struct rj_entry rj_index_entry(enum rj_entry_kind kind, uint64_t queue_key, stru
     };
 }
 
-/* An empty run when the payload is not a page. */
-static struct rj_item_run decode(struct rj_slice payload, struct rj_item items[RJ_PAGE_ITEMS])
+/* An empty run when the entry is not a page, whose items precede it and are in order. */
+static struct rj_item_run decode(const struct rj_entry *entry, struct rj_item items[RJ_PAGE_ITEMS])
 {
+    struct rj_slice payload = entry->payload;
     bool sound = payload.len <= RJ_PAGE_BYTES && payload.len % RJ_ITEM_BYTES == 0;
     size_t count = sound ? payload.len / RJ_ITEM_BYTES : 0;
     for (size_t i = 0; i < count; i++) {
@@ -87,8 +88,10 @@ static struct rj_item_run decode(struct rj_slice payload, struct rj_item items[R
             .payload_bytes = level_and_bytes & 0xffffff,
             .level = level_and_bytes >> 24 & 0x7f,
         };
+        sound &= items[i].end > (i > 0 ? items[i - 1].end : 0) && items[i].end <= RJ_MAX_OFFSET &&
+                 rj_item_ends_by(&items[i], entry->position);
     }
-    return (struct rj_item_run){items, count};
+    return (struct rj_item_run){items, sound ? count : 0};
 }
 
 /* Drops the items that cannot hold a selected message. A page follows its messages in the log, so
@@ -124,7 +127,7 @@ static enum rj_err load_page(struct rj_reader *reader, struct rj_item_run run,
     }
     /* `run` may lie in `out`, so it is not used from here on. */
     out->position = item.position;
-    out->count = decode(entry.payload, out->items).count;
+    out->count = decode(&entry, out->items).count;
     return RJ_OK;
 }
 
@@ -139,7 +142,9 @@ enum rj_err rj_index_descend(struct rj_reader *reader, struct rj_page_buffer *pa
         return err;
     }
     *run = (struct rj_item_run){recent->items, recent->count};
-    return run->count > 0 && run->items[0].level < item.level ? RJ_OK : RJ_ERR_DAMAGED;
+    bool sound = run->count > 0 && run->items[0].level < item.level &&
+                 run->items[run->count - 1].end == item.end;
+    return sound ? RJ_OK : RJ_ERR_DAMAGED;
 }
 
 enum rj_err rj_index_find(const struct rj_index *index, struct rj_reader *reader,
@@ -230,7 +235,7 @@ bool rj_index_is_leaf(const struct rj_entry *entry)
 enum rj_err rj_index_apply(struct rj_index *index, const struct rj_entry *entry)
 {
     struct rj_item items[RJ_PAGE_ITEMS];
-    struct rj_item_run run = decode(entry->payload, items);
+    struct rj_item_run run = decode(entry, items);
     if (run.count == 0) {
         return RJ_ERR_MALFORMED;
     }
@@ -238,7 +243,8 @@ enum rj_err rj_index_apply(struct rj_index *index, const struct rj_entry *entry)
         fold(index, run, entry);
         return RJ_OK;
     }
-    enum rj_err err = RJ_OK;
+    bool follows = index->count == 0 || index->items[index->count - 1].end < items[0].end;
+    enum rj_err err = follows ? RJ_OK : RJ_ERR_MALFORMED;
     for (size_t i = 0; err == RJ_OK && i < run.count; i++) {
         err = rj_index_add(index, run.items[i]);
     }

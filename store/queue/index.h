@@ -8,6 +8,7 @@
 #pragma once
 #include "store/log/reader.h"
 
+#define RJ_MAX_OFFSET ((uint64_t)INT64_MAX)
 #define RJ_PAGE_ITEMS 256
 #define RJ_ITEM_BYTES 32
 #define RJ_PAGE_BYTES (RJ_PAGE_ITEMS * RJ_ITEM_BYTES)
@@ -31,6 +32,14 @@ static inline struct rj_item rj_item_of_message(const struct rj_entry *entry)
         .tag = entry->tag,
         .payload_bytes = entry->payload.len & 0xffffff,
     };
+}
+
+/* Whether it could be an entry that ends by `position`. */
+static inline bool rj_item_ends_by(const struct rj_item *item, uint64_t position)
+{
+    uint64_t span = rj_entry_span(item->payload_bytes);
+    return span <= RJ_MAX_APPEND_BYTES && item->position < position &&
+           span <= position - item->position;
 }
 
 /* Starts zeroed. */

@@ -64,6 +64,12 @@ static inline bool rj_key_is_timer(uint64_t key)
     return rj_key_is_own(key) && rj_key_topic(key) < RJ_HALF_TOPIC;
 }
 
+/* Whether a message that waits in the store's own queue `key` can be meant for `target`. */
+static inline bool rj_key_can_deliver(uint64_t key, uint64_t target)
+{
+    return rj_key_lane(target) == rj_key_lane(key) && !rj_key_is_own(target);
+}
+
 /* The group that reads the store's own queues. The catalog's ids start after it. */
 #define RJ_TIMER_GROUP 0
 

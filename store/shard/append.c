@@ -43,6 +43,10 @@ void rj_shard_write(struct rj_shard *shard, struct rj_entry *entry)
     shard->write_at = rj_entry_end(entry);
     RJ_ASSERT(shard->write_at <= shard->write_end);
     rj_entry_write(rj_log_at(shard->log, entry->position), entry, shard->log->salt);
+    if (RJ_UNLIKELY(entry->kind != RJ_ENTRY_RECORD) && rj_entry_stake(entry) != RJ_STAKE_NONE) {
+        /* rj_log_finish releases it. */
+        atomic_store_explicit(&shard->user->tallied, entry->position, memory_order_relaxed);
+    }
 }
 
 void rj_shard_finish(struct rj_shard *shard)

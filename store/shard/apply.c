@@ -89,6 +89,11 @@ enum rj_err rj_shard_apply(struct rj_shard *shard, const struct rj_entry *entry)
         commons->trimmed = rj_max(commons->trimmed, entry->offset);
         commons->catalog.next_id = rj_max(commons->catalog.next_id, entry->key);
         return RJ_OK;
+    case RJ_ENTRY_REPAIR:
+        commons->catalog.next_id = rj_max(commons->catalog.next_id, entry->key);
+        return RJ_OK;
+    case RJ_ENTRY_ECHO:
+        return RJ_OK;
     case RJ_ENTRY_PROGRESS:
     case RJ_ENTRY_LEASES:
         return rj_shard_apply_to_group(shard, entry);
@@ -101,7 +106,8 @@ enum rj_err rj_shard_apply(struct rj_shard *shard, const struct rj_entry *entry)
 
 unsigned rj_entry_shard(const struct rj_entry *entry, unsigned shard_count)
 {
-    bool of_catalog = entry->kind == RJ_ENTRY_OBJECT || entry->kind == RJ_ENTRY_TRIM;
+    bool of_catalog = entry->kind == RJ_ENTRY_OBJECT || entry->kind == RJ_ENTRY_TRIM ||
+                      entry->kind == RJ_ENTRY_REPAIR;
     return of_catalog ? 0 : rj_key_shard(entry->key, shard_count);
 }
 
@@ -126,6 +132,9 @@ static unsigned apply_through(struct rj_shard *shard, uint64_t end)
                 rj_log_fail(log);
                 end = reservation->start;
                 break;
+            }
+            if (RJ_UNLIKELY(entry.kind != RJ_ENTRY_RECORD)) {
+                rj_shard_note_echo(shard, &entry);
             }
             reservation->start += span;
         }

@@ -158,6 +158,16 @@ static bool has_room(struct round *round, const struct rj_item *item)
     return !round->full;
 }
 
+static bool is_sound(const struct rj_queue *queue, const struct rj_entry *entry,
+                     const struct rj_timer *timer, uint64_t now_ms)
+{
+    bool is_plain = timer->kind <= UINT8_MAX && timer->kind != RJ_ENTRY_TIMER &&
+                    rj_entry_is_message(&(struct rj_entry){.kind = timer->kind});
+    return entry->payload.len >= RJ_TIMER_PREFIX_BYTES && is_plain &&
+           rj_key_can_deliver(queue->node.key, timer->target) &&
+           timer->due_ms - rj_min(timer->due_ms, now_ms) <= 2 * RJ_MAX_DELAY_MS;
+}
+
 /* Sets `*leave_ms`, and adds the timer to the batch if that time has come. */
 static enum rj_err take(struct round *round, struct rj_queue *queue, const struct rj_item *item,
                         uint64_t *leave_ms)
@@ -165,21 +175,23 @@ static enum rj_err take(struct round *round, struct rj_queue *queue, const struc
     struct rj_timer_batch *batch = round->batch;
     struct rj_entry entry;
     enum rj_err err = rj_shard_load(round->shard, item, batch->memory + batch->used, &entry);
+    if (err != RJ_OK && err != RJ_ERR_DAMAGED) {
+        return err;
+    }
+    struct rj_timer timer = {0};
     if (err == RJ_OK) {
-        struct rj_timer timer = rj_timer_read(round->shard->log, &entry, leave_ms);
-        if (*leave_ms > round->now_ms) {
-            return RJ_OK;
-        }
+        timer = rj_timer_read(round->shard->log, &entry, leave_ms);
+    }
+    if (err != RJ_OK || !is_sound(queue, &entry, &timer, round->now_ms)) {
+        *leave_ms = 0;
+        advance(round, queue, item->end);
+    } else if (*leave_ms <= round->now_ms) {
         advance(round, queue, item->end);
         batch->timers[batch->count++].timer = timer;
         batch->used += item->payload_bytes;
         batch->bytes += rj_entry_span(item->payload_bytes);
-    } else if (err == RJ_ERR_DAMAGED) {
-        *leave_ms = 0;
-        advance(round, queue, item->end);
-        return RJ_OK;
     }
-    return err;
+    return RJ_OK;
 }
 
 /* Starts the reads for the timers that leave by `until_ms`. */
@@ -230,7 +242,12 @@ static enum rj_err visit(struct round *round, struct rj_alarm *alarm)
         }
         alarm->at_ms = rj_min(alarm->at_ms, round->now_ms);
     }
-    queue->scheduled = run.count > 0 && queue->taken < queue->max_offset;
+    /* Offsets that damage has left without timers. */
+    if (run.count == 0 && queue->taken < queue->max_offset &&
+        has_room(round, &(struct rj_item){0})) {
+        advance(round, queue, queue->max_offset);
+    }
+    queue->scheduled = queue->taken < queue->max_offset;
     return RJ_OK;
 }
 

@@ -189,6 +189,28 @@ enum rj_err rj_shard_postpone_half(struct rj_shard *shard, const struct rj_half 
     return err;
 }
 
+/* Gives RJ_ERR_DAMAGED for a lease or a half that this store cannot have written. */
+static enum rj_err load_entry(struct rj_shard *shard, uint64_t key, const struct rj_lease *lease,
+                              struct rj_entry *out)
+{
+    struct rj_item item = {
+        .end = lease->offset + 1,
+        .position = lease->terms.stamp,
+        .payload_bytes = lease->terms.note & 0xffffff,
+    };
+    uint64_t run_start = shard->log->run_start;
+    uint64_t end =
+        item.position < run_start
+            ? run_start
+            : rj_min(shard->write_at, rj_align_up(item.position + 1, shard->log->lap_bytes));
+    shard->reading_key = key;
+    enum rj_err err = rj_item_ends_by(&item, end) ? rj_shard_load(shard, &item, shard->scratch, out)
+                                                  : RJ_ERR_DAMAGED;
+    bool sound = err != RJ_OK || (out->payload.len >= PREFIX_BYTES &&
+                                  rj_key_can_deliver(key, rj_load_le64(out->payload.data)));
+    return sound ? err : RJ_ERR_DAMAGED;
+}
+
 enum rj_err rj_shard_load_half(struct rj_shard *shard, uint64_t id, struct rj_half *out)
 {
     const struct rj_queue *queue = rj_shard_find_queue(shard, rj_half_key(id));
@@ -202,13 +224,8 @@ enum rj_err rj_shard_load_half(struct rj_shard *shard, uint64_t id, struct rj_ha
         .position = lease->terms.stamp,
         .checks = lease->terms.deliveries,
     };
-    struct rj_item item = {
-        .end = lease->offset + 1,
-        .position = out->position,
-        .payload_bytes = lease->terms.note & 0xffffff,
-    };
     struct rj_entry entry;
-    enum rj_err err = rj_shard_load(shard, &item, shard->scratch, &entry);
+    enum rj_err err = load_entry(shard, queue->node.key, lease, &entry);
     if (err == RJ_ERR_DAMAGED && (err = rj_shard_roll_back_half(shard, out)) == RJ_OK) {
         return RJ_ERR_NOT_FOUND;
     }

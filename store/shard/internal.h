@@ -151,6 +151,11 @@ struct rj_shard {
     _Atomic uint64_t saved_at;
 
     struct rj_rescan rescan;
+    uint64_t reading_key; /* The queue in which it last found messages, to name a damaged one. */
+    struct {
+        struct rj_builder copies; /* Entries, end to end. */
+        uint64_t due_ns;
+    } echoes;
 
 #define X(member, name, help) struct rj_counter member;
     RJ_SHARD_COUNTERS(X)
@@ -219,7 +224,16 @@ RJ_MUST_USE enum rj_err rj_shard_restate_leases(struct rj_shard *shard,
 void rj_shard_save_leases(struct rj_shard *shard);
 unsigned rj_shard_ring_alarms(struct rj_shard *shard);
 
+/* echo.c */
+/* `entry` lies in the log buffer, and has just been applied. */
+void rj_shard_note_echo(struct rj_shard *shard, const struct rj_entry *entry);
+unsigned rj_shard_write_echoes(struct rj_shard *shard);
+
 /* read.c */
+#define RJ_QUEUE_TEXT_BYTES (RJ_MAX_OBJECT_NAME_BYTES + 32)
+/* For the operator. It may write into `text`. */
+const char *rj_shard_name_queue(const struct rj_shard *shard, uint64_t key,
+                                char text[RJ_QUEUE_TEXT_BYTES]);
 /* As rj_index_find. RJ_ERR_DAMAGED means that a page is being rebuilt. */
 RJ_MUST_USE enum rj_err rj_shard_find_items(struct rj_shard *shard, const struct rj_queue *queue,
                                             struct rj_index_query query, struct rj_item_run *run);

@@ -104,7 +104,10 @@ static enum rj_err start_over(struct rj_shard *shard, struct rj_progress *progre
 static enum rj_err take_in(struct rj_shard *shard, struct rj_progress *progress,
                            const struct rj_entry *entry)
 {
-    enum rj_err err = entry->tag == RJ_LEASES_WHOLE ? start_over(shard, progress, entry) : RJ_OK;
+    /* Halves have nothing but their leases, so those go on even if damage took the start. */
+    bool starts =
+        entry->tag == RJ_LEASES_WHOLE || (progress->leases == NULL && rj_key_is_own(entry->key));
+    enum rj_err err = starts ? start_over(shard, progress, entry) : RJ_OK;
     struct rj_leases *leases = progress->leases;
     /* Without the start of the series, a change only moves the group's offset. */
     if (err != RJ_OK || leases == NULL) {

@@ -1,6 +1,7 @@
 store_sources += files(
     'append.c',
     'apply.c',
+    'echo.c',
     'firing.c',
     'halves.c',
     'lending.c',

@@ -1,5 +1,6 @@
 /* Finds and loads a shard's messages. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "store/os/report.h"
 #include "store/shard/internal.h"
@@ -26,6 +27,7 @@ enum rj_err rj_shard_find_items(struct rj_shard *shard, const struct rj_queue *q
                                 struct rj_index_query query, struct rj_item_run *run)
 {
     query.offset = rj_max(query.offset, queue->min_offset);
+    shard->reading_key = queue->node.key;
     for (;;) {
         enum rj_err err = rj_index_find(&queue->index, shard->reader, &shard->page, query, run);
         if (err != RJ_ERR_DAMAGED ||
@@ -186,6 +188,20 @@ enum rj_err rj_shard_select(struct rj_shard *shard, const struct rj_queue *queue
     return reading ? RJ_ERR_WAIT : RJ_OK;
 }
 
+const char *rj_shard_name_queue(const struct rj_shard *shard, uint64_t key,
+                                char text[RJ_QUEUE_TEXT_BYTES])
+{
+    const struct rj_object *topic = rj_catalog_get(&shard->commons->catalog, rj_key_topic(key));
+    if (topic == NULL) {
+        return rj_key_is_timer(key) ? "a queue of delayed messages"
+               : rj_key_is_own(key) ? "a queue of transactions"
+                                    : "a deleted topic";
+    }
+    (void)snprintf(text, RJ_QUEUE_TEXT_BYTES, "topic \"%.*s\", queue %u",
+                   RJ_SLICE_ARGS(topic->is.name), rj_key_number(key));
+    return text;
+}
+
 enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, uint8_t *memory,
                           struct rj_entry *out)
 {
@@ -193,9 +209,11 @@ enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, ui
         rj_reader_load(shard->reader, item->position, item->payload_bytes, memory, out);
     if (err == RJ_ERR_DAMAGED) {
         rj_counter_add(&shard->damaged_reads, 1);
+        char name[RJ_QUEUE_TEXT_BYTES];
         rj_report(RJ_WARNING,
-                  "skipping the damaged message at position %" PRIu64 " (queue offset %" PRIu64 ")",
-                  item->position, item->end - 1);
+                  "skipping the damaged message of %s at offset %" PRIu64 " (position %" PRIu64 ")",
+                  rj_shard_name_queue(shard, shard->reading_key, name), item->end - 1,
+                  item->position);
     }
     return err;
 }
@@ -210,5 +228,6 @@ enum rj_err rj_shard_fetch(struct rj_shard *shard, uint64_t position, struct rj_
         return RJ_ERR_NOT_FOUND;
     }
     struct rj_item item = rj_item_of_message(out);
+    shard->reading_key = out->key;
     return rj_shard_load(shard, &item, shard->scratch, out);
 }

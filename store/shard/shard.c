@@ -44,6 +44,7 @@ void rj_shard_destroy(struct rj_shard *shard)
     }
     rj_clockwork_fini(&shard->clockwork);
     rj_builder_fini(&shard->checkpoint);
+    rj_builder_fini(&shard->echoes.copies);
     rj_index_fini(&shard->rescan.found);
     free(shard->lending.items);
     free(shard->grown.items);
@@ -73,6 +74,7 @@ unsigned rj_shard_begin_turn(struct rj_shard *shard, struct rj_time now)
     unsigned work = reads_ended;
     work += rj_shard_apply_committed(shard);
     work += rj_shard_finish_mending(shard);
+    work += rj_shard_write_echoes(shard);
     if (now.mono_ns >= shard->recall_ns) {
         shard->recall_ns = RJ_NEVER;
         work++;
@@ -110,12 +112,16 @@ uint64_t rj_shard_deadline_ns(const struct rj_shard *shard)
 
 bool rj_shard_is_settled(const struct rj_shard *shard)
 {
-    bool logged = shard->reservation_count == 0 || atomic_load(&shard->log->failed);
+    bool logged = (shard->reservation_count == 0 && shard->echoes.copies.len == 0) ||
+                  atomic_load(&shard->log->failed);
     return logged && STAILQ_EMPTY(&shard->staged) && !rj_reader_is_busy(shard->reader);
 }
 
 void rj_shard_wind_down(struct rj_shard *shard)
 {
+    if (!shard->winding_down && shard->echoes.copies.len > 0) {
+        rj_doorbell_ring(shard->user->bell);
+    }
     shard->winding_down = true;
 }
 

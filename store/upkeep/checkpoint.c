@@ -7,11 +7,12 @@
 #define MAGIC "RAMJETCP"
 #define UNFINISHED_NAME "checkpoint.new"
 
-/* The magic, the checksum of all that follows, the version, the anchor and the entries' length. */
+/* The magic, the checksum of all that follows, the version, the anchor's position and header, and
+ * the entries' length. */
 enum {
     CHECKSUM_AT = 8,
     CHECKED_FROM = 12,
-    HEADER_BYTES = 56
+    HEADER_BYTES = 32 + RJ_FLUSH_BYTES
 };
 
 static const char *const newest_first[] = {"checkpoint", "checkpoint.old"};
@@ -38,7 +39,7 @@ static enum rj_err write_file(struct rj_disk *disk, const uint8_t *image, size_t
     return err == RJ_OK ? disk->sync_directory(disk) : err;
 }
 
-enum rj_err rj_checkpoint_write(struct rj_disk *disk, struct rj_anchor anchor,
+enum rj_err rj_checkpoint_write(struct rj_disk *disk, const struct rj_flush *anchor,
                                 const struct rj_slice *parts, size_t part_count)
 {
     size_t entry_bytes = 0;
@@ -54,10 +55,8 @@ enum rj_err rj_checkpoint_write(struct rj_disk *disk, struct rj_anchor anchor,
     rj_builder_put(&out, RJ_LITERAL(MAGIC));
     rj_builder_le32(&out, 0);
     rj_builder_le32(&out, RJ_FORMAT_VERSION);
-    rj_builder_le64(&out, anchor.salt);
-    rj_builder_le64(&out, anchor.run);
-    rj_builder_le64(&out, anchor.position);
-    rj_builder_le64(&out, anchor.next);
+    rj_builder_le64(&out, anchor->position);
+    rj_flush_write(rj_builder_extend(&out, RJ_FLUSH_BYTES), anchor);
     rj_builder_le64(&out, entry_bytes);
     for (size_t i = 0; i < part_count; i++) {
         rj_builder_put(&out, parts[i]);
@@ -71,17 +70,14 @@ enum rj_err rj_checkpoint_write(struct rj_disk *disk, struct rj_anchor anchor,
 
 /* Returns why the file is of no use, or NULL. */
 static const char *check(struct rj_slice image, struct rj_scan *scan, struct rj_flush *last,
-                         struct rj_slice *entries)
+                         struct rj_slice *entries, bool *in_log)
 {
     struct rj_cursor cur = rj_cursor_over(image);
     struct rj_slice magic = rj_cursor_take(&cur, sizeof MAGIC - 1);
     uint32_t checksum = rj_cursor_le32(&cur);
     uint32_t version = rj_cursor_le32(&cur);
-    struct rj_anchor anchor;
-    anchor.salt = rj_cursor_le64(&cur);
-    anchor.run = rj_cursor_le64(&cur);
-    anchor.position = rj_cursor_le64(&cur);
-    anchor.next = rj_cursor_le64(&cur);
+    uint64_t position = rj_cursor_le64(&cur);
+    struct rj_slice header = rj_cursor_take(&cur, RJ_FLUSH_BYTES);
     *entries = rj_cursor_take(&cur, rj_cursor_le64(&cur));
 
     if (cur.failed || !rj_slice_equal(magic, RJ_LITERAL(MAGIC)) ||
@@ -90,28 +86,49 @@ static const char *check(struct rj_slice image, struct rj_scan *scan, struct rj_
                                                 HEADER_BYTES - CHECKED_FROM + entries->len))) {
         return "is damaged";
     }
-    if (version != RJ_FORMAT_VERSION) {
+    struct rj_flush anchor;
+    if (version != RJ_FORMAT_VERSION || rj_flush_read(header.data, position, &anchor) != RJ_OK) {
         return "has another format";
     }
-    struct rj_flush flush;
-    if (anchor.salt != scan->salt || !rj_scan_flush(scan, anchor.position, &flush) ||
-        flush.run != anchor.run || flush.next != anchor.next) {
-        return "names a part of the log that is not there";
+    struct rj_flush flush = anchor;
+    *in_log = rj_scan_flush(scan, position, &flush);
+    if (anchor.salt != scan->salt || anchor.segment_bytes != scan->segment_bytes ||
+        (*in_log && (flush.run != anchor.run || flush.next != anchor.next))) {
+        return "belongs to another log";
     }
-    *last = flush;
+    *last = anchor;
     return NULL;
 }
 
-static enum rj_err apply(struct rj_slice entries, uint64_t salt, struct rj_replay *replay)
+static enum rj_err apply(struct rj_slice entries, const struct rj_flush *anchor,
+                         struct rj_replay *replay)
 {
     struct rj_cursor cur = rj_cursor_over(entries);
     enum rj_err err = RJ_OK;
-    while (err == RJ_OK && cur.rest.len >= RJ_ENTRY_HEADER_BYTES) {
-        struct rj_entry entry = rj_entry_read(cur.rest.data, salt);
-        (void)rj_cursor_take(&cur, rj_entry_span(entry.payload.len));
-        err = cur.failed ? RJ_ERR_TRUNCATED : replay->apply(replay, &entry);
+    for (struct rj_entry entry; err == RJ_OK && rj_entry_take(&cur, anchor->salt, &entry);) {
+        entry.position = entry.kind == RJ_ENTRY_ITEMS ? anchor->next : entry.position;
+        /* Messages are only ever in the log. */
+        bool sound = !rj_entry_is_message(&entry) && entry.kind != RJ_ENTRY_PAGE;
+        err = sound ? replay->apply(replay, &entry) : RJ_ERR_MALFORMED;
     }
+    rj_replay_vouch(replay, &anchor->tally);
     return err == RJ_OK ? rj_cursor_finish(&cur) : err;
+}
+
+/* Retention takes an anchor in the end, but leaves later flushes. */
+static void report_if_ahead(struct rj_scan *scan, const char *name, const struct rj_flush *anchor)
+{
+    struct rj_flush flush;
+    const struct rj_segment *segment = rj_segments_from(scan->segments, anchor->next);
+    while (segment != NULL && !rj_scan_flush(scan, segment->base, &flush)) {
+        segment = rj_segments_from(scan->segments, segment->base + 1);
+    }
+    if (segment == NULL && !rj_scan_flush(scan, anchor->next, &flush)) {
+        rj_report(RJ_ERROR,
+                  "the log ends before the store's file \"%s\", so its end is damaged or it is an "
+                  "older copy; going on from that file's state, without the messages that are gone",
+                  name);
+    }
 }
 
 /* On success the caller unmaps `*image`. */
@@ -150,8 +167,12 @@ static enum rj_err load_one(struct rj_scan *scan, const char *name, struct rj_re
     const char *fault = "cannot be read";
     if (err == RJ_OK) {
         struct rj_slice entries;
-        fault = check(rj_slice_of(image, bytes), scan, last, &entries);
-        err = fault == NULL ? apply(entries, scan->salt, replay) : scan->err;
+        bool in_log = false;
+        fault = check(rj_slice_of(image, bytes), scan, last, &entries, &in_log);
+        if (fault == NULL && !in_log) {
+            report_if_ahead(scan, name, last);
+        }
+        err = fault == NULL && scan->err == RJ_OK ? apply(entries, last, replay) : scan->err;
         rj_region_unmap(image, bytes);
         if (fault == NULL || err != RJ_OK) {
             return err;

@@ -4,19 +4,12 @@
 #pragma once
 #include "store/log/recovery.h"
 
-/* Ties a checkpoint to the flush that ends at its position. */
-struct rj_anchor {
-    uint64_t salt;
-    uint64_t run;
-    uint64_t position;
-    uint64_t next;
-};
-
-/* `parts` hold entries. The checkpoint before it is kept too. */
-RJ_MUST_USE enum rj_err rj_checkpoint_write(struct rj_disk *disk, struct rj_anchor anchor,
+/* `parts` hold entries: the state at the end of `anchor`. The checkpoint before it is kept too. */
+RJ_MUST_USE enum rj_err rj_checkpoint_write(struct rj_disk *disk, const struct rj_flush *anchor,
                                             const struct rj_slice *parts, size_t part_count);
 
-/* Applies the newest checkpoint that is intact and fits the log, and describes its flush in `last`.
+/* Applies the newest checkpoint that is intact and of this log, and describes its flush in `last`.
+ * If the log has lost that flush, the checkpoint alone knows the state, and still counts.
  * Others are reported and removed. RJ_ERR_NOT_FOUND when there is none, with nothing applied. */
 RJ_MUST_USE enum rj_err rj_checkpoint_load(struct rj_scan *scan, struct rj_replay *replay,
                                            struct rj_flush *last);

@@ -71,6 +71,8 @@ static void converse(struct rj_slice script)
 {
     struct rj_test_broker *broker = rj_test_broker_create(1, "idw");
     broker->store_settings.sync = RJ_SYNC_INTERVAL;
+    broker->store_settings.segment_bytes = broker->store_settings.buffer_bytes = RJ_MIB;
+    broker->store_settings.cache_bytes = RJ_MIB;
     rj_test_broker_start(broker);
     struct rj_test_peer *client = rj_test_connect_to(broker, RJ_TEST_BROKER_PORT, "10.0.0.1:1");
     struct rj_test_peer *other = rj_test_connect_to(broker, RJ_TEST_NAMESERVER_PORT, "10.0.0.2:1");

@@ -30,6 +30,7 @@ enum step {
     KEY_FILE,
     FORGE_FLUSH,
     FLIP,
+    ECHO,
     STEP_COUNT
 };
 
@@ -70,14 +71,14 @@ static struct rj_entry take_entry(struct rj_cursor *cur)
     return entry;
 }
 
-static void log_entry(struct recipe *recipe)
+static void log_entry(struct recipe *recipe, struct rj_entry entry)
 {
     struct rj_flush *flush = &recipe->open;
-    struct rj_entry entry = take_entry(&recipe->input);
     entry.position = flush->entries_end;
     if (rj_entry_end(&entry) - flush->position <= FLUSH_BYTES) {
         rj_entry_write(recipe->blocks + (entry.position - flush->position), &entry, SALT);
         flush->entries_end = rj_entry_end(&entry);
+        rj_stakes_add(&flush->tally, &entry);
     }
 }
 
@@ -89,6 +90,7 @@ static void end_flush(struct recipe *recipe, bool ends_segment)
                  end % SEGMENT_BYTES + FLUSH_BYTES > SEGMENT_BYTES;
     flush->next = rolls ? rj_align_up(end, flush->segment_bytes) : end;
     flush->durable = flush->position;
+    flush->durable_tally = recipe->last.tally;
     rj_flush_write(recipe->blocks, flush);
 
     recipe->blocks[recipe->forged_at] ^= recipe->forged_by;
@@ -118,10 +120,8 @@ static void write_checkpoint(struct recipe *recipe)
     struct rj_slice entries = rj_builder_slice(&recipe->saved);
     size_t cut_bytes = rj_cursor_u8(&recipe->input);
     entries.len -= rj_min(entries.len, cut_bytes);
-    const struct rj_flush *last = &recipe->last;
-    enum rj_err err = rj_checkpoint_write(
-        rj_test_disk_interface(recipe->rig->disk),
-        (struct rj_anchor){last->salt, last->run, last->position, last->next}, &entries, 1);
+    enum rj_err err =
+        rj_checkpoint_write(rj_test_disk_interface(recipe->rig->disk), &recipe->last, &entries, 1);
     RJ_ASSERT(err == RJ_OK);
 }
 
@@ -168,7 +168,11 @@ static void follow(struct recipe *recipe)
         enum step step = rj_cursor_u8(&recipe->input) % STEP_COUNT;
         switch (step) {
         case LOG_ENTRY:
-            log_entry(recipe);
+            log_entry(recipe, take_entry(&recipe->input));
+            break;
+        case ECHO:
+            log_entry(recipe, (struct rj_entry){.kind = RJ_ENTRY_ECHO,
+                                                .payload = rj_builder_slice(&recipe->saved)});
             break;
         case SAVE_ENTRY:
             save_entry(recipe);
@@ -276,9 +280,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct recipe recipe = {
         .input = rj_cursor_over(rj_slice_of(data, size)),
         .rig = rig,
-        .open = {.entries_end = RJ_FLUSH_BYTES,
-                 .segment_bytes = SEGMENT_BYTES,
-                 .salt = SALT},
+        .open = {.entries_end = RJ_FLUSH_BYTES, .segment_bytes = SEGMENT_BYTES, .salt = SALT},
         .saved = rj_builder_growing(),
     };
     follow(&recipe);
@@ -286,7 +288,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (recipe.has_key_file) {
         search(rig);
     }
-    if (rj_test_store_open(rig) == RJ_OK) {
+    enum rj_err err = rj_test_store_open(rig);
+    struct rj_repair repair = {.timers = RJ_TIMERS_DROP};
+    if (err == RJ_ERR_DAMAGED && rj_store_repair(&rig->settings, rj_test_disk_interface(rig->disk),
+                                                 rig->now, &repair) == RJ_OK) {
+        err = rj_test_store_open(rig);
+        RJ_ASSERT(err == RJ_OK);
+    }
+    if (err == RJ_OK) {
         use(rig);
     }
     rj_test_store_destroy(rig);

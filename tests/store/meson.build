@@ -1,5 +1,5 @@
 store_support = declare_dependency(
-    link_with: static_library('store_support', 'support.c', dependencies: [cmocka, test_support]),
+    link_with: static_library('store_support', ['damage_support.c', 'support.c'], dependencies: [cmocka, test_support]),
     dependencies: test_support,
 )
 
@@ -23,6 +23,7 @@ if get_option('b_sanitize') != 'thread'
         'shard/shard',
         'shard/timers',
         'upkeep/checkpoint',
+        'upkeep/damage',
         'upkeep/retention',
         'upkeep/space',
     ]

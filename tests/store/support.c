@@ -69,7 +69,7 @@ bool file_exists(const char *name)
 void damage_log(uint64_t position)
 {
     char name[RJ_FILE_NAME_BYTES];
-    uint64_t base = rj_align_down(position, RJ_TEST_SEGMENT_BYTES);
+    uint64_t base = rj_align_down(position, rig->settings.segment_bytes);
     rj_test_disk_flip_bit(rig->disk, rj_segment_name(base, name), position - base, 0);
 }
 

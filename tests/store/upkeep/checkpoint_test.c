@@ -88,7 +88,7 @@ static void one_flipped_bit_in_a_checkpoint_is_noticed(void **state)
     assert_reported("is damaged");
 }
 
-static void a_checkpoint_newer_than_the_log_is_dropped_and_new_timers_fire(void **state)
+static void an_older_log_beside_a_newer_checkpoint_is_reported_and_new_timers_fire(void **state)
 {
     (void)state;
     prepare();
@@ -100,9 +100,10 @@ static void a_checkpoint_newer_than_the_log_is_dropped_and_new_timers_fire(void 
         rj_test_store_close(rig);
     }
     rj_test_disk_copy(rig->disk, "backup", FIRST_SEGMENT);
-    assert_opens_with_everything();
-    assert_reported("names a part of the log that is not there");
-    assert_false(file_exists("checkpoint"));
+    open_store();
+    assert_reported("the log ends before");
+    assert_holds(key, 0, 600);
+    assert_int_equal(committed_offset(key, group), 600);
     (void)send_delayed(key, 600, 10, 1000);
     rj_test_store_run_for(rig, 1002);
     assert_holds(key, 0, 601);
@@ -151,7 +152,7 @@ int main(void)
         rig_test(a_shortened_checkpoint_gives_way_to_the_older_one),
         rig_test(zeroed_and_emptied_checkpoints_give_way_to_the_log),
         rig_test(one_flipped_bit_in_a_checkpoint_is_noticed),
-        rig_test(a_checkpoint_newer_than_the_log_is_dropped_and_new_timers_fire),
+        rig_test(an_older_log_beside_a_newer_checkpoint_is_reported_and_new_timers_fire),
         rig_test(a_checkpoint_that_cannot_be_written_stops_nothing),
         rig_test(in_interval_mode_a_checkpoint_may_fall_where_a_shard_already_stands),
     };
