@@ -116,7 +116,9 @@ static void an_idle_log_is_sealed_once_and_then_left_alone(void **state)
 {
     (void)state;
     open_store();
-    (void)send_one(new_queue("t"), 100);
+    uint64_t key = new_queue("t");
+    rj_test_store_run_for(rig, 2000);
+    (void)send_one(key, 100);
     uint64_t before = metric("ramjet_log_flushes_total");
     rj_test_store_run_for(rig, 60000);
     assert_int_equal(metric("ramjet_log_flushes_total"), before + 1);
