@@ -1,6 +1,7 @@
 /* Builds the roles and the links between them, and starts and stops the whole. */
 #include <stdlib.h>
 
+#include "dataplane/access/guard.h"
 #include "dataplane/core/core.h"
 #include "dataplane/core/latency.h"
 #include "dataplane/core/metrics.h"
@@ -108,10 +109,13 @@ enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
     plant->store = store;
     rj_errands_init(&plant->errands);
     rj_hooks_add(&plant->hooks, rj_metrics_hook);
+    rj_guard_install(plant);
 
     enum rj_err err = RJ_OK;
     if ((err = assign_bells(dataplane)) != RJ_OK || (err = create_links(plant)) != RJ_OK ||
         (err = rj_admission_create(&settings->admission, &plant->admission)) != RJ_OK ||
+        (err = rj_access_create(&settings->access, rj_store_catalog(store),
+                                plant->settings.broker.cluster, &plant->access)) != RJ_OK ||
         (err = rj_protocols_create(plant)) != RJ_OK ||
         (err = rj_slow_lane_create(plant, &plant->slow_lane)) != RJ_OK ||
         (err = create_roles(dataplane)) != RJ_OK ||
@@ -146,6 +150,7 @@ void rj_dataplane_destroy(struct rj_dataplane *dataplane)
     }
     rj_slow_lane_destroy(plant->slow_lane);
     rj_protocols_destroy(plant);
+    rj_access_destroy(plant->access);
     if (plant->admission != NULL) {
         rj_admission_destroy(plant->admission);
     }

@@ -1,6 +1,7 @@
 /* What the control plane decides about the data plane. */
 #pragma once
 #include "codec/base/builder.h"
+#include "dataplane/access/access.h"
 #include "dataplane/dpdk/port.h"
 #include "dataplane/net/admission.h"
 #include "dataplane/tls/layer.h"
@@ -85,6 +86,7 @@ struct rj_dataplane_settings {
 
     unsigned nameserver_count; /* With which the control plane registers the broker. */
     struct rj_broker_settings broker;
+    struct rj_access_settings access;
     struct rj_config_service *config; /* Borrowed, or NULL. */
 };
 

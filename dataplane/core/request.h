@@ -10,6 +10,7 @@
 #include "codec/base/address.h"
 #include "codec/base/assert.h"
 #include "codec/rocketmq/command.h"
+#include "dataplane/access/permission.h"
 #include "dataplane/core/inbox.h"
 #include "dataplane/core/timing.h"
 #include "dataplane/settings.h"
@@ -48,6 +49,7 @@ struct rj_peer {
     struct rj_address broker; /* The address by which this peer knows the broker. */
     enum rj_service service;
     const struct rj_protocol *protocol;
+    _Atomic rj_login login; /* For a protocol that logs in once; see guard.h. */
     _Atomic bool gone;
     _Atomic uint64_t unsent_bytes; /* In bulk replies that have been built for it. */
     /* The protocol's; see RJ_SESSION. It starts zeroed. Only the I/O role and a request that runs
@@ -80,6 +82,7 @@ struct rj_row {
     enum rj_lane lane;
     unsigned flags;
     unsigned number; /* Below RJ_MAX_ROWS, and unique over all protocols. */
+    struct rj_permission permission;
 };
 
 /* Each protocol numbers its rows within a range of its own. */
@@ -124,6 +127,7 @@ struct rj_request {
     struct rj_append append;
     _Alignas(8) uint8_t state[RJ_REQUEST_STATE_BYTES]; /* The processor's; see RJ_STATE. */
     struct rj_command command;
+    rj_login login; /* Set only if accounts are required. */
 
     /* Not cleared between requests, and used only by those that wait. */
     TAILQ_ENTRY(rj_request) line;
@@ -231,6 +235,9 @@ struct rj_protocol {
     /* May be NULL. On the I/O role, when the connection and all its requests have ended: frees what
      * the peer's `session` holds. */
     void (*end_session)(struct rj_peer *peer);
+    /* On the I/O role, if accounts are required; NULL for a protocol that logs in once. Gives the
+     * login that this request proves, or RJ_NOBODY with a refusal set. */
+    rj_login (*identify)(struct rj_station *at, struct rj_request *req);
     /* The frame has moved to `frame`. */
     void (*rebase)(struct rj_request *req);
     /* Sets a reply that refuses the request for a reason that is not the protocol's own. */

@@ -1,4 +1,7 @@
 dataplane_sources += files(
+    'access/accounts.c',
+    'access/checks.c',
+    'access/listings.c',
     'admin/ask_consumer.c',
     'admin/attributes.c',
     'admin/bodies.c',

@@ -4,6 +4,7 @@
 
 #include "codec/rocketmq/properties.h"
 #include "codec/rocketmq/send.h"
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/produce/transactions.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/state.h"
@@ -125,6 +126,7 @@ const struct rj_protocol rj_remoting = {
     .list_clients = rj_remoting_list_clients,
     .measure = rj_frame_bytes,
     .decode = decode,
+    .identify = rj_remoting_identify,
     .rebase = rebase,
     .refuse = refuse,
     .peer_left = peer_left,

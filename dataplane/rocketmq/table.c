@@ -1,6 +1,7 @@
 #include "dataplane/rocketmq/table.h"
 
 #include "codec/rocketmq/send.h"
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/pop/pop.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/rocketmq.h"
@@ -61,7 +62,7 @@ static enum rj_verdict process_unsupported(struct rj_station *at, struct rj_requ
 }
 
 enum row_number {
-#define X(code, processor, service, route, lane, flags) ROW_##code,
+#define X(code, processor, service, route, lane, flags, needs) ROW_##code,
     RJ_REMOTING_ROWS(X)
 #undef X
     ROW_UNSUPPORTED
@@ -69,12 +70,26 @@ enum row_number {
 
 static_assert((int)ROW_UNSUPPORTED < RJ_FIRST_KAFKA_ROW, "every row has its counters");
 
+#define NEEDS_NOTHING RJ_NEEDS_NOTHING
+#define NEEDS_INSIDE RJ_NEEDS_INSIDE
+#define NEEDS_SUPER RJ_NEEDS_SUPER
+#define NEEDS_ON_CLUSTER(actions) RJ_NEEDS_CLUSTER(RJ_MAY_##actions)
+#define NEEDS_ON(check, actions) RJ_NEEDS_NAMED(rj_check_##check, RJ_MAY_##actions)
+
+enum {
+    RJ_MAY_SUB_OR_GET = RJ_MAY_SUB | RJ_MAY_GET,
+    RJ_MAY_SUB_OR_UPDATE = RJ_MAY_SUB | RJ_MAY_UPDATE,
+    RJ_MAY_LIST_OR_GET = RJ_MAY_LIST | RJ_MAY_GET,
+};
+
 static const struct rj_row rows[] = {
-#define X(code, processor, service, route, lane, flags) \
-    {#code, rj_process_##processor, route_##route, RJ_LANE_##lane, flags, ROW_##code},
+#define X(code, processor, service, route, lane, flags, needs)                 \
+    {#code,      rj_process_##processor, route_##route, RJ_LANE_##lane, flags, \
+     ROW_##code, NEEDS_##needs},
     RJ_REMOTING_ROWS(X)
 #undef X
-        {"UNSUPPORTED", process_unsupported, route_anywhere, RJ_LANE_FAST, 0, ROW_UNSUPPORTED},
+        {"UNSUPPORTED", process_unsupported, route_anywhere, RJ_LANE_FAST, 0, ROW_UNSUPPORTED,
+         RJ_NEEDS_ACCOUNT},
 };
 
 const struct rj_row *rj_remoting_row(unsigned number)
@@ -85,8 +100,8 @@ const struct rj_row *rj_remoting_row(unsigned number)
 const struct rj_row *rj_remoting_row_for(enum rj_service service, int32_t code)
 {
     switch (code) {
-#define X(name, processor, row_service, route, lane, flags) \
-    case RJ_REQUEST_##name:                                 \
+#define X(name, processor, row_service, route, lane, flags, needs) \
+    case RJ_REQUEST_##name:                                        \
         return &rows[service == RJ_SERVICE_##row_service ? ROW_##name : ROW_UNSUPPORTED];
         RJ_REMOTING_ROWS(X)
 #undef X

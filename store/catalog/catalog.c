@@ -13,6 +13,7 @@ void rj_catalog_set_limits(struct rj_catalog *catalog, uint32_t max_topics, uint
     catalog->limits[RJ_TOPIC] = max_topics;
     catalog->limits[RJ_GROUP] = max_groups;
     catalog->limits[RJ_KEY_VALUE] = RJ_MAX_KEY_VALUES;
+    catalog->limits[RJ_ACCOUNT] = RJ_MAX_ACCOUNTS;
     catalog->limits[RJ_SUBSCRIPTION] = max_topics + (uint64_t)max_groups * SUBSCRIPTIONS_PER_GROUP;
 }
 

@@ -1,5 +1,5 @@
-/* The named things that the log defines: topics, groups and subscriptions. Each is immutable, and a
- * change replaces it. Ids are never reused.
+/* The named things that the log defines: topics, groups, subscriptions and accounts. Each is
+ * immutable, and a change replaces it. Ids are never reused.
  * Thread: any RCU reader may look; shard 0 alone makes changes, through rj_shard_define. */
 #pragma once
 #include <sys/queue.h>
@@ -12,6 +12,7 @@
 #define RJ_MAX_OBJECT_TEXT_BYTES (64 * RJ_KIB)
 #define RJ_OBJECT_WORDS 8
 #define RJ_MAX_KEY_VALUES 4096
+#define RJ_MAX_ACCOUNTS 4096
 #define RJ_MAX_PENDING_OBJECTS 64
 
 /* The numbers are stored. */
@@ -20,13 +21,14 @@ enum rj_object_kind {
     RJ_GROUP,
     RJ_SUBSCRIPTION,
     RJ_KEY_VALUE, /* The name server's; the value is the text. */
+    RJ_ACCOUNT,   /* Its text holds keys, which are as secret as a password, and its rights. */
     RJ_OBJECT_KINDS
 };
 
 /* Whether objects of the kind give somebody access. */
 static inline bool rj_object_grants(enum rj_object_kind kind)
 {
-    return kind > RJ_KEY_VALUE;
+    return kind == RJ_ACCOUNT;
 }
 
 /* The members below are stored in their order, so new ones go last, with 0 as the old behaviour. */
@@ -57,6 +59,14 @@ struct rj_subscription_settings {
     uint64_t pop_shares;
 };
 
+struct rj_account_settings {
+    uint64_t is_super;
+    uint64_t is_disabled;
+    uint64_t secret_serial;  /* Grows with each new secret. */
+    uint64_t messages_per_s; /* This and the next are 0 for no limit. */
+    uint64_t bytes_per_s;
+};
+
 struct rj_definition {
     enum rj_object_kind kind;
     struct rj_slice name;
@@ -66,6 +76,7 @@ struct rj_definition {
         struct rj_topic_settings topic;
         struct rj_group_settings group;
         struct rj_subscription_settings subscription;
+        struct rj_account_settings account;
     };
 };
 
@@ -75,6 +86,7 @@ struct rj_object {
     uint64_t id;
     struct rj_definition is;
     struct rj_listing by_id;
+    _Atomic uint64_t meters[2]; /* An account's rates: any reader's to change, and not stored. */
     /* Shard 0's own. */
     TAILQ_ENTRY(rj_object) age;
     uint64_t logged_at;

@@ -41,7 +41,7 @@ static struct rj_test_request serve_with(struct rj_test_broker *broker, rj_step_
                                          enum rj_lane lane)
 {
     static struct rj_row row;
-    row = (struct rj_row){"OWN", process, route_first, lane, 0, RJ_MAX_ROWS - 1};
+    row = (struct rj_row){"OWN", process, route_first, lane, 0, RJ_MAX_ROWS - 1, RJ_NEEDS_NOTHING};
     add_hook(broker, (struct rj_hook){.before = use_row, .context = &row});
     return rj_test_request(OWN_CODE, "word=kept");
 }

@@ -1,0 +1,34 @@
+/* Finds who signed a Remoting request, and checks the names in its header. Each check reads a name
+ * as the request's processor does, so the two cannot be shown different ones. */
+#pragma once
+#include "dataplane/access/guard.h"
+
+/* The protocol's `identify`. */
+rj_login rj_remoting_identify(struct rj_station *at, struct rj_request *req);
+
+typedef bool rj_check_fn(struct rj_station *at, struct rj_request *req, unsigned actions);
+
+/* Each is named after the fields that it reads. */
+rj_check_fn rj_check_topic;
+rj_check_fn rj_check_group;
+rj_check_fn rj_check_group_name;
+rj_check_fn rj_check_consumer_group;
+rj_check_fn rj_check_group_topic;
+rj_check_fn rj_check_consumer_group_topic;
+
+/* These also charge the account's rate limits. */
+rj_check_fn rj_check_send;
+rj_check_fn rj_check_reply;
+
+rj_check_fn rj_check_all_topics;
+rj_check_fn rj_check_all_groups;
+/* The topic, or the cluster if the request names none. */
+rj_check_fn rj_check_topic_or_cluster;
+/* The consumer group, if the request names one. */
+rj_check_fn rj_check_leaver;
+/* A topic that is set up: Update will do if it exists. */
+rj_check_fn rj_check_topic_setup;
+/* A topic that leaves the name server: Update on the cluster will do. */
+rj_check_fn rj_check_route;
+/* The groups between which offsets are copied, and the topic if there is one. */
+rj_check_fn rj_check_clone;
