@@ -1,8 +1,10 @@
 codec_deps = [dependency('libisal'), dependency('jansson'), dependency('zlib')]
+codec_deps += [dependency('liblz4'), dependency('libzstd')]
 codec_sources = files(
     'base/address.c',
     'base/assert.c',
     'base/builder.c',
+    'base/compression.c',
     'base/error.c',
     'base/number.c',
     'base/utf8.c',
@@ -37,8 +39,13 @@ codec_sources = files(
     'sql/compile.c',
     'sql/evaluate.c',
     'sql/lexer.c',
+    'client/answers.c',
+    'client/asks.c',
     'client/calls.c',
     'client/enrolment.c',
+    'client/frames.c',
+    'client/request.c',
+    'client/routing.c',
 )
 
 codec = declare_dependency(

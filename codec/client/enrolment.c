@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "codec/rocketmq/encoder.h"
+#include "codec/client/asks.h"
+#include "codec/rocketmq/codes.h"
 #include "codec/rocketmq/record.h"
 
 void rj_enrolment_init(struct rj_enrolment *enrolment, const struct rj_enrolling_broker *broker,
@@ -17,7 +18,6 @@ void rj_enrolment_init(struct rj_enrolment *enrolment, const struct rj_enrolling
         .broker = *broker,
         .source = source,
         .version.timestamp = (int64_t)now.wall_ms,
-        .input = rj_builder_growing(),
         .backlog = rj_builder_growing(),
         .called_ns = RJ_NEVER,
     };
@@ -29,7 +29,7 @@ void rj_enrolment_fini(struct rj_enrolment *enrolment)
         enrolment->source->answer(enrolment->source, RJ_LITERAL(""));
     }
     rj_builder_fini(&enrolment->output);
-    rj_builder_fini(&enrolment->input);
+    rj_frames_fini(&enrolment->input);
     rj_builder_fini(&enrolment->backlog);
 }
 
@@ -72,23 +72,34 @@ static bool take_backlog(struct rj_enrolment *enrolment, struct rj_builder *body
     return !body->failed;
 }
 
-static struct rj_encoder begin_call(struct rj_enrolment *enrolment, int32_t code, uint64_t now_ns)
+static bool call(struct rj_enrolment *enrolment, const struct rj_ask *ask, uint64_t now_ns)
 {
     enrolment->called_ns = now_ns;
     enrolment->opaque = enrolment->opaque % INT32_MAX + 1;
-    return rj_encoder_begin(&enrolment->output,
-                            rj_envelope_of(RJ_ENCODING_JSON, code, enrolment->opaque, 0));
+    rj_ask_encode(&enrolment->output, &enrolment->broker.voice, ask, enrolment->opaque);
+    rj_builder_put(&enrolment->output, ask->body);
+    return !enrolment->output.failed;
 }
 
-static struct rj_encoder begin_call_as_broker(struct rj_enrolment *enrolment, int32_t code,
-                                              uint64_t now_ns)
+/* Registers the topics in `body`, or with no body unregisters. */
+static bool call_as_broker(struct rj_enrolment *enrolment, struct rj_slice body, uint64_t now_ns)
 {
-    struct rj_encoder enc = begin_call(enrolment, code, now_ns);
-    rj_encoder_text(&enc, "clusterName", rj_slice_of_text(enrolment->broker.cluster));
-    rj_encoder_text(&enc, "brokerName", rj_slice_of_text(enrolment->broker.name));
-    rj_encoder_text(&enc, "brokerAddr", rj_slice_of_text(enrolment->broker.address));
-    rj_encoder_number(&enc, "brokerId", 0);
-    return enc;
+    const struct rj_request_field fields[] = {
+        {"clusterName", .text = enrolment->broker.cluster},
+        {"brokerName", .text = enrolment->broker.name},
+        {"brokerAddr", .text = enrolment->broker.address},
+        {"brokerId", .number = 0},
+        {body.len > 0 ? "haServerAddr" : NULL, .text = ""},
+        {"compressed", .text = "false"},
+        {"bodyCrc32", .number = rj_record_crc(body)},
+        {RJ_ENROLMENT_RUN_FIELD, .number = enrolment->broker.run},
+        {0},
+    };
+    struct rj_ask ask;
+    rj_ask_init(&ask, body.len > 0 ? RJ_REQUEST_REGISTER_BROKER : RJ_REQUEST_UNREGISTER_BROKER,
+                fields);
+    ask.body = body;
+    return call(enrolment, &ask, now_ns);
 }
 
 static bool register_backlog(struct rj_enrolment *enrolment, uint64_t now_ns)
@@ -98,15 +109,10 @@ static bool register_backlog(struct rj_enrolment *enrolment, uint64_t now_ns)
     enrolment->version.counter +=
         enrolment->round_changes != enrolment->announced || !enrolment->registered;
     struct rj_builder body = rj_builder_growing();
-    bool made = !enrolment->backlog.failed && take_backlog(enrolment, &body);
-    struct rj_encoder enc = begin_call_as_broker(enrolment, RJ_REQUEST_REGISTER_BROKER, now_ns);
-    rj_encoder_text(&enc, "haServerAddr", RJ_LITERAL(""));
-    rj_encoder_bool(&enc, "compressed", false);
-    rj_encoder_number(&enc, "bodyCrc32", rj_record_crc(rj_builder_slice(&body)));
-    rj_encoder_number(&enc, RJ_ENROLMENT_RUN_FIELD, enrolment->broker.run);
-    rj_builder_put(rj_encoder_body(&enc), rj_builder_slice(&body));
+    bool made = !enrolment->backlog.failed && take_backlog(enrolment, &body) &&
+                call_as_broker(enrolment, rj_builder_slice(&body), now_ns);
     rj_builder_fini(&body);
-    return rj_encoder_end(&enc) == RJ_OK && made;
+    return made;
 }
 
 /* False when none is due. */
@@ -131,9 +137,9 @@ static bool ask_if_wanted(struct rj_enrolment *enrolment, uint64_t now_ns)
     if (!enrolment->asking) {
         return true;
     }
-    struct rj_encoder enc = begin_call(enrolment, RJ_REQUEST_GET_ROUTEINFO_BY_TOPIC, now_ns);
-    rj_encoder_text(&enc, "topic", topic);
-    return rj_encoder_end(&enc) == RJ_OK;
+    struct rj_ask ask;
+    rj_ask_route(&ask, topic);
+    return call(enrolment, &ask, now_ns);
 }
 
 enum rj_err rj_enrolment_step(struct rj_enrolment *enrolment, uint64_t now_ns)
@@ -145,9 +151,7 @@ enum rj_err rj_enrolment_step(struct rj_enrolment *enrolment, uint64_t now_ns)
         }
     } else if (enrolment->leaving) {
         if (!enrolment->said_farewell) {
-            struct rj_encoder enc =
-                begin_call_as_broker(enrolment, RJ_REQUEST_UNREGISTER_BROKER, now_ns);
-            made = rj_encoder_end(&enc) == RJ_OK;
+            made = call_as_broker(enrolment, RJ_LITERAL(""), now_ns);
             enrolment->said_farewell = true;
         }
     } else if (enrolment->backlog.len > 0 || begin_round(enrolment, now_ns)) {
@@ -158,26 +162,21 @@ enum rj_err rj_enrolment_step(struct rj_enrolment *enrolment, uint64_t now_ns)
     return made ? RJ_OK : fail(enrolment, RJ_ERR_NO_MEMORY, "%s", rj_err_text(RJ_ERR_NO_MEMORY));
 }
 
-static enum rj_err take_frame(struct rj_enrolment *enrolment, size_t bytes)
+static enum rj_err take_frame(struct rj_enrolment *enrolment, const struct rj_command *reply)
 {
-    struct rj_command reply;
-    enum rj_err err = rj_command_decode(enrolment->input.data, bytes, &reply);
-    if (err != RJ_OK) {
-        return fail(enrolment, err, "its reply cannot be read: %s", rj_err_text(err));
-    }
-    if ((reply.flag & RJ_COMMAND_REPLY) == 0 || reply.opaque != enrolment->opaque ||
+    if ((reply->flag & RJ_COMMAND_REPLY) == 0 || reply->opaque != enrolment->opaque ||
         enrolment->called_ns == RJ_NEVER) {
         return RJ_OK;
     }
-    if (reply.code != RJ_REPLY_SUCCESS && !enrolment->asking) {
-        return fail(enrolment, RJ_ERR_DENIED, "it refuses with code %d: %.*s", reply.code,
-                    RJ_SLICE_ARGS(rj_command_remark(&reply)));
+    if (reply->code != RJ_REPLY_SUCCESS && !enrolment->asking) {
+        return fail(enrolment, RJ_ERR_DENIED, "it refuses with code %d: %.*s", reply->code,
+                    RJ_SLICE_ARGS(rj_command_remark(reply)));
     }
     enrolment->called_ns = RJ_NEVER;
     if (enrolment->asking) {
         enrolment->asking = false;
-        enrolment->source->answer(enrolment->source, reply.code == RJ_REPLY_SUCCESS
-                                                         ? rj_command_body(&reply)
+        enrolment->source->answer(enrolment->source, reply->code == RJ_REPLY_SUCCESS
+                                                         ? rj_command_body(reply)
                                                          : RJ_LITERAL(""));
     } else if (enrolment->said_farewell) {
         enrolment->left = true;
@@ -191,36 +190,38 @@ static enum rj_err take_frame(struct rj_enrolment *enrolment, size_t bytes)
     return RJ_OK;
 }
 
-static void drop_front(struct rj_builder *buffer, size_t bytes)
-{
-    buffer->len -= bytes;
-    memmove(buffer->data, buffer->data + bytes, buffer->len);
-}
-
 enum rj_err rj_enrolment_receive(struct rj_enrolment *enrolment, struct rj_slice bytes)
 {
-    struct rj_builder *input = &enrolment->input;
-    rj_builder_put(input, bytes);
-    if (input->failed) {
-        return fail(enrolment, RJ_ERR_NO_MEMORY, "%s", rj_err_text(RJ_ERR_NO_MEMORY));
-    }
-    for (size_t frame_bytes = 0;; drop_front(input, frame_bytes)) {
-        enum rj_err err = rj_frame_bytes(rj_builder_slice(input), &frame_bytes);
-        if (err == RJ_ERR_TRUNCATED || (err == RJ_OK && frame_bytes > input->len)) {
-            return RJ_OK;
+    while (bytes.len > 0) {
+        size_t room = 0;
+        uint8_t *to = rj_frames_room(&enrolment->input, &room);
+        if (to == NULL) {
+            return fail(enrolment, RJ_ERR_NO_MEMORY, "%s", rj_err_text(RJ_ERR_NO_MEMORY));
         }
-        if (err != RJ_OK) {
+        size_t part = rj_min(room, bytes.len);
+        memcpy(to, bytes.data, part);
+        rj_frames_fill(&enrolment->input, part);
+        bytes = rj_slice_after(bytes, part);
+
+        struct rj_command reply;
+        enum rj_err err = RJ_OK;
+        while ((err = rj_frames_next(&enrolment->input, &reply)) == RJ_OK) {
+            if ((err = take_frame(enrolment, &reply)) != RJ_OK) {
+                return err;
+            }
+        }
+        if (err != RJ_ERR_WAIT) {
             return fail(enrolment, err, "it does not speak RocketMQ's protocol");
         }
-        if ((err = take_frame(enrolment, frame_bytes)) != RJ_OK) {
-            return err;
-        }
     }
+    return RJ_OK;
 }
 
 void rj_enrolment_sent(struct rj_enrolment *enrolment, size_t bytes)
 {
-    drop_front(&enrolment->output, bytes);
+    struct rj_builder *output = &enrolment->output;
+    output->len -= bytes;
+    memmove(output->data, output->data + bytes, output->len);
 }
 
 uint64_t rj_enrolment_deadline_ns(const struct rj_enrolment *enrolment)

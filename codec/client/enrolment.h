@@ -2,6 +2,8 @@
  * the start and every 30 seconds, and changed topics at once. In between it asks for routes.
  * Thread: one owner. No I/O and no clock: bytes and the time go in, and bytes come out. */
 #pragma once
+#include "codec/client/frames.h"
+#include "codec/client/request.h"
 #include "codec/rocketmq/registration.h"
 
 #define RJ_ENROLMENT_REFRESH_NS (30 * RJ_NS_PER_S)
@@ -30,6 +32,7 @@ struct rj_enrolling_broker {
     const char *name;
     const char *address;
     int64_t run; /* Differs between processes. */
+    struct rj_voice voice;
 };
 
 struct rj_enrolment {
@@ -42,7 +45,7 @@ struct rj_enrolment {
     struct rj_enrolling_broker broker;
     struct rj_topic_source *source;
     struct rj_data_version version;
-    struct rj_builder input;
+    struct rj_frames input;
     struct rj_builder backlog; /* The topics of this round. */
     size_t backlog_at;
     uint64_t round_changes;

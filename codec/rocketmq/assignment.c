@@ -106,6 +106,11 @@ static bool is_assigned(const struct division *division, size_t queue)
            division->shares;
 }
 
+bool rj_standing_owns(struct rj_standing standing, size_t queue, size_t queue_count)
+{
+    return is_assigned(&(struct division){standing, .queue_count = queue_count}, queue);
+}
+
 static void put_queue(struct rj_json_writer *json, struct rj_slice topic, struct rj_slice broker,
                       int32_t queue_id, enum rj_request_mode mode)
 {

@@ -43,6 +43,9 @@ struct rj_standing {
     size_t count;
 };
 
+/* Whether the member gets the queue numbered `queue`, under Java's default strategy. */
+bool rj_standing_owns(struct rj_standing standing, size_t queue, size_t queue_count);
+
 /* Divides the queues as Apache's broker does, since any broker of a cluster may be asked. `brokers`
  * are the readable ones, in the order of their names. With no queues or too many, no members or an
  * unknown strategy the reply has no list, and the client keeps what it has. */

@@ -1,9 +1,11 @@
 #include "perf/load/admin.h"
 
+#include <stdlib.h>
+
+#include "codec/client/answers.h"
+#include "codec/client/routing.h"
 #include "codec/rocketmq/codes.h"
-#include "codec/rocketmq/fields.h"
 #include "codec/rocketmq/names.h"
-#include "codec/rocketmq/route.h"
 #include "perf/load/link.h"
 
 #define ROUTE_RETRY_NS (200 * RJ_NS_PER_MS)
@@ -24,12 +26,13 @@ static bool caller_open(struct caller *caller, struct rj_session *session, const
                         session->options->timeout_ns, &session->problem);
 }
 
-static bool call(struct caller *caller, int32_t code, const struct rj_request_field *fields)
+static bool call(struct caller *caller, const struct rj_ask *ask)
 {
     struct rj_session *session = caller->session;
     struct rj_link *link = &caller->link;
-    rj_request_encode(&link->heads, rj_session_target(session).encoding, code, ++caller->opaque,
-                      fields, 0);
+    struct rj_request_target target = rj_session_target(session);
+    const char *name = rj_request_code_name(ask->code);
+    rj_request_encode(&link->heads, &target, ask, ++caller->opaque);
     rj_link_end_request(link, rj_slice_of(NULL, 0));
 
     uint64_t deadline_ns = rj_session_now(session).mono_ns + session->options->timeout_ns;
@@ -37,7 +40,7 @@ static bool call(struct caller *caller, int32_t code, const struct rj_request_fi
         if (rj_link_next_reply(link, &caller->reply, &session->problem)) {
             return (caller->reply.opaque == caller->opaque && link->room > 0) ||
                    rj_problem_set(&session->problem, "the reply to %s answers another request",
-                                  rj_request_code_name(code));
+                                  name);
         }
         uint64_t now_ns = rj_session_now(session).mono_ns;
         if (rj_problem_found(&session->problem) || now_ns >= deadline_ns) {
@@ -46,7 +49,7 @@ static bool call(struct caller *caller, int32_t code, const struct rj_request_fi
         struct rj_net_socket *ready = NULL;
         session->net->wait(session->net, deadline_ns - now_ns, &ready, 1);
     }
-    return rj_problem_set(&session->problem, "%s got no reply in time", rj_request_code_name(code));
+    return rj_problem_set(&session->problem, "%s got no reply in time", name);
 }
 
 static bool require_success(struct caller *caller, const char *what)
@@ -64,25 +67,16 @@ static void copy_name(char to[RJ_SESSION_NAME_BYTES], struct rj_slice name)
 }
 
 /* Adopts the first master that the options allow, and returns its queues; 0 if there is none. */
-static int32_t adopt_broker(struct rj_session *session, const struct rj_topic_route *route)
+static int32_t adopt_broker(struct rj_session *session, const struct rj_routing *routing)
 {
     const char *wanted = session->options->broker_name;
-    for (size_t i = 0; i < route->broker_count; i++) {
-        const struct rj_route_broker *broker = &route->brokers[i];
-        if (wanted != NULL && !rj_slice_equal(broker->name, rj_slice_of_text(wanted))) {
-            continue;
-        }
-        size_t master = 0;
-        while (master < broker->address_count && broker->addresses[master].broker_id != 0) {
-            master++;
-        }
-        for (size_t j = 0; j < route->queues_count && master < broker->address_count; j++) {
-            const struct rj_route_queues *queues = &route->queues[j];
-            if (rj_slice_equal(queues->broker_name, broker->name) && queues->read_count > 0) {
-                copy_name(session->broker_address, broker->addresses[master].address);
-                copy_name(session->broker_name, broker->name);
-                return queues->read_count;
-            }
+    for (size_t i = 0; i < routing->broker_count; i++) {
+        const struct rj_routing_broker *broker = &routing->brokers[i];
+        if ((wanted == NULL || strcmp(broker->name, wanted) == 0) && *broker->address != '\0' &&
+            broker->queues[RJ_READING] > 0) {
+            copy_name(session->broker_address, rj_slice_of_text(broker->address));
+            copy_name(session->broker_name, rj_slice_of_text(broker->name));
+            return broker->queues[RJ_READING];
         }
     }
     return 0;
@@ -91,21 +85,20 @@ static int32_t adopt_broker(struct rj_session *session, const struct rj_topic_ro
 /* As adopt_broker, for the route of `topic`. */
 static int32_t follow_route(struct caller *caller, const char *topic)
 {
-    const struct rj_request_field fields[] = {{"topic", .text = topic}, {0}};
-    if (!call(caller, RJ_REQUEST_GET_ROUTEINFO_BY_TOPIC, fields) ||
-        caller->reply.code == RJ_REPLY_TOPIC_NOT_EXIST ||
+    struct rj_ask ask;
+    rj_ask_route(&ask, rj_slice_of_text(topic));
+    if (!call(caller, &ask) || caller->reply.code == RJ_REPLY_TOPIC_NOT_EXIST ||
         !require_success(caller, "ask the name server about")) {
         return 0;
     }
-    struct rj_json_document doc;
-    struct rj_topic_route route;
-    int32_t queues = 0;
-    if (rj_topic_route_decode(&doc, rj_command_body(&caller->reply), &route) == RJ_OK) {
-        queues = adopt_broker(caller->session, &route);
-    } else {
-        rj_problem_set(&caller->session->problem, "bad route for %s: %s", topic, doc.problem);
+    struct rj_routing *routing = NULL;
+    enum rj_err err = rj_routing_decode(rj_command_body(&caller->reply), &routing);
+    if (err != RJ_OK) {
+        rj_problem_set(&caller->session->problem, "bad route for %s: %s", topic, rj_err_text(err));
+        return 0;
     }
-    rj_json_document_fini(&doc);
+    int32_t queues = adopt_broker(caller->session, routing);
+    free(routing);
     return queues;
 }
 
@@ -152,9 +145,10 @@ static bool create_topic(struct rj_session *session)
         {"order", .text = "false"},
         {0},
     };
+    struct rj_ask ask;
+    rj_ask_init(&ask, RJ_REQUEST_UPDATE_AND_CREATE_TOPIC, fields);
     struct caller caller;
-    bool created = caller_open(&caller, session, session->broker_address) &&
-                   call(&caller, RJ_REQUEST_UPDATE_AND_CREATE_TOPIC, fields) &&
+    bool created = caller_open(&caller, session, session->broker_address) && call(&caller, &ask) &&
                    require_success(&caller, "create topic");
     rj_link_close(&caller.link);
     return created;
@@ -189,19 +183,17 @@ bool rj_admin_prepare(struct rj_session *session)
 
 static bool read_offset(struct caller *caller, int32_t code, size_t queue, uint64_t *out)
 {
-    const struct rj_request_field fields[] = {
-        {"queueId", .number = (int64_t)queue},
-        {"bname", .text = caller->session->broker_name},
-        {"topic", .text = caller->session->options->topic},
-        {0},
-    };
-    if (!call(caller, code, fields) || !require_success(caller, "read the offsets of topic")) {
+    struct rj_request_target target = rj_session_target(caller->session);
+    struct rj_queue_name name = rj_request_queue(&target, queue);
+    struct rj_ask ask;
+    rj_ask_bound(&ask, &name, code);
+    if (!call(caller, &ask) || !require_success(caller, "read the offsets of topic")) {
         return false;
     }
-    struct rj_field_reader in = rj_field_reader_over(&caller->reply);
-    int64_t offset = rj_field_i64(&in, "offset");
-    *out = offset > 0 ? (uint64_t)offset : 0;
-    return in.err == RJ_OK ||
+    int64_t offset = 0;
+    enum rj_err err = rj_answer_offset(&caller->reply, &offset);
+    *out = (uint64_t)offset;
+    return err == RJ_OK ||
            rj_problem_set(&caller->session->problem, "the reply to %s has no offset",
                           rj_request_code_name(code));
 }

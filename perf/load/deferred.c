@@ -1,8 +1,8 @@
 #include "perf/load/deferred.h"
 
 #include "codec/base/random.h"
+#include "codec/client/answers.h"
 #include "codec/rocketmq/codes.h"
-#include "codec/rocketmq/fields.h"
 #include "codec/rocketmq/offset_id.h"
 #include "codec/rocketmq/record.h"
 
@@ -28,31 +28,29 @@ struct rj_time rj_deferred_due(const struct rj_flow *flow, uint64_t start_ns)
 bool rj_deferred_commit(struct rj_flow *flow, struct rj_flow_link *on,
                         const struct rj_command *reply, union rj_call_context context)
 {
-    struct rj_field_reader in = rj_field_reader_over(reply);
-    struct rj_slice key = rj_field_text(&in, "transactionId");
-    int64_t offset = rj_field_i64(&in, "queueOffset");
+    struct rj_send_answer answer;
     struct rj_address host;
     uint64_t position = 0;
-    char id[RJ_OFFSET_ID_MAX_BYTES + 1] = {0};
-    if (rj_offset_id_decode(rj_field_text(&in, "msgId"), &host, &position) != RJ_OK ||
-        in.err != RJ_OK || key.len >= sizeof id) {
+    if (rj_answer_send(reply, &answer) != RJ_OK || answer.transaction_id.len == 0 ||
+        answer.transaction_id.len > RJ_OFFSET_ID_MAX_BYTES ||
+        rj_offset_id_decode(answer.offset_id, &host, &position) != RJ_OK) {
         return false;
     }
-    memcpy(id, key.data, key.len);
     struct rj_request_target target = rj_session_target(flow->session);
     const struct rj_request_field fields[] = {
         {"producerGroup", .text = target.group},
         {"topic", .text = target.topic},
-        {"tranStateTableOffset", .number = offset},
+        {"tranStateTableOffset", .number = answer.queue_offset},
         {"commitLogOffset", .number = (int64_t)position},
         {"commitOrRollback", .number = RJ_SYS_FLAG_COMMITTED},
         {"fromTransactionCheck", .text = "false"},
-        {"msgId", .text = id},
-        {"transactionId", .text = id},
+        {"msgId", .bytes = answer.transaction_id},
+        {"transactionId", .bytes = answer.transaction_id},
         {0},
     };
-    rj_request_encode(&on->link.heads, target.encoding, RJ_REQUEST_END_TRANSACTION,
-                      rj_flow_call(flow, on, context), fields, 0);
+    struct rj_ask ask;
+    rj_ask_init(&ask, RJ_REQUEST_END_TRANSACTION, fields);
+    rj_request_encode(&on->link.heads, &target, &ask, rj_flow_call(flow, on, context));
     rj_link_end_request(&on->link, rj_slice_of(NULL, 0));
     return true;
 }

@@ -6,8 +6,6 @@
 
 /* Large enough to make system calls cheap, and small enough to stay in a core's own cache. */
 #define BATCH_REQUESTS 256
-#define MIN_INPUT_BYTES (4 * RJ_KIB)
-#define FULL_INPUT_BYTES (256 * RJ_KIB)
 
 bool rj_link_open(struct rj_link *link, struct rj_net *net, const char *address,
                   size_t max_requests, size_t head_bytes, uint64_t timeout_ns,
@@ -19,10 +17,8 @@ bool rj_link_open(struct rj_link *link, struct rj_net *net, const char *address,
         .pieces = calloc(2 * batch, sizeof *link->pieces),
         .room = batch,
         .batch_requests = batch,
-        .input = malloc(MIN_INPUT_BYTES),
-        .input_capacity = MIN_INPUT_BYTES,
     };
-    if (link->heads.data == NULL || link->pieces == NULL || link->input == NULL) {
+    if (link->heads.data == NULL || link->pieces == NULL) {
         rj_problem_set(problem, "out of memory");
     } else if (net->connect(net, &link->socket, address, timeout_ns, problem)) {
         link->net = net;
@@ -39,7 +35,7 @@ void rj_link_close(struct rj_link *link)
     }
     free(link->heads.data);
     free(link->pieces);
-    free(link->input);
+    rj_frames_fini(&link->input);
     *link = (struct rj_link){0};
 }
 
@@ -93,66 +89,30 @@ bool rj_link_flush(struct rj_link *link, struct rj_problem *problem)
     return true;
 }
 
-static struct rj_slice unread(const struct rj_link *link)
-{
-    return rj_slice_of(link->input + link->input_start, link->input_end - link->input_start);
-}
-
-/* Moves a partial frame to the front. The buffer doubles when a read filled it, up to a limit that
- * only a single long frame can pass. */
-static bool make_room(struct rj_link *link)
-{
-    struct rj_slice partial = unread(link);
-    bool grow = link->input_end == link->input_capacity &&
-                (link->input_capacity < FULL_INPUT_BYTES || link->input_start == 0);
-    if (link->input_start != 0) {
-        memmove(link->input, partial.data, partial.len);
-        link->input_start = 0;
-        link->input_end = partial.len;
-    }
-    if (grow) {
-        uint8_t *larger = realloc(link->input, 2 * link->input_capacity);
-        if (larger == NULL) {
-            return false;
-        }
-        link->input = larger;
-        link->input_capacity *= 2;
-    }
-    return true;
-}
-
 bool rj_link_fill(struct rj_link *link, struct rj_problem *problem)
 {
-    if (!make_room(link)) {
+    size_t room = 0;
+    uint8_t *to = rj_frames_room(&link->input, &room);
+    if (to == NULL) {
         return rj_problem_set(problem, "out of memory");
     }
-    ssize_t got = link->net->read(link->net, &link->socket, link->input + link->input_end,
-                                  link->input_capacity - link->input_end);
+    ssize_t got = link->net->read(link->net, &link->socket, to, room);
     if (got < 0) {
         return report_closed(problem);
     }
-    link->input_end += (size_t)got;
+    rj_frames_fill(&link->input, (size_t)got);
     return true;
 }
 
 bool rj_link_next_reply(struct rj_link *link, struct rj_command *out, struct rj_problem *problem)
 {
-    for (;;) {
-        size_t bytes = 0;
-        enum rj_err err = rj_frame_bytes(unread(link), &bytes);
-        if (err == RJ_ERR_TRUNCATED || (err == RJ_OK && bytes > unread(link).len)) {
-            return false;
-        }
-        if (err == RJ_OK) {
-            err = rj_command_decode(link->input + link->input_start, bytes, out);
-        }
-        if (err != RJ_OK) {
-            return rj_problem_set(problem, "the server sent what is not a Remoting frame: %s",
-                                  rj_err_text(err));
-        }
-        link->input_start += bytes;
+    enum rj_err err = RJ_OK;
+    while ((err = rj_frames_next(&link->input, out)) == RJ_OK) {
         if (out->flag & RJ_COMMAND_REPLY) {
             return true;
         }
     }
+    return err != RJ_ERR_WAIT &&
+           rj_problem_set(problem, "the server sent what is not a Remoting frame: %s",
+                          rj_err_text(err));
 }

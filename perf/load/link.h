@@ -2,7 +2,7 @@
 #pragma once
 #include "codec/base/builder.h"
 #include "codec/client/calls.h"
-#include "codec/rocketmq/command.h"
+#include "codec/client/frames.h"
 #include "perf/load/net.h"
 
 /* Starts zeroed, and stays in place while it is open. */
@@ -20,10 +20,7 @@ struct rj_link {
     size_t room;         /* In requests. */
     size_t batch_requests;
 
-    uint8_t *input;
-    size_t input_capacity;
-    size_t input_start;
-    size_t input_end;
+    struct rj_frames input;
 };
 
 /* `max_requests` is the most that will be in flight, each with at most `head_bytes` before its

@@ -76,7 +76,10 @@ static void add_pop(struct popper *popper, struct rj_builder *out, int32_t opaqu
         {"order", .text = "false"},
         {0},
     };
-    rj_request_encode(out, RJ_ENCODING_JSON, RJ_REQUEST_POP_MESSAGE, opaque, fields, 0);
+    struct rj_ask ask;
+    rj_ask_init(&ask, RJ_REQUEST_POP_MESSAGE, fields);
+    struct rj_request_target target = rj_session_target(session);
+    rj_request_encode(out, &target, &ask, opaque);
 }
 
 static void add_ack(struct popper *popper, const struct taker *taker, struct rj_builder *out,
@@ -107,7 +110,10 @@ static void add_ack(struct popper *popper, const struct taker *taker, struct rj_
         {"extraInfo", .text = handle},
         {0},
     };
-    rj_request_encode(out, RJ_ENCODING_JSON, RJ_REQUEST_ACK_MESSAGE, opaque, fields, 0);
+    struct rj_ask ask;
+    rj_ask_init(&ask, RJ_REQUEST_ACK_MESSAGE, fields);
+    struct rj_request_target target = rj_session_target(session);
+    rj_request_encode(out, &target, &ask, opaque);
 }
 
 static void request(struct rj_flow *flow, struct rj_flow_link *on, uint64_t start_ns)

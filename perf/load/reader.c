@@ -4,15 +4,12 @@
 #include <stdlib.h>
 
 #include "codec/base/assert.h"
-#include "codec/rocketmq/pull.h"
-#include "codec/rocketmq/record.h"
+#include "codec/client/answers.h"
+#include "codec/rocketmq/codes.h"
 #include "perf/load/admin.h"
 #include "perf/load/score.h"
 #include "perf/load/stamp.h"
 
-#define SUSPEND_MS 15000
-/* Apache's broker answers expired long polls only every five seconds. */
-#define PARKED_NS ((SUSPEND_MS + 5000) * RJ_NS_PER_MS)
 #define MAX_REFUSALS_IN_A_ROW 100
 
 /* A stretch of one queue, with at most one pull in flight. */
@@ -98,25 +95,20 @@ static void request(struct rj_flow *flow, struct rj_flow_link *on, uint64_t star
 
     bool sql = flow->session->options->sql;
     struct rj_request_target target = rj_session_target(flow->session);
-    const struct rj_request_field fields[] = {
-        {"queueId", .number = (int64_t)stretch->queue},
-        {"commitOffset", .number = 0},
-        {"subscription", .text = sql ? RJ_SCORE_FILTER : "*"},
-        {"suspendTimeoutMillis", .number = SUSPEND_MS},
-        {"bname", .text = target.broker_name},
-        {"sysFlag", .number = RJ_PULL_HAS_SUBSCRIPTION | (reader->follows ? RJ_PULL_MAY_PARK : 0)},
-        {"expressionType", .text = sql ? "SQL92" : "TAG"},
-        {"ReqT", .number = 0},
-        {"topic", .text = target.topic},
-        {"consumerGroup", .text = target.group},
-        {"maxMsgNums", .number = (int64_t)stretch->asked},
-        {"queueOffset", .number = (int64_t)stretch->offset},
-        {"subVersion", .number = 0},
-        {"maxMsgBytes", .number = INT32_MAX},
-        {0},
+    struct rj_queue_name queue = rj_request_queue(&target, stretch->queue);
+    struct rj_pull_terms terms = {
+        .group = target.group,
+        .expression = sql ? RJ_SCORE_FILTER : "*",
+        .sql = sql,
+        .may_park = reader->follows,
+        .offset = (int64_t)stretch->offset,
+        .max_count = (int32_t)stretch->asked,
+        .max_bytes = INT32_MAX,
     };
+    struct rj_ask ask;
+    rj_ask_pull(&ask, &queue, &terms);
     int32_t opaque = rj_flow_call(flow, on, (union rj_call_context){.pointer = stretch});
-    rj_request_encode(&on->link.heads, target.encoding, RJ_REQUEST_PULL_MESSAGE, opaque, fields, 0);
+    rj_request_encode(&on->link.heads, &target, &ask, opaque);
     rj_link_end_request(&on->link, rj_slice_of(NULL, 0));
 }
 
@@ -207,13 +199,14 @@ static void reply(struct rj_flow *flow, const struct rj_command *reply,
 {
     struct reader *reader = reader_of(flow);
     struct stretch *stretch = context.pointer;
-    struct rj_field_reader in = rj_field_reader_over(reply);
-    uint64_t next_offset = (uint64_t)rj_field_i64_or(&in, "nextBeginOffset", 0);
+    struct rj_pull_answer answer;
+    uint64_t next_offset =
+        rj_answer_pull(reply, &answer) == RJ_OK ? (uint64_t)answer.next_offset : 0;
 
     if (reply->code != RJ_REPLY_SUCCESS) {
         take_refusal(reader, stretch, reply, next_offset);
     } else {
-        const char *wrong = take_records(reader, stretch, rj_command_body(reply), next_offset);
+        const char *wrong = take_records(reader, stretch, answer.records, next_offset);
         if (wrong != NULL) {
             rj_tally_fault(&flow->tally, RJ_FAULT_BAD_REPLY, 1);
             rj_problem_set(&flow->session->problem, "a pull of queue %zu at %" PRIu64 " got %s",
@@ -297,7 +290,7 @@ struct rj_flow *rj_reader_create(struct rj_session *session)
     } else if (plan(reader, session) &&
                rj_flow_open(&reader->flow, &reading, session, links, queues_per_link * window,
                             RJ_SESSION_HEADER_BYTES)) {
-        reader->flow.patience_ns += reader->follows ? PARKED_NS : 0;
+        reader->flow.patience_ns += reader->follows ? RJ_PULL_PARKED_NS : 0;
         for (size_t link = 0; link < links; link++) {
             STAILQ_INIT(&reader->ready[link]);
         }

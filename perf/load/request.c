@@ -4,16 +4,12 @@
 #include <stdio.h>
 
 #include "codec/base/assert.h"
-#include "codec/base/number.h"
 #include "codec/base/random.h"
 #include "codec/client/calls.h"
-#include "codec/rocketmq/encoder.h"
-#include "codec/rocketmq/json_writer.h"
 #include "codec/rocketmq/names.h"
 #include "codec/rocketmq/record.h"
 #include "perf/load/score.h"
 
-#define JAVA_VERSION 515
 #define BINARY_OPAQUE_AT (RJ_FRAME_PREFIX_BYTES + 5)
 /* No name can hold these marks, so they find their own places in a template. */
 #define BORN_MARK "#############"
@@ -21,60 +17,11 @@
 #define SCORE_MARK "^^"
 #define SEQUENCE_MARK "@@@@@@@@@@@@"
 
-static struct rj_slice value_of(const struct rj_request_field *field,
-                                uint8_t digits[RJ_NUMBER_MAX_BYTES])
+void rj_request_encode(struct rj_builder *out, const struct rj_request_target *target,
+                       const struct rj_ask *ask, int32_t opaque)
 {
-    return field->text != NULL ? rj_slice_of_text(field->text)
-                               : rj_slice_of(digits, rj_number_format_i64(digits, field->number));
-}
-
-/* Java sorts the members by name, which the broker's own encoder has no reason to do. */
-static void encode_json(struct rj_builder *out, int32_t code, int32_t opaque,
-                        const struct rj_request_field *fields, size_t body_bytes)
-{
-    uint8_t digits[RJ_NUMBER_MAX_BYTES];
-    size_t frame_at = out->len;
-    rj_builder_be64(out, 0);
-
-    struct rj_json_writer json = rj_json_writer_over(out);
-    rj_json_open_object(&json, NULL);
-    rj_json_number(&json, "code", code);
-    rj_json_open_object(&json, "extFields");
-    for (; fields->name != NULL; fields++) {
-        rj_json_text(&json, fields->name, value_of(fields, digits));
-    }
-    rj_json_close_object(&json);
-    rj_json_number(&json, "flag", 0);
-    rj_json_text(&json, "language", RJ_LITERAL("JAVA"));
-    rj_json_number(&json, "opaque", opaque);
-    rj_json_text(&json, "serializeTypeCurrentRPC", RJ_LITERAL("JSON"));
-    rj_json_number(&json, "version", JAVA_VERSION);
-    rj_json_close_object(&json);
-
-    if (!out->failed) {
-        size_t bytes = out->len - frame_at;
-        rj_frame_put_prefix(out->data + frame_at, RJ_ENCODING_JSON, bytes - RJ_FRAME_PREFIX_BYTES,
-                            bytes + body_bytes);
-    }
-}
-
-void rj_request_encode(struct rj_builder *out, enum rj_encoding encoding, int32_t code,
-                       int32_t opaque, const struct rj_request_field *fields, size_t body_bytes)
-{
-    if (encoding == RJ_ENCODING_JSON) {
-        encode_json(out, code, opaque, fields, body_bytes);
-        return;
-    }
-    uint8_t digits[RJ_NUMBER_MAX_BYTES];
-    struct rj_envelope envelope = rj_envelope_of(encoding, code, opaque, 0);
-    envelope.version = JAVA_VERSION;
-    struct rj_encoder enc = rj_encoder_begin(out, envelope);
-    for (; fields->name != NULL; fields++) {
-        rj_encoder_text(&enc, fields->name, value_of(fields, digits));
-    }
-    if (rj_encoder_end_before(&enc, body_bytes) != RJ_OK) {
-        out->failed = true;
-    }
+    rj_ask_encode(out, &(struct rj_voice){target->encoding, .language = RJ_LANGUAGE_JAVA}, ask,
+                  opaque);
 }
 
 static size_t position_of(const struct rj_builder *frame, const char *mark)
@@ -97,25 +44,18 @@ void rj_send_template_init(struct rj_send_template *template,
                    target->timed ? "TIMER_DELIVER_MS\1" DUE_MARK : "",
                    target->transactional ? "TRAN_MSG\1true\2PGROUP\1" : "",
                    target->transactional ? target->group : "");
-    const struct rj_request_field fields[] = {
-        {"a", .text = target->group},
-        {"b", .text = target->topic},
-        {"c", .text = RJ_AUTO_CREATE_TOPIC},
-        {"d", .number = 4},
-        {"e", .number = queue_id},
-        {"f", .number = target->transactional ? RJ_SYS_FLAG_PREPARED : 0},
-        {"g", .text = BORN_MARK},
-        {"h", .number = 0},
-        {"i", .text = properties},
-        {"j", .number = 0},
-        {"k", .text = "false"},
-        {"m", .text = "false"},
-        {"n", .text = target->broker_name},
-        {0},
+    struct rj_queue_name queue = rj_request_queue(target, (size_t)queue_id);
+    struct rj_send_terms terms = {
+        .group = target->group,
+        .properties = rj_slice_of_text(properties),
+        .body.len = body_bytes,
+        .sys_flag = target->transactional ? RJ_SYS_FLAG_PREPARED : 0,
     };
+    struct rj_ask ask;
+    rj_ask_send(&ask, &queue, &terms);
+    rj_ask_field(&ask, "g")->text = BORN_MARK;
     *template = (struct rj_send_template){rj_builder_growing(), .encoding = target->encoding};
-    rj_request_encode(&template->frame, target->encoding, RJ_REQUEST_SEND_MESSAGE_V2,
-                      RJ_CALLS_MIN_OPAQUE, fields, body_bytes);
+    rj_request_encode(&template->frame, target, &ask, RJ_CALLS_MIN_OPAQUE);
     if (template->frame.failed) {
         return;
     }

@@ -1,18 +1,6 @@
-/* Requests in the very bytes that the Java 5.5.1 client would send. */
+/* Sends that are prepared once, and patched for each message. */
 #pragma once
-#include "codec/base/builder.h"
-#include "codec/rocketmq/command.h"
-
-/* A field with this text, or if that is NULL with this number. A list ends at a NULL name. */
-struct rj_request_field {
-    const char *name;
-    const char *text;
-    int64_t number;
-};
-
-/* Adds a frame up to its body, of which the caller sends `body_bytes`. Errors stay in `out`. */
-void rj_request_encode(struct rj_builder *out, enum rj_encoding encoding, int32_t code,
-                       int32_t opaque, const struct rj_request_field *fields, size_t body_bytes);
+#include "codec/client/asks.h"
 
 /* Where requests go, and in whose name. */
 struct rj_request_target {
@@ -24,6 +12,16 @@ struct rj_request_target {
     bool transactional;
     bool scored;
 };
+
+static inline struct rj_queue_name rj_request_queue(const struct rj_request_target *target,
+                                                    size_t queue)
+{
+    return (struct rj_queue_name){target->broker_name, target->topic, (int32_t)queue};
+}
+
+/* Adds a frame up to its body. Errors stay in `out`. */
+void rj_request_encode(struct rj_builder *out, const struct rj_request_target *target,
+                       const struct rj_ask *ask, int32_t opaque);
 
 /* A send to one queue, up to its body. Whatever differs between messages has a fixed width. */
 struct rj_send_template {

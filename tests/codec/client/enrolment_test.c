@@ -52,8 +52,9 @@ static void begin(struct rig *rig, uint64_t topic_count)
 {
     *rig =
         (struct rig){.source = {changes, list, question, take_answer}, .topic_count = topic_count};
-    rj_enrolment_init(&rig->enrolment, &(struct rj_enrolling_broker){"c", "b", "10.0.0.1:1", 7},
-                      &rig->source, (struct rj_time){0, 1000});
+    rj_enrolment_init(&rig->enrolment,
+                      &(struct rj_enrolling_broker){"c", "b", "10.0.0.1:1", .run = 7}, &rig->source,
+                      (struct rj_time){0, 1000});
 }
 
 /* Its code is 0 when there is none. */
