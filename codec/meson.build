@@ -1,5 +1,5 @@
 codec_deps = [dependency('libisal'), dependency('jansson'), dependency('zlib')]
-codec_deps += [dependency('liblz4'), dependency('libzstd')]
+codec_deps += [dependency('liblz4'), dependency('libzstd'), dependency('libcrypto')]
 codec_sources = files(
     'base/address.c',
     'base/assert.c',
@@ -35,6 +35,7 @@ codec_sources = files(
     'rocketmq/route.c',
     'rocketmq/send.c',
     'rocketmq/send_reply.c',
+    'rocketmq/signature.c',
     'rocketmq/tags.c',
     'sql/compile.c',
     'sql/evaluate.c',
@@ -46,6 +47,7 @@ codec_sources = files(
     'client/frames.c',
     'client/request.c',
     'client/routing.c',
+    'client/unique_key.c',
 )
 
 codec = declare_dependency(
