@@ -39,6 +39,8 @@ subdir('control')
 
 executable('ramjetd', 'control/main.c', dependencies: control, install: true)
 
+subdir('tools/libramjet')
+
 subdir('perf')
 executable('ramjet-perf', 'perf/load/main.c', dependencies: load, install: true)
 

@@ -86,8 +86,8 @@ static void encode_json(struct rj_builder *out, const struct rj_envelope *envelo
     }
 }
 
-void rj_ask_encode(struct rj_builder *out, const struct rj_voice *voice, const struct rj_ask *ask,
-                   int32_t opaque)
+size_t rj_ask_encode(struct rj_builder *out, const struct rj_voice *voice, const struct rj_ask *ask,
+                     int32_t opaque)
 {
     struct spelling fields;
     spell(ask->fields, &fields);
@@ -95,15 +95,20 @@ void rj_ask_encode(struct rj_builder *out, const struct rj_voice *voice, const s
         rj_envelope_of(voice->encoding, ask->code, opaque, ask->oneway ? RJ_COMMAND_ONEWAY : 0);
     envelope.version = JAVA_VERSION;
     envelope.language = (uint8_t)voice->language;
-    if (voice->encoding == RJ_ENCODING_JSON || ask->code > INT16_MAX) {
+    envelope.encoding = ask->code > INT16_MAX ? RJ_ENCODING_JSON : envelope.encoding;
+    if (envelope.encoding == RJ_ENCODING_JSON && voice->credentials == NULL) {
         encode_json(out, &envelope, &fields, ask->body.len);
-        return;
+        return 0;
     }
     struct rj_encoder enc = rj_encoder_begin(out, envelope);
     for (size_t i = 0; i < fields.count; i++) {
         rj_encoder_text(&enc, fields.names[i], fields.values[i]);
     }
-    if (rj_encoder_end_before(&enc, ask->body.len) != RJ_OK) {
+    size_t mark = voice->credentials != NULL ? rj_signature_reserve(&enc, voice->credentials) : 0;
+    if (rj_encoder_end_before(&enc, ask->body.len) != RJ_OK ||
+        (mark != 0 && rj_signature_fill(voice->credentials, out->data + enc.frame_at,
+                                        out->len - enc.frame_at, mark, ask->body) != RJ_OK)) {
         out->failed = true;
     }
+    return mark;
 }

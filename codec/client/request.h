@@ -1,8 +1,7 @@
-/* Writes a client's requests, in the very bytes that the Java 5.5.1 client would send. asks.h says
- * what goes into the common ones. */
+/* Writes a client's requests, unsigned ones in the very bytes that the Java 5.5.1 client would
+ * send. asks.h says what goes into the common ones. */
 #pragma once
-#include "codec/base/builder.h"
-#include "codec/rocketmq/command.h"
+#include "codec/rocketmq/signature.h"
 
 /* Leaves room in a command for the fields of a signature. */
 #define RJ_REQUEST_MAX_FIELDS (RJ_COMMAND_MAX_FIELDS - 2)
@@ -28,6 +27,7 @@ struct rj_ask {
 struct rj_voice {
     enum rj_encoding encoding; /* A code that a binary header cannot hold is sent in JSON. */
     enum rj_language language;
+    const struct rj_credentials *credentials; /* Borrowed; NULL to sign nothing. */
 };
 
 /* Copies the list, which may be NULL and has at most RJ_REQUEST_MAX_FIELDS. */
@@ -37,6 +37,7 @@ void rj_ask_init(struct rj_ask *ask, int32_t code, const struct rj_request_field
 struct rj_request_field *rj_ask_field(struct rj_ask *ask, const char *name);
 
 /* Adds a frame up to its body, which the caller sends after it. It looks at the body's bytes only
- * to sign them. Errors stay in `out`. */
-void rj_ask_encode(struct rj_builder *out, const struct rj_voice *voice, const struct rj_ask *ask,
-                   int32_t opaque);
+ * to sign them. Errors stay in `out`. Returns the mark with which rj_signature_fill can sign a
+ * changed copy, or 0 without credentials. */
+size_t rj_ask_encode(struct rj_builder *out, const struct rj_voice *voice, const struct rj_ask *ask,
+                     int32_t opaque);

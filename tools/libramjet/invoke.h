@@ -3,6 +3,7 @@
  * client's own. */
 #pragma once
 #include "codec/client/request.h"
+#include "codec/client/routing.h"
 #include "tools/libramjet/ramjet.h"
 
 struct rj_invocation {
@@ -29,3 +30,16 @@ const char *rj_nameserver_at(const struct ramjet_client *client, size_t index);
 /* Takes one record, as in the reply to a query, off the front of `records`. Returns NULL if it is
  * malformed, or without memory. Release it with ramjet_received_free. */
 struct ramjet_received *rj_received_take(struct rj_slice *records, const char *broker_name);
+
+/* rj_invoke for a request that asks.h has made. With `only_success` it is rj_invoke_ok. */
+enum ramjet_status rj_invoke_ask(struct ramjet_client *client, const char *address,
+                                 const struct rj_ask *ask, bool only_success,
+                                 struct rj_command **reply, struct ramjet_error *error);
+
+/* Reads a name server's reply about `topic`. Release `*out` with free(). */
+enum ramjet_status rj_route_read(const struct rj_command *reply, const char *address,
+                                 const char *topic, struct rj_routing **out,
+                                 struct ramjet_error *error);
+/* Asks for that reply, and reads it. */
+enum ramjet_status rj_route_fetch(struct ramjet_client *client, const char *topic,
+                                  struct rj_routing **out, struct ramjet_error *error);

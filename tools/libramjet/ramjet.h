@@ -231,7 +231,14 @@ enum ramjet_status ramjet_send_async(struct ramjet_client *client,
                                      const struct ramjet_message *message, ramjet_sent_fn *done,
                                      void *context, struct ramjet_error *error);
 
-/* The same, but the broker does not answer, so nobody learns if it refuses the message. */
+/* The same for a batch. */
+enum ramjet_status ramjet_send_batch_async(struct ramjet_client *client,
+                                           const struct ramjet_message *messages, size_t count,
+                                           ramjet_sent_fn *done, void *context,
+                                           struct ramjet_error *error);
+
+/* Like ramjet_send_async, but the broker does not answer, so nobody learns if it refuses the
+ * message. */
 enum ramjet_status ramjet_send_oneway(struct ramjet_client *client,
                                       const struct ramjet_message *message,
                                       struct ramjet_error *error);

@@ -1,0 +1,55 @@
+/* One non-blocking TCP connection, with or without TLS, that carries frames. Thread: one owner. */
+#pragma once
+#include <netdb.h>
+
+#include "codec/client/frames.h"
+#include "tools/libramjet/tls.h"
+
+#define RJ_HOST_BYTES 256
+
+struct rj_place {
+    char host[RJ_HOST_BYTES];
+    uint16_t port;
+};
+
+/* Reads "HOST:PORT". An IPv6 host may be in brackets; Apache's broker registers it without. */
+enum ramjet_status rj_place_parse(struct rj_slice address, struct rj_place *out,
+                                  struct ramjet_error *error);
+
+/* Returns what getaddrinfo does. With AI_NUMERICHOST among the flags it does not block. */
+int rj_place_resolve(const struct rj_place *place, int flags, struct addrinfo **out);
+
+struct rj_conduit {
+    int fd; /* -1 while it is closed. */
+    const char *address;
+    bool connected;
+    struct rj_frames input;
+    struct rj_builder output; /* The owner adds frames while rj_conduit_idle, and then flushes. */
+
+    struct rj_cipher *cipher;
+    struct rj_builder sealed; /* With TLS, what goes on the wire. */
+    size_t sent;
+};
+
+/* `address` is borrowed, for errors. */
+void rj_conduit_init(struct rj_conduit *conduit, const char *address);
+/* Leaves it as after init. */
+void rj_conduit_close(struct rj_conduit *conduit);
+
+/* After false from any of these, the owner closes the conduit. */
+
+/* Starts to connect. `trust` is NULL for plain TCP. */
+RJ_MUST_USE bool rj_conduit_dial(struct rj_conduit *conduit, const struct addrinfo *to,
+                                 struct rj_trust *trust, const char *host,
+                                 struct ramjet_error *error);
+/* Call it when a socket that is not `connected` has an event. */
+RJ_MUST_USE bool rj_conduit_establish(struct rj_conduit *conduit, struct ramjet_error *error);
+/* Reads once, into `input`. */
+RJ_MUST_USE bool rj_conduit_fill(struct rj_conduit *conduit, struct ramjet_error *error);
+/* Writes as much as the socket takes. */
+RJ_MUST_USE bool rj_conduit_flush(struct rj_conduit *conduit, struct ramjet_error *error);
+
+/* Whether it is connected, and past its handshake. */
+bool rj_conduit_ready(const struct rj_conduit *conduit);
+/* Whether all has been written. */
+bool rj_conduit_idle(const struct rj_conduit *conduit);
