@@ -1,7 +1,8 @@
 /* Closing POP leases (codes 200051 and 200151), and renewing them (200053).
  *
- * A handle whose lease is closed, or has gone to another pop, succeeds and changes nothing. Its
- * reply still waits for the log, since what made it stale may not be committed yet. */
+ * A handle whose lease is closed, or has gone to another pop, changes nothing: its ack succeeds,
+ * and its renewal is refused. The reply still waits for the log, since what made it stale may not
+ * be committed yet. */
 #include <inttypes.h>
 
 #include "codec/rocketmq/batch_ack.h"
@@ -165,6 +166,12 @@ enum rj_verdict rj_process_ack(struct rj_station *at, struct rj_request *req)
                     lease_of(&holding, &handle, offset) != NULL ? &RJ_LEASE_CLOSED : NULL);
 }
 
+static enum rj_verdict refuse_stale(struct rj_station *at, struct rj_request *req)
+{
+    return rj_refuse(at, req, RJ_REPLY_NO_MESSAGE,
+                     "the handle is stale: its message has been acknowledged, or popped again");
+}
+
 enum rj_verdict rj_process_change_invisible_time(struct rj_station *at, struct rj_request *req)
 {
     struct rj_field_reader in = rj_field_reader_over(&req->command);
@@ -187,7 +194,7 @@ enum rj_verdict rj_process_change_invisible_time(struct rj_station *at, struct r
     }
     const struct rj_lease *lease = lease_of(&holding, &handle, (uint64_t)handle.offset);
     if (lease == NULL) {
-        return conclude(at, req, &holding, &handle, NULL);
+        return once_committed(req, refuse_stale);
     }
     struct rj_lease_terms terms = lease->terms;
     terms.due_ms = rj_shard_running_ms(at->shard) + (uint64_t)invisible_ms + 1;

@@ -188,6 +188,9 @@ static void a_renewal_replaces_the_handle_and_may_spare_the_count(void **state)
     rj_test_broker_run_for(broker, 4000);
     struct loan renewed = renew(old, "invisibleTime=9000 suspend=true");
     ack(old);
+    assert_reply(rj_test_ask(peer, rj_test_with(about(RJ_REQUEST_CHANGE_MESSAGE_INVISIBLETIME, old),
+                                                "invisibleTime=1")),
+                 NO_MESSAGE);
     (void)renew(renewed, "invisibleTime=2000 suspend=true");
     const struct rj_command *again = take_in(2000, "");
     assert_int_equal(rj_test_record(again, 0, NULL).reconsume_times, 0);
