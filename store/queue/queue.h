@@ -14,7 +14,10 @@
 /* The store's own topics are those of the timers, and these. */
 #define RJ_HALF_TOPIC (RJ_TIMER_TOPICS + 2 * RJ_MAX_DELAY_MS)
 #define RJ_ROLLBACK_TOPIC (RJ_HALF_TOPIC + 1)
-#define RJ_RESUMED_TOPIC (RJ_HALF_TOPIC + 2)
+#define RJ_START_TOPICS (RJ_HALF_TOPIC + 2)
+#define RJ_START_SLOTS 8
+/* Plus the id of the topic whose messages were resumed. */
+#define RJ_RESUMED_TOPICS (RJ_TIMER_TOPICS + RJ_TIMER_TOPICS / 2)
 
 static inline uint64_t rj_queue_key(uint64_t topic_id, uint32_t number)
 {

@@ -92,9 +92,10 @@ static unsigned write_burst(struct rj_shard *shard)
     } while (append != NULL && append->tier == tier && bytes + append->bytes <= most_bytes);
 
     enum rj_err err = bytes > 0 ? rj_shard_reserve(shard, tier, bytes) : RJ_OK;
-    if (err == RJ_ERR_WAIT) {
+    if (err == RJ_ERR_WAIT && shard->now.mono_ns < shard->give_up_ns) {
         return 0;
     }
+    err = err == RJ_ERR_WAIT ? RJ_ERR_TIMEOUT : err;
     for (unsigned i = 0; i < count; i++) {
         append = STAILQ_FIRST(&shard->staged);
         STAILQ_REMOVE_HEAD(&shard->staged, next);
@@ -125,6 +126,7 @@ unsigned rj_shard_write_staged(struct rj_shard *shard)
         }
         work += count;
     }
+    shard->commits_staged &= !STAILQ_EMPTY(&shard->staged);
     return work;
 }
 
@@ -180,44 +182,76 @@ bool rj_shard_is_long_unseen(const struct rj_shard *shard, const struct rj_progr
     return rj_shard_running_ms(shard) >= progress->seen_ms + restate_ms;
 }
 
+#define PROGRESS_SPAN ((uint32_t)rj_entry_span(RJ_PROGRESS_PAYLOAD_BYTES))
+
+static bool is_logged(const struct rj_shard *shard, const struct rj_progress *progress,
+                      uint64_t offset)
+{
+    return progress != NULL && progress->offset == offset && progress->committed == offset &&
+           progress->leases == NULL && !rj_shard_is_long_unseen(shard, progress);
+}
+
+void rj_shard_write_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
+                             uint64_t offset)
+{
+    /* Without memory for the group the entry is still written, and applying it tries again. */
+    struct rj_progress stand_in = {.group_id = group_id};
+    struct rj_progress *progress = rj_queue_add_group(queue, group_id);
+    progress = progress != NULL ? progress : &stand_in;
+    progress->offset = offset;
+    progress->seen_ms = rj_shard_running_ms(shard);
+    uint8_t payload[RJ_PROGRESS_PAYLOAD_BYTES];
+    struct rj_entry entry = rj_progress_entry(queue, progress, offset, payload);
+    rj_shard_write(shard, &entry);
+    if (progress->leases != NULL) {
+        rj_shard_stir(shard, queue);
+    }
+    rj_shard_end_leases(shard, progress);
+}
+
+enum rj_err rj_shard_put_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
+                                  uint64_t offset)
+{
+    enum rj_err err = rj_shard_reserve(shard, RJ_TIER_STATE, PROGRESS_SPAN);
+    if (err == RJ_OK) {
+        rj_shard_write_progress(shard, queue, group_id, offset);
+        rj_shard_finish(shard);
+    }
+    return err;
+}
+
+/* RJ_ERR_WAIT also while it would overtake a commit that is staged. */
+static enum rj_err commit_now(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
+                              uint64_t offset)
+{
+    if (shard->commits_staged) {
+        return RJ_ERR_WAIT;
+    }
+    return is_logged(shard, rj_queue_progress(queue, group_id), offset)
+               ? RJ_OK
+               : rj_shard_put_progress(shard, queue, group_id, offset);
+}
+
 enum rj_err rj_shard_set_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
                                   uint64_t offset, uint32_t *bytes)
 {
-    struct rj_progress *progress = rj_queue_add_group(queue, group_id);
-    if (progress == NULL) {
-        return RJ_ERR_NO_MEMORY;
-    }
-    *bytes = 0;
-    if (progress->offset != offset || progress->committed != offset || progress->leases != NULL ||
-        rj_shard_is_long_unseen(shard, progress)) {
-        if (progress->leases != NULL) {
-            rj_shard_stir(shard, queue);
-        }
-        rj_shard_end_leases(shard, progress);
-        progress->offset = offset;
-        progress->seen_ms = rj_shard_running_ms(shard);
-        *bytes = (uint32_t)rj_entry_span(RJ_PROGRESS_PAYLOAD_BYTES);
-    }
-    return RJ_OK;
-}
-
-void rj_shard_write_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id)
-{
-    struct rj_progress *progress = rj_queue_progress(queue, group_id);
-    uint8_t payload[RJ_PROGRESS_PAYLOAD_BYTES];
-    struct rj_entry entry = rj_progress_entry(queue, progress, progress->offset, payload);
-    rj_shard_write(shard, &entry);
-    rj_shard_end_leases(shard, progress);
+    enum rj_err err = commit_now(shard, queue, group_id, offset);
+    shard->commits_staged = err == RJ_ERR_WAIT;
+    *bytes = shard->commits_staged ? PROGRESS_SPAN : 0;
+    return shard->commits_staged ? RJ_OK : err;
 }
 
 void rj_shard_note_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
                             uint64_t offset)
 {
-    uint32_t bytes = 0;
-    if (rj_shard_set_progress(shard, queue, group_id, offset, &bytes) == RJ_OK && bytes > 0 &&
-        rj_shard_reserve(shard, RJ_TIER_STATE, bytes) == RJ_OK) {
-        rj_shard_write_progress(shard, queue, group_id);
-        rj_shard_finish(shard);
+    if (commit_now(shard, queue, group_id, offset) == RJ_OK || shard->commits_staged) {
+        return;
+    }
+    /* Retention goes by this, so consumers can free a disk that has no room for their offsets. */
+    struct rj_progress *progress = rj_queue_add_group(queue, group_id);
+    if (progress != NULL && progress->leases == NULL) {
+        progress->offset = offset;
+        progress->seen_ms = rj_shard_running_ms(shard);
     }
 }
 
@@ -228,16 +262,11 @@ enum rj_err rj_shard_reset_progress(struct rj_shard *shard, struct rj_queue *que
         return RJ_ERR_NO_MEMORY;
     }
     enum rj_err err =
-        rj_shard_reserve(shard, RJ_TIER_STATE, rj_entry_span(RJ_PROGRESS_PAYLOAD_BYTES));
+        shard->commits_staged ? RJ_ERR_WAIT : rj_shard_put_progress(shard, queue, group_id, offset);
     if (err != RJ_OK) {
         return err;
     }
-    struct rj_progress *progress = rj_queue_add_group(queue, group_id);
-    progress->offset = offset;
-    progress->seen_ms = rj_shard_running_ms(shard);
-    progress->reset = queue->has_resets = true;
-    rj_shard_write_progress(shard, queue, group_id);
-    rj_shard_finish(shard);
+    rj_queue_progress(queue, group_id)->reset = queue->has_resets = true;
     rj_shard_stir(shard, queue);
     return RJ_OK;
 }

@@ -218,6 +218,7 @@ static void resume_groups(struct rj_shard *shard, struct rj_queue *queue)
 enum rj_err rj_shard_resume(struct rj_shard *shard)
 {
     shard->applied = atomic_load(&shard->log->committed);
+    shard->sweep.cut = shard->commons->trimmed;
     shard->to_spill.count = 0;
     rj_counter_set(&shard->messages, 0);
     rj_counter_set(&shard->message_bytes, 0);

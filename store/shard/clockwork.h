@@ -62,8 +62,6 @@ struct rj_receipt rj_timer_set(struct rj_shard *shard, struct rj_queue *queue,
 /* Its payload is already in place. */
 struct rj_receipt rj_timer_write(struct rj_shard *shard, struct rj_queue *queue,
                                  const struct rj_timer *timer, uint32_t entry_tag);
-/* How much sooner than `due_ms` a timer from an earlier run is due. */
-uint64_t rj_timer_outage_ms(const struct rj_log *log, uint64_t due_ms, uint64_t due_wall_ms);
 /* `*leave_ms` is when it leaves its queue. Both times allow for the broker's having been down. */
 struct rj_timer rj_timer_read(const struct rj_log *log, const struct rj_entry *entry,
                               uint64_t *leave_ms);
@@ -75,6 +73,13 @@ RJ_MUST_USE enum rj_err rj_shard_note_timer(struct rj_shard *shard, struct rj_qu
                                             const struct rj_entry *entry);
 RJ_MUST_USE enum rj_err rj_shard_resume_timers(struct rj_shard *shard);
 unsigned rj_shard_fire_timers(struct rj_shard *shard, bool reads_ended);
+
+/* starts.c */
+/* Logs how this run's clock stood at its start. Call it before taking a timer of an earlier run. */
+RJ_MUST_USE enum rj_err rj_shard_note_start(struct rj_shard *shard, unsigned lane);
+/* The earliest running time at which any run has taken a timer that was set in `run` to be due. */
+uint64_t rj_shard_earliest_due_ms(const struct rj_shard *shard, unsigned lane, uint16_t run,
+                                  uint64_t due_ms, uint64_t due_wall_ms);
 
 /* recalls.c */
 #define RJ_RECALLS_SPAN (RJ_ENTRY_HEADER_BYTES + 8)

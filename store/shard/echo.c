@@ -24,13 +24,19 @@ void rj_shard_note_echo(struct rj_shard *shard, const struct rj_entry *entry)
     }
 }
 
-/* The first copies: at least one, and as many as make a burst. */
+/* The first copies, up to a burst. With store.sync = interval, a committed entry's flush may still
+ * be open, so its copy waits until it is durable. */
 static struct rj_slice next_payload(const struct rj_shard *shard)
 {
     struct rj_slice copies = rj_builder_slice(&shard->echoes.copies);
+    uint64_t durable = atomic_load(&shard->log->durable);
     size_t bytes = 0;
     while (bytes < copies.len && bytes < rj_log_burst_bytes(shard->log)) {
-        bytes += rj_entry_span(rj_entry_read(copies.data + bytes, 0).payload.len);
+        struct rj_entry copy = rj_entry_read(copies.data + bytes, shard->log->salt);
+        if (copy.position >= durable && !shard->winding_down) {
+            break;
+        }
+        bytes += rj_entry_span(copy.payload.len);
     }
     return rj_slice_of(copies.data, bytes);
 }
@@ -47,6 +53,11 @@ unsigned rj_shard_write_echoes(struct rj_shard *shard)
         return 0;
     }
     struct rj_entry echo = {.kind = RJ_ENTRY_ECHO, .payload = next_payload(shard)};
+    if (echo.payload.len == 0) {
+        shard->echoes.due_ns = shard->now.mono_ns + GATHER_NS;
+        shard->deadline_ns = rj_min(shard->deadline_ns, shard->echoes.due_ns);
+        return 0;
+    }
     enum rj_err err = rj_shard_put(shard, RJ_TIER_STATE, echo);
     if (err == RJ_ERR_WAIT && !shard->winding_down) {
         rj_shard_retry_later(shard, err);

@@ -186,6 +186,10 @@ static enum rj_err take(struct round *round, struct rj_queue *queue, const struc
         *leave_ms = 0;
         advance(round, queue, item->end);
     } else if (*leave_ms <= round->now_ms) {
+        if (item->position < round->shard->log->run_start &&
+            (err = rj_shard_note_start(round->shard, rj_key_lane(queue->node.key))) != RJ_OK) {
+            return err;
+        }
         advance(round, queue, item->end);
         batch->timers[batch->count++].timer = timer;
         batch->used += item->payload_bytes;
@@ -373,12 +377,11 @@ static enum rj_err write_batch(const struct round *round)
     write_in_rung_order(shard, batch);
     for (size_t i = 0; i < batch->source_count; i++) {
         struct rj_queue *queue = batch->sources[i];
-        struct rj_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
+        const struct rj_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
         rj_counter_add(&shard->timers_pending,
                        rj_max(progress->offset, queue->min_offset) - queue->taken);
-        progress->offset = queue->taken;
         queue->batched = false;
-        rj_shard_write_progress(shard, queue, RJ_TIMER_GROUP);
+        rj_shard_write_progress(shard, queue, RJ_TIMER_GROUP, queue->taken);
     }
     rj_shard_finish(shard);
     batch->count = batch->source_count = batch->used = batch->bytes = 0;

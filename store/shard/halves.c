@@ -76,10 +76,17 @@ static void write_lease(struct rj_shard *shard, struct rj_queue *queue, uint64_t
 }
 
 static enum rj_err check_unresumed(struct rj_shard *shard, const struct rj_queue *marks,
-                                   uint64_t position)
+                                   const struct rj_entry *message)
 {
-    enum rj_err err =
-        marks->next_offset == marks->max_offset ? find_mark(shard, marks, position) : RJ_ERR_WAIT;
+    /* Its mark lasts only while it is in its queue, though the log may hold it for longer. */
+    const struct rj_queue *queue = rj_shard_find_queue(shard, message->key);
+    if (rj_key_lane(message->key) != rj_key_lane(marks->node.key) || queue == NULL ||
+        message->offset < queue->min_offset) {
+        return RJ_ERR_NOT_FOUND;
+    }
+    enum rj_err err = marks->next_offset == marks->max_offset
+                          ? find_mark(shard, marks, message->position)
+                          : RJ_ERR_WAIT;
     if (err == RJ_OK) {
         return RJ_ERR_EXISTS;
     }
@@ -91,7 +98,9 @@ enum rj_err rj_shard_put_half(struct rj_shard *shard, struct rj_new_half *half)
     uint64_t target = half->draft.queue_key;
     struct rj_queue *queue = own_queue(shard, RJ_HALF_TOPIC, target);
     struct rj_queue *marks =
-        half->resumes != NULL ? own_queue(shard, RJ_RESUMED_TOPIC, target) : NULL;
+        half->resumes != NULL
+            ? own_queue(shard, RJ_RESUMED_TOPICS + rj_key_topic(half->resumes->key), target)
+            : NULL;
     if (queue == NULL || (marks == NULL && half->resumes != NULL)) {
         return RJ_ERR_NO_MEMORY;
     }
@@ -99,8 +108,7 @@ enum rj_err rj_shard_put_half(struct rj_shard *shard, struct rj_new_half *half)
         return RJ_ERR_FULL;
     }
     uint32_t bytes = PREFIX_BYTES + half->draft.payload_bytes;
-    enum rj_err err =
-        marks != NULL ? check_unresumed(shard, marks, half->resumes->position) : RJ_OK;
+    enum rj_err err = marks != NULL ? check_unresumed(shard, marks, half->resumes) : RJ_OK;
     if (err != RJ_OK ||
         (err = reserve(shard, RJ_TIER_MESSAGES,
                        rj_entry_span(bytes) + (marks != NULL ? rj_entry_span(0) : 0))) != RJ_OK) {
@@ -248,8 +256,9 @@ enum rj_err rj_shard_load_lapsed_half(struct rj_shard *shard, struct rj_half *ou
     for (struct rj_leases *leases = NULL;
          err == RJ_ERR_NOT_FOUND && (leases = rj_shard_next_lapsed(shard)) != NULL &&
          rj_leases_lapsed(leases, rj_shard_running_ms(shard), &lease, 1) > 0;) {
-        err = rj_shard_load_half(shard, lease.offset * RJ_LANES + rj_key_lane(leases->queue_key),
-                                 out);
+        /* After a crash, the id and position of one that is not committed would be another's. */
+        uint64_t id = lease.offset * RJ_LANES + rj_key_lane(leases->queue_key);
+        err = lease.terms.stamp < shard->applied ? rj_shard_load_half(shard, id, out) : RJ_ERR_WAIT;
     }
     return err;
 }

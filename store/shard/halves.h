@@ -27,13 +27,14 @@ struct rj_new_half {
     void (*fill)(struct rj_new_half *half, uint8_t *payload);
     struct rj_draft draft; /* Of the message that a commit delivers. */
     uint64_t check_in_ms;
-    /* The abandoned message that it takes up again, which is in the target's lane, or NULL. */
+    /* The abandoned message that it takes up again, or NULL. */
     const struct rj_entry *resumes;
     uint64_t id; /* These two are results. */
     uint64_t position;
 };
 
-/* RJ_ERR_FULL: too many are undecided. RJ_ERR_EXISTS: the message has been resumed before. */
+/* RJ_ERR_FULL: too many are undecided. RJ_ERR_EXISTS: the message has been resumed before.
+ * RJ_ERR_NOT_FOUND: it has expired, or is not in the target's lane. */
 RJ_MUST_USE enum rj_err rj_shard_put_half(struct rj_shard *shard, struct rj_new_half *half);
 
 /* RJ_ERR_NOT_FOUND unless it is undecided. One that is damaged is rolled back. */

@@ -70,6 +70,8 @@ struct rj_rescan {
     struct rj_item page;
     uint64_t position; /* The log has been searched up to here. */
     struct rj_index found;
+    uint64_t lost_first; /* The offsets that it has not found lie between these two. */
+    uint64_t lost_end;
 };
 
 /* What all shards of a store have in common. */
@@ -114,6 +116,7 @@ struct rj_shard {
     uint64_t deadline_ns;
     uint64_t recall_ns; /* When to report progress to a change that found no room, or RJ_NEVER. */
     bool winding_down;
+    uint64_t give_up_ns; /* Once it is: when appends that still find no room are refused. */
 
     struct rj_map queues;
     struct rj_keys grown;
@@ -124,7 +127,8 @@ struct rj_shard {
     struct rj_appends staged;
     struct rj_appends written;
     struct rj_appends refused;
-    uint64_t write_at; /* While a reservation is being filled. */
+    bool commits_staged; /* Some of `staged` may set offsets. */
+    uint64_t write_at;   /* While a reservation is being filled. */
     uint64_t write_end;
     uint64_t applied;
     /* This shard's parts of the log that it has yet to apply, oldest first. */
@@ -137,6 +141,7 @@ struct rj_shard {
 
     struct {
         uint64_t number; /* Of the order in hand. */
+        uint64_t cut;    /* Segments before this may have been thinned. */
         struct rj_queue *next;
         bool written; /* All that it calls for is in the log buffer. */
         /* For housekeeping, released by `answered`. */
@@ -208,6 +213,9 @@ void rj_shard_finish(struct rj_shard *shard);
 /* The three above, for one entry. */
 RJ_MUST_USE enum rj_err rj_shard_put(struct rj_shard *shard, enum rj_tier tier,
                                      struct rj_entry entry);
+/* The same, for a group's offset. */
+RJ_MUST_USE enum rj_err rj_shard_put_progress(struct rj_shard *shard, struct rj_queue *queue,
+                                              uint64_t group_id, uint64_t offset);
 unsigned rj_shard_write_staged(struct rj_shard *shard);
 /* The end of the last entry that the shard has written, or 0. */
 uint64_t rj_shard_written_end(const struct rj_shard *shard);

@@ -16,6 +16,8 @@ static enum rj_err ask_for_rescan(struct rj_shard *shard, struct rj_queue *queue
     rescan->page = queue->index.items[at];
     rescan->first_offset = at > 0 ? queue->index.items[at - 1].end : queue->min_offset;
     rescan->position = queue->first_position;
+    rescan->lost_first = RJ_NEVER;
+    rescan->lost_end = 0;
     if (at > 0) {
         /* The message before them shows where to begin, unless its own page is damaged too. */
         struct rj_index_query query = {.offset = rescan->first_offset - 1};
@@ -62,6 +64,19 @@ enum rj_err rj_shard_begin_mending(struct rj_shard *shard, uint64_t queue_key,
     return err == RJ_OK ? replace(shard, queue, at, run) : err;
 }
 
+static void report_lost(const struct rj_shard *shard, const struct rj_queue *queue)
+{
+    const struct rj_rescan *rescan = &shard->rescan;
+    uint64_t first = rj_max(rescan->lost_first, queue->min_offset);
+    char name[RJ_QUEUE_TEXT_BYTES];
+    if (first < rescan->lost_end) {
+        rj_report(RJ_ERROR,
+                  "some messages of %s from offset %" PRIu64 " to %" PRIu64
+                  " are damaged or missing; consumers go on past them",
+                  rj_shard_name_queue(shard, queue->node.key, name), first, rescan->lost_end - 1);
+    }
+}
+
 unsigned rj_shard_finish_mending(struct rj_shard *shard)
 {
     struct rj_rescan *rescan = &shard->rescan;
@@ -78,6 +93,7 @@ unsigned rj_shard_finish_mending(struct rj_shard *shard)
         replace(shard, queue, at, found) == RJ_OK &&
         rj_keys_add(&shard->to_spill, rescan->queue_key) == RJ_OK) {
         rj_report(RJ_INFO, "rebuilt the index page at position %" PRIu64, rescan->page.position);
+        report_lost(shard, queue);
     }
     rj_index_fini(&rescan->found);
     atomic_store(&rescan->state, RJ_RESCAN_IDLE);

@@ -9,6 +9,7 @@ store_sources += files(
     'read.c',
     'recalls.c',
     'shard.c',
-    'sweep.c',
+    'starts.c',
+  'sweep.c',
     'timers.c',
 )

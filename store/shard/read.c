@@ -229,5 +229,10 @@ enum rj_err rj_shard_fetch(struct rj_shard *shard, uint64_t position, struct rj_
     }
     struct rj_item item = rj_item_of_message(out);
     shard->reading_key = out->key;
-    return rj_shard_load(shard, &item, shard->scratch, out);
+    if (position >= shard->sweep.cut) {
+        return rj_shard_load(shard, &item, shard->scratch, out);
+    }
+    /* A hole may begin in the middle of a message that has expired. */
+    err = rj_reader_load(shard->reader, position, item.payload_bytes, shard->scratch, out);
+    return err == RJ_ERR_DAMAGED ? RJ_ERR_NOT_FOUND : err;
 }

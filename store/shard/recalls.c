@@ -182,14 +182,16 @@ static uint64_t seal(const struct rj_shard *shard, const struct rj_ticket *ticke
     return rj_siphash(shard->log->salt, ~shard->log->salt, words, RJ_COUNT_OF(words)) << 16 | run;
 }
 
-struct rj_ticket rj_shard_ticket(const struct rj_shard *shard, const struct rj_draft *draft,
-                                 uint64_t timer_key, uint64_t offset)
+uint64_t rj_shard_due_ms(const struct rj_shard *shard, const struct rj_draft *draft)
 {
-    struct rj_ticket ticket = {
-        .id = rj_timer_id(timer_key, offset),
-        .due_ms = rj_shard_running_ms(shard) + draft->delay_ms -
-                  rj_min(draft->delay_ms, shard->now.wall_ms),
-    };
+    return rj_shard_running_ms(shard) + draft->delay_ms -
+           rj_min(draft->delay_ms, shard->now.wall_ms);
+}
+
+struct rj_ticket rj_shard_ticket(const struct rj_shard *shard, const struct rj_draft *draft,
+                                 uint64_t timer_key, uint64_t offset, uint64_t due_ms)
+{
+    struct rj_ticket ticket = {.id = rj_timer_id(timer_key, offset), .due_ms = due_ms};
     ticket.seal = seal(shard, &ticket, rj_key_topic(draft->queue_key), draft->delay_ms,
                        (uint16_t)shard->log->run);
     return ticket;
@@ -207,10 +209,8 @@ enum rj_err rj_shard_recall(struct rj_shard *shard, const struct rj_ticket *tick
     if (ticket->seal != seal(shard, ticket, topic_id, deliver_at_ms, run)) {
         return RJ_ERR_INVALID;
     }
-    uint64_t due_ms = ticket->due_ms;
-    if (run != (uint16_t)shard->log->run) {
-        due_ms -= rj_timer_outage_ms(shard->log, due_ms, deliver_at_ms);
-    }
+    uint64_t due_ms = rj_shard_earliest_due_ms(shard, rj_key_lane(rj_ticket_key(ticket)), run,
+                                               ticket->due_ms, deliver_at_ms);
     /* Either clock may have made it due. */
     if (shard->now.wall_ms >= deliver_at_ms || rj_shard_running_ms(shard) >= due_ms) {
         return RJ_ERR_TIMEOUT;

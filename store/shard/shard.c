@@ -4,6 +4,9 @@
 #include "store/os/region.h"
 #include "store/shard/internal.h"
 
+/* Retention cannot go on without the shards, so the room that it promises may never come. */
+#define WIND_DOWN_PATIENCE_NS (2 * RJ_NS_PER_S)
+
 enum rj_err rj_shard_create(struct rj_commons *commons, unsigned number, struct rj_shard **out)
 {
     struct rj_shard *shard = calloc(1, sizeof *shard);
@@ -14,7 +17,7 @@ enum rj_err rj_shard_create(struct rj_commons *commons, unsigned number, struct 
     shard->log = &commons->log;
     shard->user = &commons->log.users[number];
     shard->number = number;
-    shard->recall_ns = RJ_NEVER;
+    shard->recall_ns = shard->give_up_ns = RJ_NEVER;
     shard->checkpoint = rj_builder_growing();
     TAILQ_INIT(&shard->lending.lapsed);
     STAILQ_INIT(&shard->staged);
@@ -87,6 +90,8 @@ unsigned rj_shard_begin_turn(struct rj_shard *shard, struct rj_time now)
         work += rj_shard_fire_timers(shard, reads_ended);
         work += rj_shard_ring_alarms(shard);
         work += rj_shard_sweep(shard, order_number);
+    } else {
+        shard->give_up_ns = rj_min(shard->give_up_ns, now.mono_ns + WIND_DOWN_PATIENCE_NS);
     }
     return work;
 }

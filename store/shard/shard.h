@@ -103,12 +103,14 @@ uint8_t *rj_shard_payload_at(const struct rj_shard *shard, const struct rj_draft
 struct rj_receipt rj_shard_write_message(struct rj_shard *shard, struct rj_queue *queue,
                                          const struct rj_draft *draft);
 
-/* Moves a group's offset at once, and sets `*bytes` to the room that rj_shard_write_progress needs
- * to record it: 0 when the log already says the same. It ends the group's leases in the queue. */
+/* Writes a group's offset, which moves it and ends the group's leases in the queue. A refusal
+ * changes nothing. After RJ_OK, stage an append of `*bytes` and RJ_TIER_STATE at once: they are 0
+ * unless the offset has to wait for room, and then its `fill` calls rj_shard_write_progress. */
 RJ_MUST_USE enum rj_err rj_shard_set_progress(struct rj_shard *shard, struct rj_queue *queue,
                                               uint64_t group_id, uint64_t offset, uint32_t *bytes);
-void rj_shard_write_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id);
-/* Both, for a commit that nobody waits for. If the log has no room, the next commit records it. */
+void rj_shard_write_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
+                             uint64_t offset);
+/* For a commit that nobody waits for. If the log has no room, the next commit records it. */
 void rj_shard_note_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
                             uint64_t offset);
 /* Moves the offset, writes that now, marks it as `reset` and wakes the queue's watchers. With the

@@ -64,15 +64,19 @@ static enum rj_err bounds_from(struct rj_shard *shard, const struct rj_queue *qu
     return err == RJ_ERR_WAIT ? err : RJ_OK;
 }
 
-/* A half without a mark counts as committed, so marks stay while the halves before them do. */
+/* A half without a mark counts as committed, and an abandoned message as not resumed. So marks stay
+ * while the messages before them do. */
 static uint64_t expiry_of(const struct rj_shard *shard, const struct rj_queue *queue)
 {
-    uint64_t key = queue->node.key;
-    const struct rj_queue *halves =
-        rj_key_topic(key) == RJ_ROLLBACK_TOPIC
-            ? rj_shard_find_queue(shard, rj_key_in_lane(RJ_HALF_TOPIC, rj_key_lane(key)))
-            : NULL;
-    return rj_min(shard->commons->order.cut, halves != NULL ? halves->first_position : RJ_NEVER);
+    uint64_t topic_id = rj_key_topic(queue->node.key);
+    if (topic_id != RJ_ROLLBACK_TOPIC && topic_id < RJ_RESUMED_TOPICS) {
+        return shard->commons->order.cut;
+    }
+    uint64_t marked_id =
+        topic_id == RJ_ROLLBACK_TOPIC ? RJ_HALF_TOPIC : topic_id - RJ_RESUMED_TOPICS;
+    const struct rj_queue *marked =
+        rj_shard_find_queue(shard, rj_key_in_lane(marked_id, rj_key_lane(queue->node.key)));
+    return rj_min(shard->commons->order.cut, marked != NULL ? marked->first_position : RJ_NEVER);
 }
 
 static enum rj_err new_bounds(struct rj_shard *shard, const struct rj_queue *queue,
@@ -242,6 +246,7 @@ unsigned rj_shard_sweep(struct rj_shard *shard, uint64_t order_number)
     bool sweeps = shard->commons->order.kind == RJ_ORDER_SWEEP;
     if (order_number != shard->sweep.number) {
         shard->sweep.number = order_number;
+        shard->sweep.cut = shard->commons->order.cut;
         shard->sweep.written = false;
         shard->sweep.holds.count = 0;
         shard->sweep.next = sweeps ? (struct rj_queue *)shard->queues.first : NULL;

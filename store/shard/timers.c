@@ -91,8 +91,9 @@ struct rj_receipt rj_timer_set(struct rj_shard *shard, struct rj_queue *queue,
     return rj_timer_write(shard, queue, &timer, scattered ? RJ_TIMER_SCATTERED : 0);
 }
 
-/* Only the wall clock knows for how long the broker was down. */
-uint64_t rj_timer_outage_ms(const struct rj_log *log, uint64_t due_ms, uint64_t due_wall_ms)
+/* How much sooner than `due_ms` a timer from an earlier run is due. Only the wall clock knows for
+ * how long the broker was down. */
+static uint64_t outage_ms(const struct rj_log *log, uint64_t due_ms, uint64_t due_wall_ms)
 {
     uint64_t left_ms = due_wall_ms - rj_min(due_wall_ms, log->started.wall_ms);
     return due_ms - rj_min(due_ms, log->earlier_running_ms + left_ms);
@@ -110,9 +111,8 @@ struct rj_timer rj_timer_read(const struct rj_log *log, const struct rj_entry *e
     timer.tag = rj_cursor_le32(&cur);
     timer.kind = (enum rj_entry_kind)rj_cursor_le32(&cur);
     timer.payload = cur.rest;
-    uint64_t down_ms = entry->position < log->run_start
-                           ? rj_timer_outage_ms(log, timer.due_ms, timer.due_wall_ms)
-                           : 0;
+    uint64_t down_ms =
+        entry->position < log->run_start ? outage_ms(log, timer.due_ms, timer.due_wall_ms) : 0;
     timer.due_ms -= down_ms;
     *leave_ms = entry->time_ms - rj_min(entry->time_ms, down_ms);
     return timer;

@@ -30,9 +30,11 @@ struct rj_ticket {
     uint64_t seal;
 };
 
-/* For a draft with a delivery time, written at `offset` of the queue `timer_key`. */
+/* When a draft with a delivery time is due, in running time, if it is written in this turn. */
+uint64_t rj_shard_due_ms(const struct rj_shard *shard, const struct rj_draft *draft);
+/* For such a draft, written at `offset` of the queue `timer_key`. */
 struct rj_ticket rj_shard_ticket(const struct rj_shard *shard, const struct rj_draft *draft,
-                                 uint64_t timer_key, uint64_t offset);
+                                 uint64_t timer_key, uint64_t offset, uint64_t due_ms);
 /* A key of the shard that can honour the ticket. */
 uint64_t rj_ticket_key(const struct rj_ticket *ticket);
 

@@ -123,7 +123,7 @@ static void report_if_ahead(struct rj_scan *scan, const char *name, const struct
     while (segment != NULL && !rj_scan_flush(scan, segment->base, &flush)) {
         segment = rj_segments_from(scan->segments, segment->base + 1);
     }
-    if (segment == NULL && !rj_scan_flush(scan, anchor->next, &flush)) {
+    if (segment == NULL && !rj_scan_flush(scan, anchor->next, &flush) && scan->err == RJ_OK) {
         rj_report(RJ_ERROR,
                   "the log ends before the store's file \"%s\", so its end is damaged or it is an "
                   "older copy; going on from that file's state, without the messages that are gone",

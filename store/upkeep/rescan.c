@@ -4,6 +4,17 @@
 
 #define STEP_BYTES (64 * RJ_MIB)
 
+/* Nothing more will be found before `offset`. */
+static void note_gap(struct rj_rescan *rescan, uint64_t offset)
+{
+    const struct rj_index *found = &rescan->found;
+    uint64_t end = found->count > 0 ? found->items[found->count - 1].end : rescan->first_offset;
+    if (offset > end) {
+        rescan->lost_first = rj_min(rescan->lost_first, end);
+        rescan->lost_end = offset;
+    }
+}
+
 static enum rj_err collect(struct rj_rescan *rescan, const struct rj_entry *entry)
 {
     uint64_t end = entry->offset + entry->count;
@@ -11,6 +22,7 @@ static enum rj_err collect(struct rj_rescan *rescan, const struct rj_entry *entr
         return RJ_OK;
     }
     if (rj_entry_is_message(entry)) {
+        note_gap(rescan, entry->offset);
         return rj_index_add(&rescan->found, rj_item_of_message(entry));
     }
     /* Pages of messages keep the result small. A higher one could bring back a damaged page. */
@@ -56,6 +68,7 @@ unsigned rj_rescan_step(struct rj_shard *shard, const struct rj_space *space)
         return 0;
     }
     if (rescan->position >= rescan->page.position) {
+        note_gap(rescan, rescan->page.end);
         atomic_store(&rescan->state, RJ_RESCAN_DONE);
         rj_doorbell_ring(shard->user->bell);
     }

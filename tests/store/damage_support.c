@@ -180,7 +180,8 @@ enum rj_err try_set_timer(uint64_t key, uint64_t delay_ms, struct timer *out)
         const struct rj_shard *shard =
             rj_store_shard(rig->store, rj_key_shard(key, rig->shard_count));
         *out = (struct timer){send.draft, rj_shard_ticket(shard, &send.draft, send.queue->node.key,
-                                                          send.receipt.offset)};
+                                                          send.receipt.offset,
+                                                          rj_shard_due_ms(shard, &send.draft))};
     }
     return err;
 }

@@ -50,7 +50,8 @@ struct rj_test_send rj_test_send(uint64_t queue_key, uint32_t id, uint32_t paylo
 static void fill_progress(struct rj_append *append, struct rj_shard *shard)
 {
     struct rj_test_commit *commit = RJ_CONTAINER_OF(append, struct rj_test_commit, job.append);
-    rj_shard_write_progress(shard, rj_shard_find_queue(shard, commit->queue_key), commit->group_id);
+    rj_shard_write_progress(shard, rj_shard_find_queue(shard, commit->queue_key), commit->group_id,
+                            commit->offset);
 }
 
 static enum rj_err run_commit(struct rj_test_job *job, struct rj_shard *shard)

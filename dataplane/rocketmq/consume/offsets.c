@@ -158,13 +158,14 @@ enum rj_verdict rj_process_query_offset(struct rj_station *at, struct rj_request
 struct committing {
     struct rj_queue *queue;
     uint64_t group_id;
+    uint64_t offset;
 };
 
 static void fill_commit(struct rj_append *append, struct rj_shard *shard)
 {
     struct rj_request *req = RJ_CONTAINER_OF(append, struct rj_request, append);
     const struct committing *committing = RJ_STATE(req, struct committing);
-    rj_shard_write_progress(shard, committing->queue, committing->group_id);
+    rj_shard_write_progress(shard, committing->queue, committing->group_id, committing->offset);
 }
 
 enum rj_verdict rj_process_commit_offset(struct rj_station *at, struct rj_request *req)
@@ -201,6 +202,6 @@ enum rj_verdict rj_process_commit_offset(struct rj_station *at, struct rj_reques
     if (err != RJ_OK) {
         return rj_wait_or_refuse(at, req, err);
     }
-    *RJ_STATE(req, struct committing) = (struct committing){queue, group->id};
+    *RJ_STATE(req, struct committing) = (struct committing){queue, group->id, (uint64_t)offset};
     return rj_then(req, RJ_APPEND, rj_reply_appended);
 }

@@ -43,6 +43,9 @@ static enum rj_verdict refuse(struct rj_station *at, struct rj_request *req, enu
     case RJ_ERR_EXISTS:
         return rj_refuse(at, req, RJ_REPLY_ILLEGAL_OPERATION,
                          "the transaction has been resumed already");
+    case RJ_ERR_NOT_FOUND:
+        return rj_refuse(at, req, RJ_REPLY_ILLEGAL_OPERATION,
+                         "the transaction has expired, or its topic has been deleted since");
     default:
         return rj_wait_or_refuse(at, req, err);
     }

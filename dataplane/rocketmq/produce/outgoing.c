@@ -3,6 +3,7 @@
 #include "codec/rocketmq/tags.h"
 #include "dataplane/core/plant.h"
 #include "dataplane/rocketmq/reply.h"
+#include "store/shard/timers.h"
 
 struct rj_builder *rj_outgoing_properties(struct rj_station *at, struct rj_slice properties,
                                           uint32_t dropped_mask)
@@ -52,6 +53,7 @@ static void fill_from_scratch(struct rj_append *append, struct rj_shard *shard)
     memcpy(rj_shard_payload_at(shard, &outgoing->draft), req->scratch->data,
            outgoing->draft.payload_bytes);
     outgoing->receipt = rj_shard_write_message(shard, outgoing->queue, &outgoing->draft);
+    RJ_STATE(req, struct rj_stored)->due_ms = rj_shard_due_ms(shard, &outgoing->draft);
     rj_block_release(req->scratch);
     req->scratch = NULL;
 }

@@ -31,6 +31,12 @@ struct rj_outgoing {
     };
 };
 
+/* The state of a request once rj_outgoing_store has taken its message. */
+struct rj_stored {
+    struct rj_outgoing outgoing;
+    uint64_t due_ms; /* With a delivery time: in running time, as of when it was written. */
+};
+
 struct rj_destination {
     const struct rj_object *topic;
     int32_t queue_id;

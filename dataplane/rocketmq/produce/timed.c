@@ -40,8 +40,9 @@ enum rj_verdict rj_timed_answer(struct rj_station *at, struct rj_request *req)
     if (req->append.result != RJ_OK || topic == NULL) {
         return rj_sending_answer(at, req);
     }
-    struct rj_ticket ticket = rj_shard_ticket(at->shard, &outgoing->draft,
-                                              outgoing->queue->node.key, outgoing->receipt.offset);
+    struct rj_ticket ticket =
+        rj_shard_ticket(at->shard, &outgoing->draft, outgoing->queue->node.key,
+                        outgoing->receipt.offset, RJ_STATE(req, const struct rj_stored)->due_ms);
     struct rj_recall_handle handle = {
         .topic = topic->is.name,
         .broker = rj_slice_of_text(at->broker->name),

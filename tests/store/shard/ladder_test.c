@@ -20,8 +20,9 @@ struct recall {
 static enum rj_err run_ticket(struct rj_test_job *job, struct rj_shard *shard)
 {
     struct recall *recall = RJ_CONTAINER_OF(job, struct recall, job);
-    recall->ticket = rj_shard_ticket(shard, &recall->send.draft, recall->send.queue->node.key,
-                                     recall->send.receipt.offset);
+    recall->ticket =
+        rj_shard_ticket(shard, &recall->send.draft, recall->send.queue->node.key,
+                        recall->send.receipt.offset, rj_shard_due_ms(shard, &recall->send.draft));
     return RJ_OK;
 }
 

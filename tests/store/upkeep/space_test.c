@@ -74,6 +74,21 @@ static void commits_never_run_out_of_room_at_max_size(void **state)
     assert_sends_resume();
 }
 
+static void a_commit_that_a_full_disk_refuses_moves_nothing(void **state)
+{
+    (void)state;
+    rj_test_disk_set_capacity(rig->disk, 2 * RJ_TEST_SEGMENT_BYTES + RJ_MIB);
+    open_store();
+    key = new_queue("t");
+    group = define(RJ_GROUP, "g");
+    assert_int_equal(fill_store(key), RJ_ERR_DISK_FULL);
+    uint64_t offset = 0;
+    while (try_commit(key, group, offset + 1) == RJ_OK) {
+        offset++;
+    }
+    assert_int_equal(rj_queue_progress(queue_at(key), group)->offset, offset);
+}
+
 static void a_store_full_of_timers_still_delivers_them(void **state)
 {
     (void)state;
@@ -167,6 +182,7 @@ int main(void)
         rig_test(a_capped_store_recycles_its_segments_and_never_refuses),
         rig_test(a_store_full_of_unread_messages_refuses_until_they_are_read),
         rig_test(commits_never_run_out_of_room_at_max_size),
+        rig_test(a_commit_that_a_full_disk_refuses_moves_nothing),
         rig_test(a_store_full_of_timers_still_delivers_them),
         rig_test(drop_oldest_takes_unread_messages_and_counts_them),
         rig_test(a_full_disk_refuses_sends_only_and_resumes_by_itself),
