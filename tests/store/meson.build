@@ -10,7 +10,6 @@ unit_tests += {'store/log/entry': store, 'store/threads': store_support}
 
 # These step the roles on one thread, so TSan would only slow them down.
 if get_option('b_sanitize') != 'thread'
-    subdir('simulation')
     foreach stem : [
         'catalog/catalog',
         'log/reader',

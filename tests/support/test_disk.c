@@ -112,6 +112,7 @@ static bool step(struct rj_test_disk *disk, const struct rj_disk_queue *queue)
         return false;
     }
     enum rj_err err = rj_test_disk_transfer(disk, io, RJ_LAND_DURABLY);
+    disk->failed_queued_writes += io->write && err != RJ_OK && !disk->off;
     if (!disk->off && rj_random_below(&disk->random, STEPS_PER_STRAY_LANDING) == 0) {
         rj_test_disk_land_strays(disk, NULL);
     }
@@ -334,6 +335,14 @@ void rj_test_disk_copy(struct rj_test_disk *disk, const char *from, const char *
     unlock(disk);
 }
 
+bool rj_test_disk_has(struct rj_test_disk *disk, const char *name)
+{
+    lock(disk);
+    bool found = rj_names_find(&disk->names, name) != NULL;
+    unlock(disk);
+    return found;
+}
+
 void rj_test_disk_peek(struct rj_test_disk *disk, const char *name, uint64_t at, void *data,
                        size_t bytes)
 {
@@ -346,6 +355,9 @@ struct rj_test_disk_usage rj_test_disk_usage(struct rj_test_disk *disk)
     lock(disk);
     struct rj_test_disk_usage usage = {
         .operations = disk->operations,
+        .failed_calls = disk->failed_calls,
+        .failed_queued_writes = disk->failed_queued_writes,
+        .punches = disk->punches,
         .allocated_bytes = rj_names_allocated_bytes(&disk->names),
         .queued = (unsigned)disk->queued_count,
     };

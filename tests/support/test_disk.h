@@ -71,11 +71,15 @@ void rj_test_disk_zero(struct rj_test_disk *disk, const char *name, uint64_t at,
 void rj_test_disk_shorten(struct rj_test_disk *disk, const char *name, uint64_t bytes);
 /* Creates or replaces `to`. */
 void rj_test_disk_copy(struct rj_test_disk *disk, const char *from, const char *to);
+bool rj_test_disk_has(struct rj_test_disk *disk, const char *name);
 void rj_test_disk_peek(struct rj_test_disk *disk, const char *name, uint64_t at, void *data,
                        size_t bytes);
 
 struct rj_test_disk_usage {
-    uint64_t operations; /* As rj_test_disk_power_cut_at counts them. */
+    uint64_t operations;           /* As rj_test_disk_power_cut_at counts them. */
+    uint64_t failed_calls;         /* By rj_test_disk_fail. */
+    uint64_t failed_queued_writes; /* While it was on. */
+    uint64_t punches;
     uint64_t allocated_bytes;
     unsigned open_files;
     unsigned queued;

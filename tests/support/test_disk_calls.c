@@ -25,6 +25,7 @@ static enum rj_err begin(struct rj_test_disk *disk, enum rj_test_disk_call call)
     }
     if (disk->failures[call].count > 0) {
         disk->failures[call].count--;
+        disk->failed_calls++;
         return disk->failures[call].err;
     }
     return RJ_OK;
@@ -205,6 +206,7 @@ static enum rj_err punch_file(struct rj_disk *interface, int file, uint64_t at, 
     struct rj_test_disk *disk = lock(interface);
     enum rj_err err = begin(disk, RJ_TEST_DISK_PUNCH);
     if (err == RJ_OK) {
+        disk->punches++;
         rj_image_punch(&inode_of(disk, file, true)->image, &disk->random, at, bytes);
     }
     return end_and_unlock(disk, err);

@@ -15,6 +15,9 @@ struct rj_test_disk {
     bool off;
     bool stalled;
     uint64_t operations;
+    uint64_t failed_calls;
+    uint64_t failed_queued_writes;
+    uint64_t punches;
     uint64_t cut_at_operation;
     void (*cut)(struct rj_test_disk *disk); /* The crash that comes then. */
     struct rj_planned_failure {

@@ -1,0 +1,13 @@
+/* Flips bits on the disk, where the broker promises to lose no more than the message that is hit,
+ * and checks what it reports of that. */
+#pragma once
+
+/* While the broker is up. Each may find nothing to hit. */
+void damage_message(void);
+void damage_page(void);
+void damage_copied_entry(void);
+/* While it is down. It also deletes them. */
+void damage_checkpoints(void);
+
+/* For each warning and error. */
+void damage_hear_report(const char *text);

@@ -1,0 +1,117 @@
+/* What every part of the simulation shares: the broker, the dice, and what the seed has chosen. */
+#pragma once
+#include <inttypes.h>
+
+#include "store/base/array.h"
+#include "tests/support/test_broker.h"
+
+/* What must happen in any long run, or else the run proves less than it seems to. */
+#define EVENTS(X)                                            \
+    X(cuts, "power cuts")                                    \
+    X(cuts_in_housekeeping, "of them inside housekeeping")   \
+    X(cuts_in_recovery, "more cuts or kills in recovery")    \
+    X(kills, "kills")                                        \
+    X(stops, "clean stops")                                  \
+    X(torn_tails, "torn tails dropped")                      \
+    X(log_failures, "failed writes of the log")              \
+    X(other_failures, "other failed calls to the disk")      \
+    X(flipped_messages, "bits flipped in messages")          \
+    X(flipped_pages, "bits flipped in index pages")          \
+    X(flipped_copied, "bits flipped in entries with a copy") \
+    X(lost_checkpoints, "checkpoints lost or damaged")       \
+    X(stalls, "stalls")                                      \
+    X(clock_steps, "steps of the clock")                     \
+    X(dropped_connections, "connections dropped")            \
+    X(checkpoints, "checkpoints written")                    \
+    X(trims, "runs that trimmed the log")                    \
+    X(holes, "holes punched")                                \
+    X(acknowledged, "messages acknowledged")                 \
+    X(batches, "batches acknowledged")                       \
+    X(refused, "messages refused")                           \
+    X(seen, "messages read")                                 \
+    X(skipped, "damaged messages passed over")               \
+    X(dropped_unread, "unread messages dropped")             \
+    X(commits, "offsets committed")                          \
+    X(refused_commits, "commits refused")                    \
+    X(timers_fired, "timers fired")                          \
+    X(timers_moved, "timers moved")                          \
+    X(recalls, "timers recalled")                            \
+    X(transactions_committed, "transactions committed")      \
+    X(transactions_rolled_back, "transactions rolled back")  \
+    X(transactions_checked, "checks of transactions")        \
+    X(transactions_abandoned, "transactions abandoned")      \
+    X(transactions_resumed, "transactions resumed")          \
+    X(leases_closed, "leases acknowledged")                  \
+    X(leases_renewed, "leases renewed")                      \
+    X(leases_lapsed, "leases lapsed")                        \
+    X(topics_changed, "topics created or changed")           \
+    X(topics_deleted, "topics deleted")
+
+struct tally {
+#define X(member, text) uint64_t member;
+    EVENTS(X)
+#undef X
+};
+
+/* A point in the simulation's history. */
+struct moment {
+    uint64_t tick; /* No two are alike. */
+    uint64_t ms;   /* True time, which goes on while the broker is down. */
+    uint64_t wall_ms;
+    uint64_t clock_steps;
+    uint64_t stepped_ahead_ms; /* The sum of the wall clock's steps forward. */
+    unsigned run;              /* Counts the starts of the broker. */
+};
+
+struct world {
+    uint64_t seed;
+    bool verbose;
+    struct rj_test_broker *broker;
+    struct rj_random random;
+    struct moment now; /* Read it with moment_now. */
+    uint64_t trace;    /* A hash of all that was noted. */
+    unsigned pass;     /* Counts the times that the clients were asked to audit or finish. */
+    uint64_t max_body_bytes;
+    uint64_t max_delay_ms;
+    bool log_failed;         /* In this run. */
+    bool checkpoint_damaged; /* Ever. */
+    struct {
+        uint64_t *items; /* The positions of the entries that have been damaged. */
+        size_t count;
+        size_t capacity;
+    } flips;
+    struct allocation *allocations;
+};
+
+extern struct world world;
+extern struct tally tally; /* Over all seeds. */
+
+/* The broker begins closed, on an empty disk, with settings that the seed chooses. */
+void world_begin(uint64_t seed);
+void world_end(void);
+/* Chooses the settings that may change between starts. */
+void world_choose_plan(void);
+
+uint64_t below(uint64_t bound);
+bool one_in(uint64_t count);
+/* Below `bound`, with each order of magnitude about as likely as the next. */
+uint64_t any_size(uint64_t bound);
+struct moment moment_now(void);
+
+/* Adds to the trace. */
+void note(struct rj_slice bytes);
+/* Prints a line if RJ_TEST_VERBOSE is set. */
+RJ_PRINTF(1, 2) void narrate(const char *format, ...);
+/* Names the broken promise and the seed, and ends the process. */
+RJ_PRINTF(1, 2) _Noreturn void breach(const char *format, ...);
+#define expect(condition, ...) ((condition) ? (void)0 : breach(__VA_ARGS__))
+
+/* Zeroed memory that lasts until world_end. */
+void *allocate(size_t bytes);
+void grow(void *items_at, size_t *capacity, size_t item_bytes);
+/* For an array (array.h) in that memory. */
+#define MAKE_ROOM(array)                \
+    ((array)->count < (array)->capacity \
+         ? (void)0                      \
+         : grow((void *)&(array)->items, &(array)->capacity, sizeof(__typeof__(*(array)->items))))
+#define PUSH(array, item) (MAKE_ROOM(array), (array)->items[(array)->count++] = (item))
