@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "control/accounts.h"
 #include "control/config/reference.h"
 #include "control/options.h"
 #include "control/process/host.h"
@@ -27,7 +28,8 @@ static int check_or_serve(struct rj_launch *launch, const struct rj_config *conf
         return EXIT_FAILURE;
     }
     if (rj_plan_make(config, &launch->host, &plan) != RJ_OK ||
-        rj_store_dir_check(config) != RJ_OK || rj_tls_load(config, &plan.dataplane.tls) != RJ_OK) {
+        rj_store_dir_check(config) != RJ_OK || rj_accounts_check(config) != RJ_OK ||
+        rj_tls_load(config, &plan.dataplane.tls) != RJ_OK) {
         return EXIT_USAGE;
     }
     if (action == RJ_ACTION_SERVE) {

@@ -1,5 +1,6 @@
 control_deps = [dataplane, dependency('inih'), dependency('libmicrohttpd'), dependency('libsystemd')]
 control_sources = files(
+    'accounts.c',
     'cluster/line.c',
     'cluster/registrar.c',
     'config/alias.c',

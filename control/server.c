@@ -6,6 +6,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "control/accounts.h"
 #include "control/cluster/registrar.h"
 #include "control/config/live.h"
 #include "control/metrics/http.h"
@@ -39,6 +40,7 @@ struct server {
     struct rj_events events;
     struct rj_live_config *live;
     struct rj_tls_renewal tls;
+    struct rj_admin_renewal admin;
     bool reload_is_due;
     struct rj_disk *disk;
     struct rj_store *store;
@@ -187,6 +189,7 @@ static void collect(void *context, struct rj_sample_sink *sink)
     }
     rj_store_collect(server->store, sink);
     rj_dataplane_collect(server->dataplane, sink);
+    rj_access_collect(server->admin.access, sink);
     rj_registrar_collect(server->registrar, sink);
 }
 
@@ -270,6 +273,9 @@ static enum rj_err run_dataplane(struct server *server)
     rj_store_set_janitor_bell(server->store, &server->janitor_bell);
     struct rj_dataplane_settings settings = server->plan->dataplane;
     settings.config = rj_live_config_service(server->live);
+    if (rj_accounts_load(server->config, &settings.access) != RJ_OK) {
+        return RJ_ERR_INVALID;
+    }
     enum rj_err err = rj_dataplane_create(&settings, server->store, &server->dataplane);
     if (err != RJ_OK) {
         rj_report(RJ_ERROR, "cannot start the data plane: %s", rj_err_text(err));
@@ -279,6 +285,8 @@ static enum rj_err run_dataplane(struct server *server)
     if ((server->tls.current = settings.tls) != NULL) {
         rj_live_config_join(server->live, rj_tls_reloader(&server->tls));
     }
+    server->admin.access = rj_dataplane_access(server->dataplane);
+    rj_live_config_join(server->live, rj_accounts_reloader(&server->admin));
     start_threads(server);
     err = serve_until_stopped(server);
     rj_registrar_destroy(server->registrar); /* First, so that no new client is sent here. */

@@ -209,6 +209,11 @@ void rj_dataplane_retune(struct rj_dataplane *dataplane,
     rj_admission_retune(dataplane->plant.admission, &settings->admission);
 }
 
+struct rj_access *rj_dataplane_access(struct rj_dataplane *dataplane)
+{
+    return dataplane->plant.access;
+}
+
 struct rj_bulletin *rj_dataplane_bulletin(struct rj_dataplane *dataplane)
 {
     return &dataplane->plant.rocketmq->bulletin;

@@ -30,6 +30,9 @@ void rj_dataplane_stop(struct rj_dataplane *dataplane);
 void rj_dataplane_retune(struct rj_dataplane *dataplane,
                          const struct rj_dataplane_settings *settings);
 
+/* Lives as long as the data plane. */
+struct rj_access *rj_dataplane_access(struct rj_dataplane *dataplane);
+
 /* Has a subscriber for each name server, and lives as long as the data plane. */
 struct rj_bulletin *rj_dataplane_bulletin(struct rj_dataplane *dataplane);
 

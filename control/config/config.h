@@ -44,6 +44,12 @@ struct rj_config {
     struct rj_listener_config listeners[RJ_MAX_NAMED_LISTENERS];
 };
 
+static inline bool rj_config_requires_accounts(const struct rj_config *config)
+{
+    return config->auth_mode == RJ_AUTH_REQUIRED ||
+           (config->auth_mode == RJ_AUTH_AUTO && config->auth_admin_file[0] != '\0');
+}
+
 /* Gives every key its default. */
 void rj_config_init(struct rj_config *config);
 

@@ -104,7 +104,7 @@ enum rj_transport_kind {
       .min = 1, .max = RJ_MAX_SLOW_WORKERS)                                                        \
     X(net, bind, IP, "127.0.0.1",                                                                  \
       "The address on which the name server and the broker listen. One beyond loopback needs "     \
-      "`auth.mode = none`.",                                                                       \
+      "`auth.mode = required` or `none`.",                                                         \
       .apache = "bindAddress")                                                                     \
     X(net, advertise, ADDRESS, "auto",                                                             \
       "The broker's address as clients should use it, such as the outside of a port mapping. "     \
@@ -179,15 +179,23 @@ enum rj_transport_kind {
       .min = 1, .max = UINT16_MAX, .word = "off",                                                  \
       .apache = "metricsPromExporterPort")                                                         \
     X(http, bind, IP, "127.0.0.1",                                                                 \
-      "The address of that port. One beyond loopback needs `auth.mode = none`.",                   \
+      "The address of that port. One beyond loopback needs `auth.mode = required` or `none`.",     \
       .apache = "metricsPromExporterHost")                                                         \
     X(auth, mode, CHOICE, "auto",                                                                  \
-      "There are no accounts, so `auto` allows listeners on loopback only, and `required` is "     \
-      "refused. `none` allows any listener, and serves whoever can reach it.",                     \
+      "`required` serves only accounts. `none` serves whoever can reach a listener. `auto` is "    \
+      "`required` if `auth.admin_file` is set, and otherwise serves anyone, on loopback only.",    \
       RJ_CHOICES([RJ_AUTH_AUTO] = "auto", [RJ_AUTH_NONE] = "none",                                 \
                  [RJ_AUTH_REQUIRED] = "required"),                                                 \
       .apache = "aclEnable authenticationEnabled authorizationEnabled",                            \
       .apache_words = "true=required false=")                                                      \
+    X(auth, admin_file, PATH, "auto",                                                              \
+      "A private file with the `accessKey` and `secretKey` of the first administrator. `auto` "    \
+      "is `admin.yml` in `store.dir`, made with a random secret. SIGHUP reads it again.",          \
+      .word = "auto")                                                                              \
+    X(auth, registration_file, PATH, "none",                                                       \
+      "A file of the same form, with the account as which the broker registers with name "         \
+      "servers that require one.",                                                                 \
+      .word = "none")                                                                              \
     X(tls, certificate, PATH, "none",                                                              \
       "The broker's certificate and its chain, in PEM. SIGHUP reads the `tls` files again.",       \
       .word = "none")                                                                              \

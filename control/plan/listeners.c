@@ -183,13 +183,14 @@ static enum rj_err choose_tls(const struct rj_config *config, const struct wish 
 
 static enum rj_err check_exposure(const struct rj_config *config, const struct wish *wish)
 {
-    if (config->auth_mode == RJ_AUTH_NONE || rj_address_is_loopback(&wish->bind)) {
+    if (config->auth_mode == RJ_AUTH_NONE || rj_config_requires_accounts(config) ||
+        rj_address_is_loopback(&wish->bind)) {
         return RJ_OK;
     }
     char text[RJ_ADDRESS_TEXT_BYTES];
     rj_origin_report(wish->bind_at, RJ_ERROR,
-                     "%s is beyond loopback, and there are no accounts; set auth.mode = none to "
-                     "serve whoever can reach it",
+                     "%s is beyond loopback, and there are no accounts; set auth.mode = required, "
+                     "or auth.mode = none to serve whoever can reach it",
                      rj_address_format_ip(&wish->bind, text));
     return RJ_ERR_INVALID;
 }
@@ -208,11 +209,6 @@ static enum rj_err check_clash(const struct wish *a, const struct wish *b)
 
 static enum rj_err check_wishes(const struct rj_config *config, const struct wishes *wishes)
 {
-    if (config->auth_mode == RJ_AUTH_REQUIRED) {
-        rj_origin_report(&config->at.auth_mode, RJ_ERROR,
-                         "`required` is not available, as this version has no accounts");
-        return RJ_ERR_INVALID;
-    }
     for (const struct wish *wish = wishes->items; wish < wishes->items + wishes->count; wish++) {
         if (check_exposure(config, wish) != RJ_OK) {
             return RJ_ERR_INVALID;

@@ -89,6 +89,9 @@ void rj_plan_put_summary(const struct rj_config *config, const struct rj_plan *p
     put_store(config, plan, out);
     put_threads(plan, out);
     put_listeners(plan, out);
+    put_label(out, "accounts");
+    rj_builder_printf(out, "%s\n",
+                      rj_config_requires_accounts(config) ? "required" : "not required");
     for (unsigned i = 0; i < config->broker_nameservers.count; i++) {
         char text[RJ_ENDPOINT_TEXT_BYTES];
         put_label(out, "registers");

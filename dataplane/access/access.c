@@ -16,16 +16,51 @@
 /* Of each kind of refusal, the log gets this many at once and then one a second. */
 #define LINE_BURST 20
 
-struct rj_access {
+/* One that has been replaced stays until the end, as only an operator's reload adds to the list. */
+struct admin {
+    struct admin *previous;
     struct rj_access_settings settings;
+    struct rj_object *account;
+};
+
+struct rj_access {
+    bool required;
     const struct rj_catalog *catalog;
     struct rj_slice cluster;
-    struct rj_object *admin;
+    struct admin *_Atomic admin;
     struct {
         RJ_CACHE_ALIGNED _Atomic uint64_t count;
         _Atomic uint64_t logged_until_ns;
     } refusals[RJ_REFUSAL_KINDS];
 };
+
+enum rj_err rj_access_set_admin(struct rj_access *access, const struct rj_access_settings *settings)
+{
+    struct admin *old = access->admin;
+    if (old != NULL && strcmp(old->settings.admin_name, settings->admin_name) == 0 &&
+        CRYPTO_memcmp(&old->settings.admin_keys.signing, &settings->admin_keys.signing,
+                      sizeof(struct rj_signing_key)) == 0) {
+        return RJ_OK;
+    }
+    struct admin *admin = malloc(sizeof *admin);
+    struct rj_object *account = calloc(1, sizeof *account);
+    if (admin == NULL || account == NULL) {
+        free(admin);
+        free(account);
+        return RJ_ERR_NO_MEMORY;
+    }
+    *admin = (struct admin){old, *settings, account};
+    account->id = ADMIN_ID;
+    account->is = (struct rj_definition){
+        .kind = RJ_ACCOUNT,
+        .name = rj_slice_of_text(admin->settings.admin_name),
+        .text = rj_slice_of(&admin->settings.admin_keys, sizeof settings->admin_keys),
+        .account = {.is_super = true,
+                    .secret_serial = old != NULL ? old->account->is.account.secret_serial + 1 : 0},
+    };
+    access->admin = admin;
+    return RJ_OK;
+}
 
 enum rj_err rj_access_create(const struct rj_access_settings *settings,
                              const struct rj_catalog *catalog, const char *cluster,
@@ -36,19 +71,14 @@ enum rj_err rj_access_create(const struct rj_access_settings *settings,
         return RJ_ERR_NO_MEMORY;
     }
     *access = (struct rj_access){
-        .settings = *settings, .catalog = catalog, .cluster = rj_slice_of_text(cluster)};
-    if (settings->admin_name[0] != '\0') {
-        if ((access->admin = calloc(1, sizeof *access->admin)) == NULL) {
-            rj_access_destroy(access);
-            return RJ_ERR_NO_MEMORY;
-        }
-        access->admin->id = ADMIN_ID;
-        access->admin->is = (struct rj_definition){
-            .kind = RJ_ACCOUNT,
-            .name = rj_slice_of_text(access->settings.admin_name),
-            .text = rj_slice_of(&access->settings.admin_keys, sizeof settings->admin_keys),
-            .account.is_super = true,
-        };
+        .required = settings->required, .catalog = catalog, .cluster = rj_slice_of_text(cluster)};
+    if (rj_access_set_admin(access, settings) != RJ_OK) {
+        free(access);
+        return RJ_ERR_NO_MEMORY;
+    }
+    if (!settings->required && rj_counter_read(&catalog->counts[RJ_ACCOUNT]) > 0) {
+        rj_report(RJ_WARNING, "the store has accounts, but auth.mode does not require them, so "
+                              "whoever can reach a listener may do anything");
     }
     *out = access;
     return RJ_OK;
@@ -56,27 +86,31 @@ enum rj_err rj_access_create(const struct rj_access_settings *settings,
 
 void rj_access_destroy(struct rj_access *access)
 {
-    if (access != NULL) {
-        OPENSSL_cleanse(&access->settings, sizeof access->settings);
-        free(access->admin);
-        free(access);
+    for (struct admin *admin = NULL; access != NULL && (admin = access->admin) != NULL;) {
+        access->admin = admin->previous;
+        free(admin->account);
+        OPENSSL_cleanse(admin, sizeof *admin);
+        free(admin);
     }
+    free(access);
 }
 
 bool rj_access_is_required(const struct rj_access *access)
 {
-    return access->settings.required;
+    return access->required;
 }
 
 const struct rj_object *rj_access_admin(const struct rj_access *access)
 {
-    return access->admin;
+    const struct admin *admin = access->admin;
+    return admin->account->is.name.len > 0 ? admin->account : NULL;
 }
 
 const struct rj_object *rj_access_find(const struct rj_access *access, struct rj_slice name)
 {
-    return access->admin != NULL && rj_slice_equal(name, access->admin->is.name)
-               ? access->admin
+    const struct rj_object *admin = rj_access_admin(access);
+    return admin != NULL && rj_slice_equal(name, admin->is.name)
+               ? admin
                : rj_catalog_find(access->catalog, RJ_ACCOUNT, name);
 }
 
@@ -89,7 +123,7 @@ const struct rj_object *rj_access_account(const struct rj_access *access, rj_log
 {
     uint64_t id = login >> SERIAL_BITS;
     const struct rj_object *account =
-        id == ADMIN_ID ? access->admin : rj_catalog_get(access->catalog, id);
+        id == ADMIN_ID ? rj_access_admin(access) : rj_catalog_get(access->catalog, id);
     return account != NULL && account->is.kind == RJ_ACCOUNT && !account->is.account.is_disabled &&
                    login_of(account) == login
                ? account
@@ -165,7 +199,8 @@ struct rj_scram_account rj_access_scram(const struct rj_access *access, struct r
     /* No proof hashes to the zeros that stand for the keys here. */
     struct rj_scram_account out = {0};
     uint8_t decoy[EVP_MAX_MD_SIZE] = {0};
-    const struct rj_signing_key *key = &access->settings.admin_keys.signing;
+    const struct admin *admin = access->admin;
+    const struct rj_signing_key *key = &admin->settings.admin_keys.signing;
     (void)HMAC(EVP_sha256(), key, sizeof *key, name.data, name.len, decoy, NULL);
     memcpy(out.salt, decoy, sizeof out.salt);
 
@@ -205,7 +240,7 @@ static bool find_specific(struct rj_slice rules, struct rj_slice topic, size_t b
 bool rj_access_allows(const struct rj_access *access, const struct rj_caller *caller,
                       enum rj_resource resource, struct rj_slice name, unsigned actions)
 {
-    if (!access->settings.required) {
+    if (!access->required) {
         return true;
     }
     const struct rj_object *account = rj_access_account(access, caller->login);
@@ -285,7 +320,7 @@ uint64_t rj_access_charge(struct rj_access *access, const struct rj_caller *call
                           uint64_t messages, uint64_t bytes)
 {
     const struct rj_object *account =
-        access->settings.required ? rj_access_account(access, caller->login) : NULL;
+        access->required ? rj_access_account(access, caller->login) : NULL;
     uint64_t wait_ns =
         account != NULL ? rj_account_charge(account, messages, bytes, caller->now_ns) : 0;
     if (RJ_UNLIKELY(wait_ns > 0)) {

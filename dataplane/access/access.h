@@ -1,6 +1,6 @@
 /* Who a caller is and what it may do, for every protocol and for the console. Processors use the
  * shorter forms in guard.h. Unless accounts are required, everything is allowed to anybody.
- * Thread: any online RCU reader. Nothing here takes a lock or allocates, but rj_access_scram. */
+ * Thread: any online RCU reader. No call for a request takes a lock. */
 #pragma once
 #include "codec/base/address.h"
 #include "dataplane/access/account.h"
@@ -30,6 +30,10 @@ RJ_MUST_USE enum rj_err rj_access_create(const struct rj_access_settings *settin
                                          struct rj_access **out);
 /* Accepts NULL. */
 void rj_access_destroy(struct rj_access *access);
+
+/* Takes the super user from `settings`, in place of the one before. Thread: one at a time. */
+RJ_MUST_USE enum rj_err rj_access_set_admin(struct rj_access *access,
+                                            const struct rj_access_settings *settings);
 
 bool rj_access_is_required(const struct rj_access *access);
 

@@ -4,5 +4,3 @@ dataplane_sources += files(
     'guard.c',
     'rules.c',
 )
-dataplane_deps += dependency('libcrypto')
-dataplane_sources += files('../../codec/rocketmq/signature.c')

@@ -151,8 +151,8 @@ bool rj_check_leaver(struct rj_station *at, struct rj_request *req, unsigned act
 
 bool rj_check_topic_setup(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
-    bool exists = rj_catalog_find(at->catalog, RJ_TOPIC, field(req, "topic")) != NULL;
-    return rj_check_topic(at, req, exists ? actions | RJ_MAY_UPDATE : actions);
+    (void)actions;
+    return rj_check_setup(at, req, RJ_TOPIC, field(req, "topic"));
 }
 
 bool rj_check_route(struct rj_station *at, struct rj_request *req, unsigned actions)
@@ -166,4 +166,28 @@ bool rj_check_clone(struct rj_station *at, struct rj_request *req, unsigned acti
     return rj_guard_require(at, req, RJ_ON_GROUP, field(req, "srcGroup"), actions | RJ_MAY_GET) &&
            rj_guard_require(at, req, RJ_ON_GROUP, field(req, "destGroup"), actions) &&
            rj_check_topic(at, req, actions);
+}
+
+bool rj_check_setup(struct rj_station *at, struct rj_request *req, enum rj_object_kind kind,
+                    struct rj_slice name)
+{
+    bool exists = rj_catalog_find(at->catalog, kind, name) != NULL;
+    return rj_guard_require(at, req, kind == RJ_TOPIC ? RJ_ON_TOPIC : RJ_ON_GROUP, name,
+                            RJ_MAY_CREATE | (exists ? RJ_MAY_UPDATE : 0));
+}
+
+bool rj_check_stored(struct rj_station *at, struct rj_request *req, uint64_t queue_key,
+                     unsigned actions)
+{
+    if (!rj_guard_is_on(at)) {
+        return true;
+    }
+    const struct rj_object *topic = rj_catalog_get(at->catalog, rj_key_topic(queue_key));
+    if (topic != NULL && rj_guard_check(at, req, RJ_ON_TOPIC, topic->is.name, actions)) {
+        return true;
+    }
+    /* Only the log names the topic, or positions could be probed for the names of all. */
+    (void)rj_refuse(at, req, RJ_REPLY_NO_PERMISSION,
+                    "the account has no right to the topic of that message");
+    return false;
 }

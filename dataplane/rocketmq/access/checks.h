@@ -26,9 +26,19 @@ rj_check_fn rj_check_all_groups;
 rj_check_fn rj_check_topic_or_cluster;
 /* The consumer group, if the request names one. */
 rj_check_fn rj_check_leaver;
-/* A topic that is set up: Update will do if it exists. */
+/* See rj_check_setup. */
 rj_check_fn rj_check_topic_setup;
 /* A topic that leaves the name server: Update on the cluster will do. */
 rj_check_fn rj_check_route;
 /* The groups between which offsets are copied, and the topic if there is one. */
 rj_check_fn rj_check_clone;
+
+/* The rest are for processors. On false the request has been refused. */
+
+/* Create on a topic or group, or Update if it exists. */
+RJ_MUST_USE bool rj_check_setup(struct rj_station *at, struct rj_request *req,
+                                enum rj_object_kind kind, struct rj_slice name);
+
+/* For a message that a request names by its position: the right on the topic of its own queue. */
+RJ_MUST_USE bool rj_check_stored(struct rj_station *at, struct rj_request *req, uint64_t queue_key,
+                                 unsigned actions);

@@ -1,6 +1,7 @@
 /* Puts an operator's question to consumers: how one is running (307), whether it can consume a
  * message (309), and where each has got to (223, which asks them with 221). */
 #include "codec/rocketmq/offset_id.h"
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/consume/records.h"
 #include "dataplane/rocketmq/state.h"
@@ -78,6 +79,9 @@ static enum rj_err load_record(struct rj_station *at, struct rj_request *req, st
     if (err != RJ_OK) {
         return err;
     }
+    if (!rj_check_stored(at, req, entry.key, RJ_MAY_SUB)) {
+        return RJ_ERR_DENIED;
+    }
     req->scratch = rj_pool_overdraw(at->pool, entry.payload.len + RJ_RECORD_IPV6_EXTRA_BYTES);
     if (req->scratch == NULL) {
         return RJ_ERR_NO_MEMORY;
@@ -122,7 +126,7 @@ enum rj_verdict rj_process_ask_consumer(struct rj_station *at, struct rj_request
                          RJ_SLICE_ARGS(id));
     }
     if (err != RJ_OK) {
-        return rj_wait_or_refuse(at, req, err);
+        return err == RJ_ERR_DENIED ? RJ_DONE : rj_wait_or_refuse(at, req, err);
     }
     req->call.peer_id = member->peer_id;
     req->call.timeout_ns = RELAY_TIMEOUT_NS;

@@ -1,4 +1,5 @@
 /* Deletes topics (215, 5002) and groups (207, 5003), with all that belongs to them. */
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/admin/changes.h"
 #include "dataplane/rocketmq/admin/survey.h"
 #include "dataplane/rocketmq/body.h"
@@ -90,6 +91,10 @@ static enum rj_verdict delete_named(struct rj_station *at, struct rj_request *re
             return rj_refuse(at, req, RJ_REPLY_INVALID_PARAMETER,
                              "cannot delete \"%.*s\": the name is empty or reserved for the broker",
                              RJ_SLICE_ARGS(names[i]));
+        }
+        if (!rj_guard_require(at, req, kind == RJ_TOPIC ? RJ_ON_TOPIC : RJ_ON_GROUP, names[i],
+                              RJ_MAY_DELETE)) {
+            return RJ_DONE;
         }
         const struct rj_object *object = rj_catalog_find(at->catalog, kind, names[i]);
         if (object != NULL) {

@@ -1,4 +1,5 @@
 /* A consumer group's settings: changing them (200, 225, 353) and reading them (201, 352). */
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/changes.h"
 #include "dataplane/rocketmq/admin/group_rules.h"
@@ -171,6 +172,9 @@ enum rj_verdict rj_process_update_groups(struct rj_station *at, struct rj_reques
     }
     const struct wish *wishes = changes->items;
     for (size_t i = 0; i < changes->count; i++) {
+        if (!rj_check_setup(at, req, RJ_GROUP, wishes[i].group.name)) {
+            return RJ_DONE;
+        }
         const char *problem = rj_group_name_problem(wishes[i].group.name);
         if (problem != NULL) {
             return rj_refuse(at, req, RJ_REPLY_INVALID_PARAMETER, "%s", problem);

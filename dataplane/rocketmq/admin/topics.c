@@ -1,5 +1,6 @@
 /* A topic's settings: changing them (17, 18) and reading them (21, 305, 351). A topic's route
  * exists by the time of the reply. */
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/admin/attributes.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/changes.h"
@@ -133,7 +134,8 @@ enum rj_verdict rj_process_update_topics(struct rj_station *at, struct rj_reques
     for (size_t i = 0; i < changes->count; i++) {
         uint8_t memory[ATTRIBUTES_BYTES];
         struct rj_definition topic;
-        if (!check(at, req, &wishes[i], memory, &topic)) {
+        if (!rj_check_setup(at, req, RJ_TOPIC, wishes[i].name) ||
+            !check(at, req, &wishes[i], memory, &topic)) {
             return RJ_DONE;
         }
     }

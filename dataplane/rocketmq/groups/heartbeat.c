@@ -1,4 +1,5 @@
 /* Joining, leaving and listing a group (codes 34, 35 and 38). */
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/body.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -102,6 +103,22 @@ static enum rj_verdict hear(struct rj_station *at, struct rj_request *req)
     return rj_reply_end(at, req, &enc);
 }
 
+/* Producer groups are not resources, so any account may join one. */
+static bool may_join(struct rj_station *at, struct rj_request *req,
+                     const struct rj_heartbeat *heartbeat)
+{
+    bool may = true;
+    for (size_t i = 0; may && i < heartbeat->consumer_count; i++) {
+        const struct rj_heartbeat_consumer *consumer = &heartbeat->consumers[i];
+        may = rj_guard_require(at, req, RJ_ON_GROUP, consumer->group, RJ_MAY_SUB);
+        for (size_t j = 0; may && j < consumer->subscription_count; j++) {
+            may = rj_guard_require(at, req, RJ_ON_TOPIC, consumer->subscriptions[j].topic,
+                                   RJ_MAY_SUB);
+        }
+    }
+    return may;
+}
+
 enum rj_verdict rj_process_heartbeat(struct rj_station *at, struct rj_request *req)
 {
     struct body *body = rj_body_attach(at, req, sizeof *body);
@@ -116,6 +133,9 @@ enum rj_verdict rj_process_heartbeat(struct rj_station *at, struct rj_request *r
     if (body->heartbeat.consumer_count + body->heartbeat.producer_count > MAX_GROUPS) {
         return rj_refuse(at, req, RJ_REPLY_INVALID_PARAMETER, "a heartbeat names over %d groups",
                          MAX_GROUPS);
+    }
+    if (!may_join(at, req, &body->heartbeat)) {
+        return RJ_DONE;
     }
     req->step = hear;
     return rj_move(req, RJ_COORDINATOR);

@@ -1,4 +1,5 @@
 /* Locking and unlocking queues (codes 41 and 42). */
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/body.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/state.h"
@@ -40,6 +41,12 @@ enum rj_verdict rj_process_lock_queues(struct rj_station *at, struct rj_request 
     if (body == NULL ||
         rj_lock_body_decode(&body->doc, rj_command_body(&req->command), &body->asked) != RJ_OK) {
         return rj_body_refuse(at, req);
+    }
+    for (size_t i = 0; i < body->asked.queue_count; i++) {
+        if (!rj_guard_require_both(at, req, body->asked.group, body->asked.queues[i].topic,
+                                   RJ_MAY_SUB)) {
+            return RJ_DONE;
+        }
     }
     req->step = req->command.code == RJ_REQUEST_LOCK_BATCH_MQ ? lock : unlock;
     return rj_move(req, RJ_COORDINATOR);

@@ -26,6 +26,7 @@ struct rj_member {
     struct rj_slice group;
     struct rj_slice client_id;
     uint64_t peer_id;
+    rj_login login; /* Of its heartbeat, if accounts are required. */
     struct rj_address address;
     struct rj_address broker; /* As it knows us. */
     int32_t version;

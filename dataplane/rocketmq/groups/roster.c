@@ -32,6 +32,7 @@ struct rj_member *rj_member_create(const struct rj_request *req, struct rj_slice
     *member = (struct rj_member){
         .side = side,
         .peer_id = req->peer->id,
+        .login = req->login,
         .address = req->peer->remote,
         .broker = req->peer->broker,
         .version = req->command.version,
@@ -67,8 +68,8 @@ static bool select_the_same(const struct rj_subscription *a, const struct rj_sub
 
 bool rj_member_says_the_same(const struct rj_member *a, const struct rj_member *b)
 {
-    bool same = rj_slice_equal(a->client_id, b->client_id) && a->type == b->type &&
-                a->model == b->model && a->from == b->from &&
+    bool same = rj_slice_equal(a->client_id, b->client_id) && a->login == b->login &&
+                a->type == b->type && a->model == b->model && a->from == b->from &&
                 a->subscription_count == b->subscription_count;
     for (size_t i = 0; same && i < a->subscription_count; i++) {
         const struct rj_subscription *left = &a->subscriptions[i];

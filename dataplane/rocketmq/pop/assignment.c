@@ -2,6 +2,7 @@
  * topic (401 and 402). A mode is kept in the group's subscription. */
 #include "codec/rocketmq/assignment.h"
 
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/body.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -152,6 +153,10 @@ enum rj_verdict rj_process_query_assignment(struct rj_station *at, struct rj_req
                                                    &body->query) != RJ_OK) {
         return rj_body_refuse(at, req);
     }
+    if (!rj_guard_require_both(at, req, body->query.group, body->query.topic,
+                               RJ_MAY_SUB | RJ_MAY_GET)) {
+        return RJ_DONE;
+    }
     body->inquired = rj_bulletin_is_heard(&rj_rocketmq_of(at)->bulletin) &&
                      rj_topic_name_problem(body->query.topic) == NULL;
     if (!body->inquired) {
@@ -202,6 +207,10 @@ enum rj_verdict rj_process_set_request_mode(struct rj_station *at, struct rj_req
     }
     if (rj_topic_is_retry(body->asked.topic)) {
         return rj_refuse(at, req, RJ_REPLY_NO_PERMISSION, "a retry topic is always pulled");
+    }
+    if (!rj_guard_require_both(at, req, body->asked.group, body->asked.topic,
+                               RJ_MAY_SUB | RJ_MAY_UPDATE)) {
+        return RJ_DONE;
     }
     req->step = set_mode;
     return rj_move(req, RJ_COORDINATOR);

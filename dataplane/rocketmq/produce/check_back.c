@@ -4,6 +4,7 @@
 
 #include "codec/rocketmq/encoder.h"
 #include "codec/rocketmq/offset_id.h"
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/produce/transactions.h"
 #include "dataplane/rocketmq/state.h"
 #include "store/os/report.h"
@@ -82,6 +83,25 @@ static void ask(struct rj_station *at, const struct rj_half *half, struct rj_rec
     }
 }
 
+/* A check carries the message, so it goes only to a member that may send to its topic. */
+static const struct rj_member *choose_producer(const struct rj_station *at,
+                                               const struct rj_half *half,
+                                               const struct rj_record *record)
+{
+    const struct rj_roster *roster =
+        rj_members_roster(&rj_rocketmq_of(at)->members, RJ_PRODUCERS,
+                          rj_properties_find(record->properties, RJ_LITERAL("PGROUP")));
+    for (size_t i = 0; roster != NULL && i < roster->member_count; i++) {
+        const struct rj_member *member =
+            roster->members[(half->id / RJ_LANES + half->checks + i) % roster->member_count];
+        struct rj_caller caller = {.login = member->login, .from = &member->address};
+        if (rj_access_allows(at->plant->access, &caller, RJ_ON_TOPIC, record->topic, RJ_MAY_PUB)) {
+            return member;
+        }
+    }
+    return NULL;
+}
+
 static enum rj_err check(struct rj_station *at, const struct rj_half *half)
 {
     struct rj_slice payload = half->payload;
@@ -90,10 +110,8 @@ static enum rj_err check(struct rj_station *at, const struct rj_half *half)
         rj_record_decode(&payload, &record, NULL) != RJ_OK) {
         return rj_shard_roll_back_half(at->shard, half);
     }
-    const struct rj_roster *roster =
-        rj_members_roster(&rj_rocketmq_of(at)->members, RJ_PRODUCERS,
-                          rj_properties_find(record.properties, RJ_LITERAL("PGROUP")));
-    bool asks = roster != NULL && half->checks < at->broker->transaction_max_checks;
+    const struct rj_member *producer = choose_producer(at, half, &record);
+    bool asks = producer != NULL && half->checks < at->broker->transaction_max_checks;
     if (half->checks >= at->broker->transaction_max_checks ||
         (!asks && rj_shard_half_is_stale(at->shard, half))) {
         const struct rj_object *topic =
@@ -105,8 +123,7 @@ static enum rj_err check(struct rj_station *at, const struct rj_half *half)
     enum rj_err err =
         rj_shard_postpone_half(at->shard, half, at->broker->transaction_check_interval_ms, asks);
     if (err == RJ_OK && asks) {
-        ask(at, half, record,
-            roster->members[(half->id / RJ_LANES + half->checks) % roster->member_count]);
+        ask(at, half, record, producer);
     }
     return err;
 }

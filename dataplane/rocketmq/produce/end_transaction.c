@@ -1,6 +1,7 @@
 /* Code 37: a producer commits or rolls back a half message. */
 #include <inttypes.h>
 
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/produce/transactions.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -83,6 +84,9 @@ enum rj_verdict rj_process_end_transaction(struct rj_station *at, struct rj_requ
     if (half.position != position || rj_record_decode(&payload, &record, NULL) != RJ_OK ||
         !rj_slice_equal(group, rj_properties_find(record.properties, RJ_LITERAL("PGROUP")))) {
         return refuse_unknown(at, req, position);
+    }
+    if (!rj_check_stored(at, req, half.target, RJ_MAY_PUB)) {
+        return RJ_DONE;
     }
     if (!was_asked && half.age_ms > at->broker->transaction_timeout_ms) {
         uint64_t immunity_ms = rj_half_immunity_ms(at, record.properties);

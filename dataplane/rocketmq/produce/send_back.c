@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "codec/rocketmq/offset_id.h"
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/produce/outgoing.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -53,6 +54,9 @@ enum rj_verdict rj_process_send_back(struct rj_station *at, struct rj_request *r
     }
     if (err != RJ_OK) {
         return rj_wait_or_refuse(at, req, err);
+    }
+    if (!rj_check_stored(at, req, entry.key, RJ_MAY_SUB)) {
+        return RJ_DONE;
     }
     enum rj_verdict verdict = RJ_DONE;
     const struct rj_object *group = rj_resolve_group(at, req, group_name, true, &verdict);

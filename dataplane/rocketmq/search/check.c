@@ -1,4 +1,5 @@
 /* Code 46: a consumer that starts asks whether its expression is valid. */
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/body.h"
 #include "dataplane/rocketmq/consume/filter.h"
 #include "dataplane/rocketmq/reply.h"
@@ -14,8 +15,12 @@ enum rj_verdict rj_process_check_subscription(struct rj_station *at, struct rj_r
     json_t *subscription = json_object_get(doc->root, "subscriptionData");
     struct rj_slice type = rj_json_get_text(doc, subscription, "expressionType");
     struct rj_slice text = rj_json_get_text(doc, subscription, "subString");
+    struct rj_slice group = rj_json_get_text(doc, doc->root, "group");
     if (doc->err != RJ_OK) {
         return rj_body_refuse(at, req);
+    }
+    if (!rj_guard_require(at, req, RJ_ON_GROUP, group, RJ_MAY_SUB)) {
+        return RJ_DONE;
     }
     bool is_sql = false;
     if (!rj_filter_read_type(at, req, type, &is_sql)) {

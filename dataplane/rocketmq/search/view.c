@@ -1,6 +1,7 @@
 /* Code 33: one message, by the position in its offset id. */
 #include <inttypes.h>
 
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/consume/records.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -24,6 +25,9 @@ enum rj_verdict rj_process_view_message(struct rj_station *at, struct rj_request
     if (err != RJ_OK) {
         return err == RJ_ERR_NOT_FOUND ? refuse(at, req, position)
                                        : rj_wait_or_refuse(at, req, err);
+    }
+    if (!rj_check_stored(at, req, entry.key, RJ_MAY_SUB | RJ_MAY_GET)) {
+        return RJ_DONE;
     }
     enum rj_verdict verdict = RJ_DONE;
     if (!rj_resolve_owner(at, req, entry.key, &verdict)) {

@@ -76,12 +76,13 @@ static void nothing_listens_beyond_loopback_without_consent(void **state)
     (void)state;
     assert_refused(make_plan("net.bind=0.0.0.0"), "test.conf:1: net.bind: 0.0.0.0 is beyond "
                                                   "loopback, and there are no accounts; set "
-                                                  "auth.mode = none");
+                                                  "auth.mode = required, or auth.mode = none");
     assert_refused(make_plan("http.bind=::"), "http.bind: :: is beyond");
     assert_refused(make_plan("[listener.a]\nport=5\nbind=7f00::1"), "listener.a.bind");
     assert_ok(make_plan(OPEN "net.bind=0.0.0.0\nhttp.bind=::"));
     assert_ok(make_plan("net.bind=127.9.9.9\nhttp.bind=::\nhttp.port=off"));
-    assert_refused(make_plan("auth.mode=required"), "auth.mode: `required` is not available");
+    assert_int_equal(make_plan("auth.mode=required\nnet.bind=0.0.0.0"), RJ_OK);
+    assert_int_equal(make_plan("auth.admin_file=admin.yml\nnet.bind=0.0.0.0"), RJ_OK);
 }
 
 static void listeners_cannot_share_a_port_on_one_address(void **state)
