@@ -38,6 +38,7 @@ struct rj_store_settings {
     bool key_index;
     _Atomic uint64_t
         key_index_bytes_per_s; /* The indexer reads what other traffic leaves of this. */
+    bool keeps_spares; /* Two segments that let consumers go on when the disk is full. */
     uint32_t max_topics;
     uint32_t max_groups;
 };

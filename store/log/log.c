@@ -46,7 +46,7 @@ void rj_log_fini(struct rj_log *log)
 static enum rj_err explain_shortage(struct rj_log *log, enum rj_tier tier)
 {
     enum rj_err refusal = atomic_load(&log->refusal);
-    if (refusal == RJ_ERR_STORE_FULL && tier != RJ_TIER_MESSAGES) {
+    if (refusal != RJ_OK && tier != RJ_TIER_MESSAGES && atomic_load(&log->may_overdraw)) {
         if (!atomic_exchange(&log->overdraft_wanted, true)) {
             rj_doorbell_ring(log->janitor_bell);
         }

@@ -63,11 +63,12 @@ struct rj_log {
     _Atomic uint64_t recycled;  /* Bit (N % 64): segment N's blocks were written before. */
     _Atomic uint64_t notify_at; /* Ring its bell when `durable` gets here. */
     _Atomic bool checkpoint_wanted;
+    _Atomic bool may_overdraw; /* Despite `refusal`, there is a segment for all but messages. */
 
     /* From anyone. */
     _Atomic uint64_t roll_to;  /* An append does not fit before this multiple of `lap_bytes`. */
     _Atomic uint64_t flush_to; /* Somebody will not wait out store.sync_interval for this much. */
-    _Atomic bool overdraft_wanted; /* Something other than a send has met store.max_size. */
+    _Atomic bool overdraft_wanted; /* Something other than a send has run out of room. */
     _Atomic bool failed;
 
     struct rj_log_user users[RJ_MAX_SHARDS];

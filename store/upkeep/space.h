@@ -10,6 +10,8 @@ struct rj_space {
     struct rj_segments segments;
     uint64_t end;   /* Of the segments that are ready to be written. */
     bool overdrawn; /* A segment was made past the limits, for all but messages. */
+    bool borrowed;  /* That segment was a spare. */
+    unsigned spare_count;
     /* Why no further segment can be made although one will soon be needed, or RJ_OK. */
     enum rj_err shortage;
     uint64_t freed_bytes; /* By retention, ever. */

@@ -2,6 +2,9 @@
  * the store, uses all that is in it and opens it again.
  *
  * The recipe is a series of steps. Each is a byte that names it, and what that step reads. */
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "codec/base/cursor.h"
 #include "store/keys/search.h"
 #include "store/shard/halves.h"
@@ -255,6 +258,15 @@ static void search(struct rj_test_store *rig)
     rj_key_index_fini(&index);
 }
 
+/* What a store has accepted once, and what it has itself written, it accepts again. */
+static void reopen(struct rj_test_store *rig)
+{
+    if (rj_test_store_open(rig) != RJ_OK) {
+        (void)fprintf(stderr, "%s\n", rj_test_reports.last);
+        abort();
+    }
+}
+
 static void use(struct rj_test_store *rig)
 {
     struct rj_test_job jobs[RJ_TEST_MAX_SHARDS];
@@ -265,9 +277,9 @@ static void use(struct rj_test_store *rig)
     rj_test_store_run_for(rig, 20);
     bool failed = rj_store_failed(rig->store);
     rj_test_store_close(rig);
-    /* What it has accepted once, and has itself written, it accepts again. */
-    enum rj_err err = rj_test_store_open(rig);
-    RJ_ASSERT(err == RJ_OK || failed);
+    if (!failed) {
+        reopen(rig);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -292,10 +304,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct rj_repair repair = {.timers = RJ_TIMERS_DROP};
     if (err == RJ_ERR_DAMAGED && rj_store_repair(&rig->settings, rj_test_disk_interface(rig->disk),
                                                  rig->now, &repair) == RJ_OK) {
-        err = rj_test_store_open(rig);
-        RJ_ASSERT(err == RJ_OK);
+        reopen(rig);
     }
-    if (err == RJ_OK) {
+    if (rig->store != NULL) {
         use(rig);
     }
     rj_test_store_destroy(rig);
