@@ -1,14 +1,21 @@
 codec_deps = [dependency('libisal'), dependency('jansson'), dependency('zlib')]
-codec_deps += [dependency('liblz4'), dependency('libzstd'), dependency('libcrypto')]
+codec_deps += [dependency('liblz4'), dependency('libzstd'), dependency('snappy'), dependency('libcrypto')]
 codec_sources = files(
     'base/address.c',
     'base/assert.c',
     'base/builder.c',
     'base/compression.c',
     'base/error.c',
+    'base/inflate.c',
     'base/number.c',
     'base/utf8.c',
     'base/trim.c',
+    'kafka/batch.c',
+    'kafka/frame.c',
+    'kafka/mapping.c',
+    'kafka/messages.c',
+    'kafka/reader.c',
+    'kafka/writer.c',
     'rocketmq/assignment.c',
     'rocketmq/batch.c',
     'rocketmq/batch_ack.c',
@@ -32,6 +39,7 @@ codec_sources = files(
     'rocketmq/recall.c',
     'rocketmq/record.c',
     'rocketmq/registration.c',
+    'rocketmq/reserved.c',
     'rocketmq/route.c',
     'rocketmq/send.c',
     'rocketmq/send_reply.c',
