@@ -11,20 +11,23 @@
 
 /* The numbers are stored. */
 enum rj_entry_kind {
-    RJ_ENTRY_FLUSH = 1,    /* Opens each write to the disk. */
-    RJ_ENTRY_RECORD = 2,   /* A message as a RocketMQ record. */
-    RJ_ENTRY_TIMER = 3,    /* A message that waits in a timer queue. */
-    RJ_ENTRY_PAGE = 4,     /* A page of a queue's index. */
-    RJ_ENTRY_QUEUE = 5,    /* A queue's first and next offsets. */
-    RJ_ENTRY_PROGRESS = 6, /* A group's offset in a queue. */
-    RJ_ENTRY_OBJECT = 7,   /* A topic, group or other object of the catalog. */
-    RJ_ENTRY_TRIM = 8,     /* The log before a position is no longer whole. */
-    RJ_ENTRY_ITEMS = 9,    /* In checkpoints only: the part of an index that is in memory. */
-    RJ_ENTRY_LEASES = 20,  /* What a group has been lent from a queue, or a change to that. */
-    RJ_ENTRY_RECALLS = 10, /* Which of 64 timers are recalled. */
-    RJ_ENTRY_HALF = 11,    /* A message that waits for its transaction, or a mark about one. */
-    RJ_ENTRY_ECHO = 30,    /* Second copies of earlier entries. */
-    RJ_ENTRY_REPAIR = 31,  /* An operator has accepted what damage took before a position. */
+    RJ_ENTRY_FLUSH = 1,     /* Opens each write to the disk. */
+    RJ_ENTRY_RECORD = 2,    /* A message as a RocketMQ record. */
+    RJ_ENTRY_TIMER = 3,     /* A message that waits in a timer queue. */
+    RJ_ENTRY_PAGE = 4,      /* A page of a queue's index. */
+    RJ_ENTRY_QUEUE = 5,     /* A queue's first and next offsets. */
+    RJ_ENTRY_PROGRESS = 6,  /* A group's offset in a queue. */
+    RJ_ENTRY_OBJECT = 7,    /* A topic, group or other object of the catalog. */
+    RJ_ENTRY_TRIM = 8,      /* The log before a position is no longer whole. */
+    RJ_ENTRY_ITEMS = 9,     /* In checkpoints only: the part of an index that is in memory. */
+    RJ_ENTRY_LEASES = 20,   /* What a group has been lent from a queue, or a change to that. */
+    RJ_ENTRY_RECALLS = 10,  /* Which of 64 timers are recalled. */
+    RJ_ENTRY_HALF = 11,     /* A message that waits for its transaction, or a mark about one. */
+    RJ_ENTRY_BATCH = 40,    /* Messages as one of Kafka's record batches. */
+    RJ_ENTRY_PRODUCER = 41, /* An idempotent producer's last batches in a queue. */
+    RJ_ENTRY_PADDING = 42,  /* The room of a batch that was not to be stored. */
+    RJ_ENTRY_ECHO = 30,     /* Second copies of earlier entries. */
+    RJ_ENTRY_REPAIR = 31,   /* An operator has accepted what damage took before a position. */
 };
 
 struct rj_entry {
@@ -52,7 +55,7 @@ static inline uint64_t rj_entry_end(const struct rj_entry *entry)
 static inline bool rj_entry_is_message(const struct rj_entry *entry)
 {
     return entry->kind == RJ_ENTRY_RECORD || entry->kind == RJ_ENTRY_TIMER ||
-           entry->kind == RJ_ENTRY_HALF;
+           entry->kind == RJ_ENTRY_HALF || entry->kind == RJ_ENTRY_BATCH;
 }
 
 /* An entry holds its own position mixed with the store's secret salt. So neither what a recycled

@@ -4,6 +4,35 @@
 #include "codec/base/random.h"
 #include "store/base/array.h"
 
+#define LEVEL_MASK 0x1f
+#define BATCH_BIT UINT32_C(0x80000000)
+/* An encoded stamp is a signed number of 31 bits, above a bit that makes its unit coarse. */
+#define STAMP_LIMIT (INT64_C(1) << 30)
+#define COARSE_MS 4096
+
+uint32_t rj_stamp_encode(uint64_t stamp_ms, uint64_t time_ms)
+{
+    int64_t ahead = (int64_t)(rj_min(stamp_ms, INT64_MAX) - time_ms);
+    if (ahead >= -STAMP_LIMIT && ahead < STAMP_LIMIT) {
+        return (uint32_t)ahead << 1;
+    }
+    ahead = ahead / COARSE_MS + 1;
+    ahead = ahead < -STAMP_LIMIT ? -STAMP_LIMIT : ahead < STAMP_LIMIT ? ahead : STAMP_LIMIT - 1;
+    return (uint32_t)ahead << 1 | 1;
+}
+
+static uint64_t latest_stamp(const struct rj_item *item)
+{
+    if (item->level == 0 && !item->batch) {
+        return item->time_ms;
+    }
+    if (item->tag == INT32_MAX) {
+        return INT64_MAX;
+    }
+    int64_t ahead = (int64_t)((int32_t)item->tag >> 1) * (item->tag & 1 ? COARSE_MS : 1);
+    return item->time_ms + (uint64_t)ahead;
+}
+
 void rj_index_fini(struct rj_index *index)
 {
     free(index->items);
@@ -59,7 +88,8 @@ struct rj_entry rj_index_entry(enum rj_entry_kind kind, uint64_t queue_key, stru
         rj_store_le64(at + 8, item->position);
         rj_store_le64(at + 16, item->time_ms);
         rj_store_le32(at + 24, item->tag);
-        rj_store_le32(at + 28, (uint32_t)item->level << 24 | item->payload_bytes);
+        rj_store_le32(at + 28, (item->batch ? BATCH_BIT : 0) | (uint32_t)item->level << 24 |
+                                   item->payload_bytes);
     }
     /* It bears the offset of its last message, so that thinning keeps it as long as that one. */
     return (struct rj_entry){
@@ -86,7 +116,8 @@ static struct rj_item_run decode(const struct rj_entry *entry, struct rj_item it
             .time_ms = rj_load_le64(at + 16),
             .tag = rj_load_le32(at + 24),
             .payload_bytes = level_and_bytes & 0xffffff,
-            .level = level_and_bytes >> 24 & 0x7f,
+            .level = level_and_bytes >> 24 & LEVEL_MASK,
+            .batch = (level_and_bytes & BATCH_BIT) != 0,
         };
         sound &= items[i].end > (i > 0 ? items[i - 1].end : 0) && items[i].end <= RJ_MAX_OFFSET &&
                  rj_item_ends_by(&items[i], entry->position);
@@ -100,7 +131,8 @@ static struct rj_item_run narrow(struct rj_item_run run, struct rj_index_query q
 {
     size_t at = RJ_ARRAY_RANK(&run, query.offset + 1);
     while (at < run.count &&
-           (run.items[at].position < query.position || run.items[at].time_ms < query.time_ms)) {
+           (run.items[at].position < query.position || run.items[at].time_ms < query.time_ms ||
+            (query.stamp_ms > 0 && latest_stamp(&run.items[at]) < query.stamp_ms))) {
         at++;
     }
     return at < run.count ? (struct rj_item_run){run.items + at, run.count - at}
@@ -217,19 +249,25 @@ static void fold(struct rj_index *index, struct rj_item_run page, const struct r
         }
         return;
     }
+    uint64_t stamp_ms = 0;
+    for (size_t i = 0; i < page.count; i++) {
+        stamp_ms = rj_max(stamp_ms, latest_stamp(&page.items[i]));
+    }
     index->items[start] = (struct rj_item){
         .end = last->end,
         .position = entry->position,
         .time_ms = last->time_ms,
+        .tag = rj_stamp_encode(stamp_ms, last->time_ms),
         .payload_bytes = entry->payload.len & 0xffffff,
-        .level = (last->level + 1) & 0x7f,
+        .level = (last->level + 1) & LEVEL_MASK,
     };
     RJ_ARRAY_CLOSE(index, start + 1, end - start - 1);
 }
 
 bool rj_index_is_leaf(const struct rj_entry *entry)
 {
-    return entry->payload.len >= RJ_ITEM_BYTES && entry->payload.data[RJ_ITEM_BYTES - 1] == 0;
+    return entry->payload.len >= RJ_ITEM_BYTES &&
+           (entry->payload.data[RJ_ITEM_BYTES - 1] & LEVEL_MASK) == 0;
 }
 
 enum rj_err rj_index_apply(struct rj_index *index, const struct rj_entry *entry)

@@ -17,9 +17,11 @@ struct rj_item {
     uint64_t end; /* The offset after its last message. */
     uint64_t position;
     uint64_t time_ms; /* Of its last message. */
-    uint32_t tag;
+    uint32_t tag;     /* For a batch or a page, its latest stamp; for a member, its place. */
     uint32_t payload_bytes : 24;
-    uint32_t level : 7;
+    uint32_t level : 5;
+    uint32_t batch : 1;    /* It is a BATCH entry. */
+    uint32_t member : 1;   /* It is one message of a batch; never in an index. */
     uint32_t spilling : 1; /* A page that holds it is on its way to the disk. */
 };
 
@@ -31,8 +33,14 @@ static inline struct rj_item rj_item_of_message(const struct rj_entry *entry)
         .time_ms = entry->time_ms,
         .tag = entry->tag,
         .payload_bytes = entry->payload.len & 0xffffff,
+        .batch = entry->kind == RJ_ENTRY_BATCH,
     };
 }
+
+/* A message's stamp is the time that its producer gave it if it is in a batch, and otherwise when
+ * it was stored. Stamps need not rise, so an item has the latest under it, relative to its own
+ * time: to the millisecond within 12 days, and rounded up beyond. */
+uint32_t rj_stamp_encode(uint64_t stamp_ms, uint64_t time_ms);
 
 /* Whether it could be an entry that ends by `position`. */
 static inline bool rj_item_ends_by(const struct rj_item *item, uint64_t position)
@@ -54,11 +62,12 @@ struct rj_item_run {
     size_t count;
 };
 
-/* Selects the messages that are at or past all three. */
+/* Selects the messages that are at or past all of these. */
 struct rj_index_query {
     uint64_t offset;
     uint64_t position;
     uint64_t time_ms;
+    uint64_t stamp_ms; /* A batch is selected if it may have such a message. */
 };
 
 #define RJ_RECENT_PAGES 64

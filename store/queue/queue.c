@@ -18,6 +18,7 @@ void rj_queue_destroy(struct rj_queue *queue)
     rj_index_fini(&queue->index);
     free(queue->groups.items);
     free(queue->readings.items);
+    free(queue->beacons.items);
     free(queue);
 }
 
@@ -116,6 +117,7 @@ enum rj_err rj_queue_apply(struct rj_queue *queue, const struct rj_entry *entry)
     case RJ_ENTRY_RECORD:
     case RJ_ENTRY_TIMER:
     case RJ_ENTRY_HALF:
+    case RJ_ENTRY_BATCH:
         return apply_message(queue, entry);
     case RJ_ENTRY_PAGE:
     case RJ_ENTRY_ITEMS:

@@ -127,6 +127,7 @@ struct rj_queue {
     uint32_t unspilled; /* Items added since the index was last checked for a page. */
     bool grown;         /* It is on the shard's list of watched queues that have grown. */
     bool flashes;       /* The dispatcher's own; it is watched from elsewhere. */
+    bool signals;       /* The dispatcher's own; it has `beacons`. */
     bool has_resets;    /* Some group's `reset` may be set. */
     void *watchers;     /* The dispatcher's own; not NULL while something waits for a message. */
     struct rj_gains gains;
@@ -150,11 +151,16 @@ struct rj_queue {
         size_t count;
         size_t capacity;
     } readings;
+    struct {
+        uint16_t *items; /* The dispatcher's own; to flash once, when it next grows. */
+        size_t count;
+        size_t capacity;
+    } beacons;
 };
 
 static inline bool rj_queue_is_watched(const struct rj_queue *queue)
 {
-    return queue->watchers != NULL || queue->flashes;
+    return queue->watchers != NULL || queue->flashes || queue->signals;
 }
 
 struct rj_queue *rj_queue_create(uint64_t key);

@@ -93,7 +93,14 @@ enum rj_err rj_shard_apply(struct rj_shard *shard, const struct rj_entry *entry)
         commons->catalog.next_id = rj_max(commons->catalog.next_id, entry->key);
         return RJ_OK;
     case RJ_ENTRY_ECHO:
+    case RJ_ENTRY_PADDING:
         return RJ_OK;
+    case RJ_ENTRY_PRODUCER:
+        return rj_producers_apply(shard, entry);
+    case RJ_ENTRY_BATCH: {
+        enum rj_err err = rj_producers_apply(shard, entry);
+        return err == RJ_OK ? apply_to_queue(shard, entry) : err;
+    }
     case RJ_ENTRY_PROGRESS:
     case RJ_ENTRY_LEASES:
         return rj_shard_apply_to_group(shard, entry);
@@ -191,6 +198,7 @@ void rj_shard_save(struct rj_shard *shard)
         rj_queue_save((struct rj_queue *)node, out, salt, &shard->page);
     }
     rj_shard_save_leases(shard);
+    rj_producers_save(shard);
 }
 
 bool rj_shard_is_orphan(const struct rj_shard *shard, uint64_t queue_key)
@@ -220,6 +228,7 @@ enum rj_err rj_shard_resume(struct rj_shard *shard)
     shard->applied = atomic_load(&shard->log->committed);
     shard->sweep.cut = shard->commons->trimmed;
     shard->to_spill.count = 0;
+    rj_producers_resume(shard);
     rj_counter_set(&shard->messages, 0);
     rj_counter_set(&shard->message_bytes, 0);
 

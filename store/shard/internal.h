@@ -2,6 +2,7 @@
 #pragma once
 #include "store/shard/clockwork.h"
 #include "store/shard/lending.h"
+#include "store/shard/producers.h"
 
 #define RJ_SHARD_COUNTERS(X)                                                                     \
     X(messages, "ramjet_messages_stored_total", "Messages committed to queues.")                 \
@@ -24,6 +25,10 @@
     X(dropped, "ramjet_unread_messages_dropped_total",                                           \
       "Messages that store.when_full = drop_oldest took from a group, summed over groups.")      \
     X(open_leases, "ramjet_open_leases", "Messages that are lent and not yet acknowledged.")     \
+    X(producer_count, "ramjet_idempotent_producers",                                             \
+      "Pairs of an idempotent producer and a queue.")                                            \
+    X(repeated_batches, "ramjet_repeated_batches_total",                                         \
+      "Batches that were sent again, and not stored again.")                                     \
     X(queue_count, "ramjet_queues", "Queues in use.")                                            \
     X(index_bytes, "ramjet_index_memory_bytes", "Memory that the queue indexes take.")
 
@@ -123,6 +128,8 @@ struct rj_shard {
     struct rj_keys to_spill;
     struct rj_keys timer_queues;
     struct rj_lending lending;
+    struct rj_producers producers;
+    struct rj_unpacker *unpacker; /* Or NULL. */
 
     struct rj_appends staged;
     struct rj_appends written;

@@ -4,6 +4,7 @@
 
 #include "store/os/report.h"
 #include "store/shard/internal.h"
+#include "store/shard/unpack.h"
 
 /* A filter that matches little gives up its turn after this many messages. */
 enum {
@@ -53,7 +54,7 @@ enum rj_err rj_shard_seek(struct rj_shard *shard, const struct rj_queue *queue,
         return err != RJ_OK ? err : RJ_ERR_NOT_FOUND;
     }
     *out = run.items[0];
-    return RJ_OK;
+    return out->batch ? rj_shard_narrow_item(shard, out, query.offset) : RJ_OK;
 }
 
 /* Each message is claimed in the cache as it is taken, before any later page can fill that. */
@@ -135,8 +136,73 @@ static bool fits(const struct rj_selection *selection, const struct rj_item *ite
     return selection->count == 0 || selection->bytes + item->payload_bytes <= selection->max_bytes;
 }
 
+static bool is_full(const struct rj_selection *selection)
+{
+    return selection->count >= rj_min(selection->max_count, RJ_MAX_SELECTED);
+}
+
+/* False when the selection stops before it. */
+static bool choose_member(struct rj_shard *shard, const struct rj_open_batch *batch, uint32_t index,
+                          struct rj_selection *selection)
+{
+    struct rj_record record = rj_shard_batch_message(shard, batch, index);
+    struct rj_item member = {
+        .end = batch->entry.offset + index + 1,
+        .position = batch->entry.position + index,
+        .time_ms = batch->entry.time_ms,
+        .tag = index,
+        .payload_bytes = rj_record_bytes(&record) & 0xffffff,
+        .member = true,
+    };
+    enum rj_pick pick = RJ_PICK_TAKE;
+    if (selection->pick != NULL) {
+        uint32_t tag = rj_batch_message_tag(&record);
+        if ((pick = selection->pick(selection->context, tag)) == RJ_PICK_INSPECT) {
+            size_t bytes = rj_record_encode(shard->scratch, &record);
+            pick = selection->inspect(selection->context, tag, rj_slice_of(shard->scratch, bytes));
+        }
+    }
+    if (pick == RJ_PICK_STOP || (pick == RJ_PICK_TAKE && !fits(selection, &member))) {
+        return false;
+    }
+    if (pick == RJ_PICK_TAKE) {
+        selection->items[selection->count++] = member;
+        selection->bytes += member.payload_bytes;
+    }
+    selection->offset = member.end;
+    return true;
+}
+
+/* Goes through the batch that is the first of `count` items. It has stopped unless the selection's
+ * offset ends up past it. */
+static enum rj_err choose_members(struct rj_shard *shard, struct rj_selection *selection,
+                                  const struct rj_item *item, size_t count, struct inspection *done)
+{
+    if (done->bytes >= MAX_INSPECTED_BYTES) {
+        return RJ_OK;
+    }
+    const struct rj_open_batch *batch = NULL;
+    enum rj_err err = rj_shard_open_batch(shard, item, &batch);
+    if (err == RJ_ERR_DAMAGED) {
+        selection->offset = item->end;
+        return RJ_OK;
+    }
+    if (err != RJ_OK) {
+        look_ahead(shard, item, count);
+        return err;
+    }
+    done->bytes += batch->entry.payload.len;
+    for (uint64_t index = rj_max(selection->offset, batch->entry.offset) - batch->entry.offset;
+         index < batch->entry.count && done->count < MAX_EXAMINED &&
+         choose_member(shard, batch, (uint32_t)index, selection) && !is_full(selection);
+         index++) {
+        done->count++;
+    }
+    return RJ_OK;
+}
+
 static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
-                          struct rj_selection *selection, bool *reading)
+                          struct rj_selection *selection, bool opens_batches, bool *reading)
 {
     struct inspection inspection = {0};
     for (size_t examined = 0; examined < MAX_EXAMINED;) {
@@ -152,6 +218,14 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
         }
         for (size_t i = 0; i < run.count; i++, examined++) {
             const struct rj_item *item = &run.items[i];
+            if (RJ_UNLIKELY(item->batch) && opens_batches) {
+                err = choose_members(shard, selection, item, run.count - i, &inspection);
+                *reading |= err == RJ_ERR_WAIT && !is_worth_serving(&inspection);
+                if (selection->offset < item->end || is_full(selection)) {
+                    return err;
+                }
+                continue;
+            }
             enum rj_pick pick = selection->pick != NULL
                                     ? selection->pick(selection->context, item->tag)
                                     : RJ_PICK_TAKE;
@@ -166,7 +240,7 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
                 return err;
             }
             selection->offset = item->end;
-            if (selection->count >= rj_min(selection->max_count, RJ_MAX_SELECTED)) {
+            if (is_full(selection)) {
                 return RJ_OK;
             }
         }
@@ -174,18 +248,31 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
     return RJ_OK;
 }
 
-enum rj_err rj_shard_select(struct rj_shard *shard, const struct rj_queue *queue,
-                            struct rj_selection *selection)
+static enum rj_err select_from(struct rj_shard *shard, const struct rj_queue *queue,
+                               struct rj_selection *selection, bool opens_batches)
 {
     uint64_t start = selection->offset;
     bool reading = false;
     selection->count = selection->bytes = 0;
-    enum rj_err err = choose(shard, queue, selection, &reading);
+    enum rj_err err = choose(shard, queue, selection, opens_batches, &reading);
     if (selection->offset <= start) {
         return err;
     }
     /* What precedes an obstacle is served, and the next selection meets it first. */
     return reading ? RJ_ERR_WAIT : RJ_OK;
+}
+
+enum rj_err rj_shard_select(struct rj_shard *shard, const struct rj_queue *queue,
+                            struct rj_selection *selection)
+{
+    return select_from(shard, queue, selection, true);
+}
+
+enum rj_err rj_shard_select_entries(struct rj_shard *shard, const struct rj_queue *queue,
+                                    struct rj_selection *selection)
+{
+    selection->pick = NULL;
+    return select_from(shard, queue, selection, false);
 }
 
 const char *rj_shard_name_queue(const struct rj_shard *shard, uint64_t key,
@@ -205,6 +292,9 @@ const char *rj_shard_name_queue(const struct rj_shard *shard, uint64_t key,
 enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, uint8_t *memory,
                           struct rj_entry *out)
 {
+    if (RJ_UNLIKELY(item->member)) {
+        return rj_shard_load_member(shard, item, memory, out);
+    }
     enum rj_err err =
         rj_reader_load(shard->reader, item->position, item->payload_bytes, memory, out);
     if (err == RJ_ERR_DAMAGED) {
@@ -221,6 +311,9 @@ enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, ui
 enum rj_err rj_shard_fetch(struct rj_shard *shard, uint64_t position, struct rj_entry *out)
 {
     enum rj_err err = rj_reader_probe(shard->reader, position, out);
+    if (err == RJ_ERR_NOT_FOUND || (err == RJ_OK && out->kind == RJ_ENTRY_BATCH)) {
+        return rj_shard_fetch_member(shard, position, out);
+    }
     if (err != RJ_OK) {
         return err;
     }

@@ -3,6 +3,7 @@
 #include "store/base/array.h"
 #include "store/os/region.h"
 #include "store/shard/internal.h"
+#include "store/shard/unpack.h"
 
 /* Retention cannot go on without the shards, so the room that it promises may never come. */
 #define WIND_DOWN_PATIENCE_NS (2 * RJ_NS_PER_S)
@@ -20,6 +21,7 @@ enum rj_err rj_shard_create(struct rj_commons *commons, unsigned number, struct 
     shard->recall_ns = shard->give_up_ns = RJ_NEVER;
     shard->checkpoint = rj_builder_growing();
     TAILQ_INIT(&shard->lending.lapsed);
+    TAILQ_INIT(&shard->producers.oldest_first);
     STAILQ_INIT(&shard->staged);
     STAILQ_INIT(&shard->written);
     STAILQ_INIT(&shard->refused);
@@ -45,6 +47,8 @@ void rj_shard_destroy(struct rj_shard *shard)
     if (shard->scratch != NULL) {
         rj_region_unmap(shard->scratch, RJ_MAX_APPEND_BYTES);
     }
+    rj_producers_fini(shard);
+    rj_unpacker_destroy(shard->unpacker);
     rj_clockwork_fini(&shard->clockwork);
     rj_builder_fini(&shard->checkpoint);
     rj_builder_fini(&shard->echoes.copies);

@@ -125,7 +125,9 @@ RJ_MUST_USE enum rj_err rj_shard_define(struct rj_shard *shard,
 RJ_MUST_USE enum rj_err rj_shard_undefine(struct rj_shard *shard, enum rj_object_kind kind,
                                           struct rj_slice name);
 
-/* --- Reading --- */
+/* --- Reading ---
+ * Whichever protocol wrote it, a message is read as one RECORD entry. Message N of a batch has the
+ * batch's position plus N. */
 
 #define RJ_MAX_SELECTED 1024
 
@@ -159,7 +161,8 @@ RJ_MUST_USE enum rj_err rj_shard_select(struct rj_shard *shard, const struct rj_
 RJ_MUST_USE enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item,
                                       uint8_t *memory, struct rj_entry *out);
 
-/* The first message that the query selects, or RJ_ERR_NOT_FOUND. */
+/* The first message that the query selects, or RJ_ERR_NOT_FOUND. For one in a batch the item has an
+ * average size and no tag, and cannot be loaded. */
 RJ_MUST_USE enum rj_err rj_shard_seek(struct rj_shard *shard, const struct rj_queue *queue,
                                       struct rj_index_query query, struct rj_item *out);
 

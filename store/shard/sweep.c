@@ -4,6 +4,7 @@
 #include "store/base/array.h"
 #include "store/os/report.h"
 #include "store/shard/internal.h"
+#include "store/shard/unpack.h"
 
 enum {
     MAX_QUEUES_PER_TURN = 512,
@@ -56,9 +57,13 @@ static enum rj_err bounds_from(struct rj_shard *shard, const struct rj_queue *qu
     }
     struct rj_item_run run;
     enum rj_err err = rj_shard_find_items(shard, queue, query, &run);
+    struct rj_item first = err == RJ_OK && run.count > 0 ? run.items[0] : (struct rj_item){0};
+    if (first.batch) {
+        err = rj_shard_narrow_item(shard, &first, 0);
+    }
     if (err == RJ_OK) {
-        out->min_offset = run.count > 0 ? run.items[0].end - 1 : queue->max_offset;
-        out->first_position = run.count > 0 ? run.items[0].position : shard->applied;
+        out->min_offset = run.count > 0 ? first.end - 1 : queue->max_offset;
+        out->first_position = run.count > 0 ? first.position : shard->applied;
     }
     /* With an index that cannot be read, the queue keeps all that it has for this round. */
     return err == RJ_ERR_WAIT ? err : RJ_OK;
@@ -255,7 +260,8 @@ unsigned rj_shard_sweep(struct rj_shard *shard, uint64_t order_number)
     if (!shard->sweep.written) {
         work = sweep_queues(shard);
         shard->sweep.written =
-            shard->sweep.next == NULL && (!sweeps || rj_shard_restate_recalls(shard)) &&
+            shard->sweep.next == NULL && (!sweeps || rj_producers_restate(shard)) &&
+            (!sweeps || rj_shard_restate_recalls(shard)) &&
             (shard->number != 0 || (sweeps ? restate_catalog(shard) : record_trim(shard)));
         shard->sweep.end = rj_shard_written_end(shard);
     }
