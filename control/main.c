@@ -28,8 +28,8 @@ static int check_or_serve(struct rj_launch *launch, const struct rj_config *conf
         return EXIT_FAILURE;
     }
     if (rj_plan_make(config, &launch->host, &plan) != RJ_OK ||
-        rj_store_dir_check(config) != RJ_OK || rj_accounts_check(config) != RJ_OK ||
-        rj_tls_load(config, &plan.dataplane.tls) != RJ_OK) {
+        rj_store_dir_check(config) != RJ_OK || rj_plugins_load(launch->plugins, config) != RJ_OK ||
+        rj_accounts_check(config) != RJ_OK || rj_tls_load(config, &plan.dataplane.tls) != RJ_OK) {
         return EXIT_USAGE;
     }
     if (action == RJ_ACTION_SERVE) {
@@ -39,6 +39,16 @@ static int check_or_serve(struct rj_launch *launch, const struct rj_config *conf
     rj_plan_put_summary(config, &plan, &text);
     rj_builder_printf(&text, "The configuration is valid.\n");
     return print(&text);
+}
+
+static int run_with_plugins(int argc, char **argv, const struct rj_config *config,
+                            enum rj_action action)
+{
+    static struct rj_plugins plugins;
+    struct rj_launch launch = {.argc = argc, .argv = argv, .plugins = &plugins};
+    int status = check_or_serve(&launch, config, action);
+    rj_plugins_fini(&plugins);
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -52,7 +62,7 @@ int main(int argc, char **argv)
     switch (action) {
     case RJ_ACTION_SERVE:
     case RJ_ACTION_CHECK:
-        return check_or_serve(&(struct rj_launch){.argc = argc, .argv = argv}, &config, action);
+        return run_with_plugins(argc, argv, &config, action);
     case RJ_ACTION_HELP:
         rj_builder_printf(&text, "%s", rj_options_help);
         break;

@@ -1,4 +1,5 @@
 control_deps = [dataplane, dependency('inih'), dependency('libmicrohttpd'), dependency('libsystemd')]
+control_deps += dependency('dl')
 control_sources = files(
     'accounts.c',
     'cluster/line.c',
@@ -14,6 +15,8 @@ control_sources = files(
     'config/table.c',
     'config/text.c',
     'config/value.c',
+    'hooks/bridge.c',
+    'hooks/plugins.c',
     'metrics/exposition.c',
     'metrics/http.c',
     'metrics/process.c',
@@ -37,3 +40,5 @@ control = declare_dependency(
     link_with: static_library('control', control_sources, dependencies: control_deps),
     dependencies: control_deps,
 )
+
+install_headers('hooks/ramjet_hook.h')

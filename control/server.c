@@ -9,6 +9,7 @@
 #include "control/accounts.h"
 #include "control/cluster/registrar.h"
 #include "control/config/live.h"
+#include "control/hooks/bridge.h"
 #include "control/metrics/http.h"
 #include "control/metrics/process.h"
 #include "control/options.h"
@@ -191,6 +192,7 @@ static void collect(void *context, struct rj_sample_sink *sink)
     rj_dataplane_collect(server->dataplane, sink);
     rj_access_collect(server->admin.access, sink);
     rj_registrar_collect(server->registrar, sink);
+    rj_plugins_collect(server->launch->plugins, sink);
 }
 
 /* The summary waits for the last line, since it repeats the operator's own names and paths, and one
@@ -287,6 +289,9 @@ static enum rj_err run_dataplane(struct server *server)
     }
     server->admin.access = rj_dataplane_access(server->dataplane);
     rj_live_config_join(server->live, rj_accounts_reloader(&server->admin));
+    if (server->launch->plugins->count > 0) {
+        rj_dataplane_add_hook(server->dataplane, rj_plugins_as_hook(server->launch->plugins));
+    }
     start_threads(server);
     err = serve_until_stopped(server);
     rj_registrar_destroy(server->registrar); /* First, so that no new client is sent here. */
@@ -302,6 +307,10 @@ static enum rj_err run_dataplane(struct server *server)
 
 static enum rj_err run_parts(struct server *server)
 {
+    if (rj_plugins_open(server->launch->plugins,
+                        server->plan->io_count + server->plan->store.shard_count) != RJ_OK) {
+        return RJ_ERR_INVALID;
+    }
     rj_manager_note_recovering();
     /* Recovery runs beside EAL's start, most of which is a sleep that measures the CPU's clock. */
     pthread_t recovery =

@@ -159,6 +159,11 @@ void rj_dataplane_destroy(struct rj_dataplane *dataplane)
     free(dataplane);
 }
 
+void rj_dataplane_add_hook(struct rj_dataplane *dataplane, struct rj_hook hook)
+{
+    rj_hooks_add(&dataplane->plant.hooks, hook);
+}
+
 void rj_dataplane_run_worker(struct rj_dataplane *dataplane)
 {
     rj_slow_lane_work(dataplane->plant.slow_lane);

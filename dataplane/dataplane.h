@@ -5,12 +5,16 @@
 
 struct rj_bulletin;
 struct rj_dataplane;
+struct rj_hook;
 
 /* Copies `settings` and borrows `store`. */
 RJ_MUST_USE enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
                                             struct rj_store *store, struct rj_dataplane **out);
 /* Every call of the two `run` functions has returned. */
 void rj_dataplane_destroy(struct rj_dataplane *dataplane);
+
+/* Before any core runs. It comes after the data plane's own hooks, such as that of accounts. */
+void rj_dataplane_add_hook(struct rj_dataplane *dataplane, struct rj_hook hook);
 
 /* The body of one core's thread. A core that cannot start reports why, stops the others and returns
  * the error. */

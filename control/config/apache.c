@@ -41,6 +41,8 @@ static const struct caveat {
     {"migrateAuthFromV1Enabled", NULL, "false", RJ_WARNING, ACCOUNTS},
     {"useTLS tls.enable", NULL, "false", RJ_ERROR,
      "the broker's connections to name servers would not be encrypted"},
+    {"tls.server.need.client.auth tls.server.authClient", NULL, NULL, RJ_WARNING,
+     "clients must show a certificate if, and only if, tls.server.trustCertPath is set"},
     {"configBlackList", NULL, NULL, RJ_WARNING,
      "remote tools can change the keys that `ramjetd --reference` marks so, and no path"},
     {"storePathCommitLog", NULL, NULL, RJ_WARNING,

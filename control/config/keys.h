@@ -198,17 +198,26 @@ enum rj_transport_kind {
       .word = "none")                                                                              \
     X(tls, certificate, PATH, "none",                                                              \
       "The broker's certificate and its chain, in PEM. SIGHUP reads the `tls` files again.",       \
-      .word = "none")                                                                              \
+      .word = "none",                                                                              \
+      .apache = "tls.server.certPath")                                                             \
     X(tls, key, PATH, "auto",                                                                      \
       "Its private key, in PEM, with no passphrase. `auto` looks in the certificate's file.",      \
-      .word = "auto")                                                                              \
+      .word = "auto",                                                                              \
+      .apache = "tls.server.keyPath")                                                              \
     X(tls, client_authority, PATH, "none",                                                         \
       "Certificates in PEM. A TLS client must then show a certificate that one of them issued.",   \
-      .word = "none")                                                                              \
+      .word = "none",                                                                              \
+      .apache = "tls.server.trustCertPath")                                                        \
     X(tls, mode, CHOICE, "auto",                                                                   \
       "Whether clients must use TLS. `optional` serves both kinds on one port. `auto` is "         \
       "`required` if there is a certificate, and otherwise `off`.",                                \
-      RJ_TLS_CHOICES)                                                                              \
+      RJ_TLS_CHOICES,                                                                              \
+      .apache = "tls.server.mode",                                                                 \
+      .apache_words = "enforcing=required permissive=optional disabled=off")                       \
+    X(hooks, load, TEXT, "none",                                                                   \
+      "Shared objects that join the hook chain, with commas between. Each path may have a space "  \
+      "and an argument after it.",                                                                 \
+      .word = "none")                                                                              \
     X(broker, name, NAME, "broker-a",                                                              \
       "The broker's name in routes.",                                                              \
       .apache = "brokerName")                                                                      \

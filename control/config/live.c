@@ -30,7 +30,11 @@ static void list(struct rj_config_service *service, struct rj_builder *out)
     struct rj_live_config *live = live_of(service);
     (void)pthread_mutex_lock(&live->lock);
     rj_config_put_values(&live->running, out);
-    rj_alias_put_values(&live->running, out);
+    live->trial = live->running;
+    if (rj_config_requires_accounts(&live->running)) {
+        live->trial.auth_mode = RJ_AUTH_REQUIRED; /* Apache's keys have no `auto`. */
+    }
+    rj_alias_put_values(&live->trial, out);
     (void)pthread_mutex_unlock(&live->lock);
     rj_builder_printf(out, "brokerId=0\nbrokerRole=ASYNC_MASTER\n");
 }

@@ -12,6 +12,7 @@
 #include "codec/rocketmq/command.h"
 #include "dataplane/access/permission.h"
 #include "dataplane/core/inbox.h"
+#include "dataplane/core/subject.h"
 #include "dataplane/core/timing.h"
 #include "dataplane/settings.h"
 #include "store/base/pool.h"
@@ -238,6 +239,9 @@ struct rj_protocol {
     /* On the I/O role, if accounts are required; NULL for a protocol that logs in once. Gives the
      * login that this request proves, or RJ_NOBODY with a refusal set. */
     rj_login (*identify)(struct rj_station *at, struct rj_request *req);
+    /* May be NULL. On the I/O role, after `decode`, and only if users' hooks are loaded: tells
+     * them every topic and group that the request names, and its body. */
+    void (*describe)(const struct rj_request *req, struct rj_subject *subject);
     /* The frame has moved to `frame`. */
     void (*rebase)(struct rj_request *req);
     /* Sets a reply that refuses the request for a reason that is not the protocol's own. */

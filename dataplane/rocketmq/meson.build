@@ -61,5 +61,6 @@ dataplane_sources += files(
     'search/found.c',
     'search/query.c',
     'search/view.c',
+    'subject.c',
     'table.c',
 )

@@ -127,6 +127,7 @@ const struct rj_protocol rj_remoting = {
     .measure = rj_frame_bytes,
     .decode = decode,
     .identify = rj_remoting_identify,
+    .describe = rj_remoting_describe,
     .rebase = rebase,
     .refuse = refuse,
     .peer_left = peer_left,

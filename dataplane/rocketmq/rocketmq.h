@@ -10,3 +10,4 @@ extern const struct rj_protocol rj_remoting;
 const struct rj_row *rj_remoting_row(unsigned number);
 
 void rj_remoting_list_clients(const struct rj_plant *plant, struct rj_census *census);
+void rj_remoting_describe(const struct rj_request *req, struct rj_subject *subject);

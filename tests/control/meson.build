@@ -21,3 +21,4 @@ foreach stem : [
 ]
     unit_tests += {'control' / stem: control_support}
 endforeach
+unit_tests += {'control/hooks/bridge': [control, plans]}

@@ -31,6 +31,8 @@ static void each_alias_sets_its_key_in_its_own_unit(void **state)
         {"metricsPromExporterHost=", "\nhttp.bind=127.0.0.1\n"},
         {"aclEnable=true", "\nauth.mode=required\n"},
         {"authorizationEnabled=TRUE", "\nauth.mode=required\n"},
+        {"tls.server.mode=enforcing", "\ntls.mode=required\n"},
+        {"tls.server.certPath=/a.pem", "\ntls.certificate=/a.pem\n"},
         {"brokerName=East", "\nbroker.name=East\n"},
         {"brokerClusterName=Shops", "\nbroker.cluster=Shops\n"},
         {"namesrvAddr=a\\:1;b:2", "\nbroker.nameservers=a:1;b:2\n"},
