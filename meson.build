@@ -37,12 +37,15 @@ subdir('store')
 subdir('dataplane')
 subdir('control')
 
-executable('ramjetd', 'control/main.c', dependencies: control, install: true)
+ramjetd = executable('ramjetd', 'control/main.c', dependencies: control, install: true)
 
 subdir('tools/libramjet')
 
 subdir('perf')
 executable('ramjet-perf', 'perf/load/main.c', dependencies: load, install: true)
+
+subdir('tools/hooks')
+subdir('tools/packaging')
 
 if get_option('tests')
     subdir('tests')
