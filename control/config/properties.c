@@ -17,8 +17,8 @@ static bool continues(struct rj_slice line)
     return backslashes % 2 == 1;
 }
 
-/* Puts the lines of the next entry into `text`, as one. */
-static bool join_lines(struct rj_properties_reader *reader)
+/* Puts the lines of the next entry into `text`, as one. It is empty at the end. */
+static struct rj_slice join_lines(struct rj_properties_reader *reader)
 {
     reader->text.len = 0;
     while (reader->rest.len > 0) {
@@ -37,7 +37,7 @@ static bool join_lines(struct rj_properties_reader *reader)
             break;
         }
     }
-    return reader->text.len > 0;
+    return rj_builder_slice(&reader->text);
 }
 
 /* Takes the digits of a \uXXXX. */
@@ -110,8 +110,8 @@ static void skip_any(struct rj_slice *rest, const char *set)
 
 bool rj_properties_reader_next(struct rj_properties_reader *reader)
 {
-    bool found = join_lines(reader);
-    struct rj_slice rest = rj_builder_slice(&reader->text);
+    struct rj_slice rest = join_lines(reader);
+    bool found = rest.len > 0;
     if (reader->text.failed) {
         reader->problem = "there is no memory to read it";
     } else if (found && memchr(rest.data, '\0', rest.len) != NULL) {

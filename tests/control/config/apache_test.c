@@ -70,8 +70,7 @@ static void the_file_may_be_saved_in_any_of_the_usual_ways(void **state)
 {
     (void)state;
     const char *const files[] = {
-        "\xef\xbb\xbf"
-        "brokerName=East\r\nfileReservedTime=48\r\nbrokerRole=ASYNC_MASTER\r\n",
+        "\ufeffbrokerName=East\r\nfileReservedTime=48\r\nbrokerRole=ASYNC_MASTER\r\n",
         "BROKERNAME=East\nfilereservedtime=48\nBROKERROLE=async_master",
         "\n\t brokerName \t=  East \xc2\xa0\n\n  fileReservedTime : 48  \n\n",
         "brokerName=\"East\" # Ours\nfileReservedTime=48\t# Hours",
