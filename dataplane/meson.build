@@ -11,6 +11,7 @@ subdir('access')
 subdir('io')
 subdir('dispatch')
 subdir('rocketmq')
+subdir('kafka')
 subdir('census')
 
 dataplane = declare_dependency(

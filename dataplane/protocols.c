@@ -1,9 +1,11 @@
 #include "dataplane/protocols.h"
 
+#include "dataplane/kafka/kafka.h"
 #include "dataplane/rocketmq/rocketmq.h"
 
 const struct rj_protocol *const rj_protocols[] = {
     &rj_remoting,
+    &rj_kafka_protocol,
     NULL,
 };
 
@@ -12,6 +14,7 @@ const struct rj_protocol *rj_protocol_of(enum rj_service service)
     static const struct rj_protocol *const by_service[] = {
         [RJ_SERVICE_NAMESERVER] = &rj_remoting,
         [RJ_SERVICE_BROKER] = &rj_remoting,
+        [RJ_SERVICE_KAFKA] = &rj_kafka_protocol,
     };
     return by_service[service];
 }

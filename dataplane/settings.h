@@ -22,7 +22,8 @@ struct rj_core_roles {
 
 enum rj_service {
     RJ_SERVICE_NAMESERVER,
-    RJ_SERVICE_BROKER
+    RJ_SERVICE_BROKER,
+    RJ_SERVICE_KAFKA,
 };
 
 struct rj_listener_settings {
@@ -51,6 +52,10 @@ struct rj_broker_settings {
     _Atomic uint64_t transaction_timeout_ms;
     _Atomic uint64_t transaction_check_interval_ms;
     _Atomic uint32_t transaction_max_checks;
+};
+
+struct rj_kafka_settings {
+    uint32_t default_partitions; /* Of a topic that Metadata creates. */
 };
 
 /* How remote tools reach the control plane's configuration, as `key=value` lines. Thread: the slow
@@ -86,6 +91,7 @@ struct rj_dataplane_settings {
 
     unsigned nameserver_count; /* With which the control plane registers the broker. */
     struct rj_broker_settings broker;
+    struct rj_kafka_settings kafka;
     struct rj_access_settings access;
     struct rj_config_service *config; /* Borrowed, or NULL. */
 };

@@ -6,7 +6,7 @@
 #include "store/os/report.h"
 
 /* The name server, the broker and its VIP port take the rest. */
-#define RJ_MAX_NAMED_LISTENERS (RJ_MAX_LISTENERS - 3)
+#define RJ_MAX_NAMED_LISTENERS (RJ_MAX_LISTENERS - 4)
 #define RJ_LISTENER_NAME_BYTES 33
 #define RJ_KEY_NAME_BYTES 64
 

@@ -174,6 +174,16 @@ enum rj_transport_kind {
       "The broker's port. It also listens two ports lower, for clients on the VIP channel.",       \
       .min = 3, .max = UINT16_MAX, .word = "off",                                                  \
       .apache = "listenPort")                                                                      \
+    X(kafka, port, NUMBER, "9092",                                                                 \
+      "The port for Kafka's clients.",                                                             \
+      .min = 1, .max = UINT16_MAX, .word = "off")                                                  \
+    X(kafka, advertise, ADDRESS, "auto",                                                           \
+      "The address of that port as clients should use it. `auto` is the IP of `net.advertise`. "   \
+      "The port defaults to `kafka.port`.",                                                        \
+      .word = "auto")                                                                              \
+    X(kafka, default_partitions, NUMBER, "1",                                                      \
+      "The partitions of a topic that a Kafka client's first use creates.",                        \
+      .min = 1, .max = 1024)                                                                       \
     X(http, port, NUMBER, "5557",                                                                  \
       "The port that serves `/metrics`.",                                                          \
       .min = 1, .max = UINT16_MAX, .word = "off",                                                  \
@@ -277,7 +287,8 @@ enum rj_transport_kind {
 #define RJ_LISTENER_KEYS(X)                                                                        \
     X(listener, service, CHOICE, "broker",                                                         \
       "What it serves. A further broker listener has no VIP port.",                                \
-      RJ_CHOICES([RJ_SERVICE_NAMESERVER] = "nameserver", [RJ_SERVICE_BROKER] = "broker"))          \
+      RJ_CHOICES([RJ_SERVICE_NAMESERVER] = "nameserver", [RJ_SERVICE_BROKER] = "broker",           \
+                 [RJ_SERVICE_KAFKA] = "kafka"))                                                    \
     X(listener, bind, IP, "auto",                                                                  \
       "Its address. `auto` is `net.bind`.",                                                        \
       .word = "auto")                                                                              \

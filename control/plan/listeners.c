@@ -68,6 +68,19 @@ static void add_builtin(const struct rj_config *config, struct wishes *wishes)
         wish.bind.port -= VIP_PORT_DISTANCE;
         wishes->items[wishes->count++] = wish;
     }
+    if (config->kafka_port != 0) {
+        wish.name = "kafka";
+        wish.service = RJ_SERVICE_KAFKA;
+        wish.bind = with_port(wishes->usual_ip, config->kafka_port);
+        wish.port_at = &config->at.kafka_port;
+        wish.advertise = config->kafka_advertise.ip_bytes != 0
+                             ? config->kafka_advertise
+                             : with_port(config->net_advertise, 0);
+        if (wish.advertise.port == 0) {
+            wish.advertise.port = wish.bind.port;
+        }
+        wishes->items[wishes->count++] = wish;
+    }
 }
 
 static enum rj_err add_named(const struct rj_listener_config *listener, struct wishes *wishes)
@@ -93,7 +106,7 @@ static enum rj_err add_named(const struct rj_listener_config *listener, struct w
         .port_at = &listener->at.port,
         .cpus_at = &listener->at.cores,
     };
-    if (wish->service == RJ_SERVICE_BROKER && wish->advertise.port == 0) {
+    if (wish->service != RJ_SERVICE_NAMESERVER && wish->advertise.port == 0) {
         wish->advertise.port = wish->bind.port;
     }
     return RJ_OK;
@@ -246,7 +259,7 @@ enum rj_err rj_plan_listeners(const struct rj_config *config, struct rj_plan *pl
         (void)snprintf(plan->listener_names[i], sizeof plan->listener_names[i], "%s", wish->name);
         listener->service = wish->service;
         listener->bind = wish->bind;
-        listener->broker = wish->service == RJ_SERVICE_BROKER
+        listener->broker = wish->service != RJ_SERVICE_NAMESERVER
                                ? wish->advertise
                                : route_for(wish, nearest_broker(&wishes, wish));
         listener->dpdk = dpdk && same_ip(&wish->bind, &port->address);

@@ -13,6 +13,7 @@ struct rj_plant {
     struct rj_access *access;
     struct rj_slow_lane *slow_lane;
     struct rj_rocketmq *rocketmq;
+    struct rj_kafka *kafka;
     struct rj_hooks hooks;
     struct rj_stopwatch *stopwatches; /* By I/O role. */
 

@@ -9,6 +9,7 @@
 #pragma once
 #include "codec/base/address.h"
 #include "codec/base/assert.h"
+#include "codec/kafka/frame.h"
 #include "codec/rocketmq/command.h"
 #include "dataplane/access/permission.h"
 #include "dataplane/core/inbox.h"
@@ -127,7 +128,10 @@ struct rj_request {
 
     struct rj_append append;
     _Alignas(8) uint8_t state[RJ_REQUEST_STATE_BYTES]; /* The processor's; see RJ_STATE. */
-    struct rj_command command;
+    union { /* The frame, as its protocol has decoded it. */
+        struct rj_command command;
+        struct rj_kafka_header kafka;
+    };
     rj_login login; /* Set only if accounts are required. */
 
     /* Not cleared between requests, and used only by those that wait. */

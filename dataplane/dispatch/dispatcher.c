@@ -141,6 +141,11 @@ static bool keep_frame(struct rj_dispatcher *dispatcher, struct rj_request *req)
     return true;
 }
 
+bool rj_dispatcher_keep_frame(struct rj_station *at, struct rj_request *req)
+{
+    return keep_frame(RJ_CONTAINER_OF(at, struct rj_dispatcher, station), req);
+}
+
 static enum rj_verdict refuse_for_memory(struct rj_station *at, struct rj_request *req)
 {
     req->peer->protocol->refuse(at, req, RJ_ERR_NO_MEMORY, "the broker is out of memory");
@@ -278,6 +283,10 @@ static unsigned run_woken(struct rj_dispatcher *dispatcher)
     struct rj_requests woken = TAILQ_HEAD_INITIALIZER(woken);
     for (struct rj_queue *queue; (queue = rj_shard_take_grown(at->shard)) != NULL;) {
         rj_waitlist_take_watchers(&dispatcher->parked, &queue->watchers, &woken);
+        for (queue->signals = false; queue->beacons.count > 0;) {
+            rj_beacon_flash(&at->plant->beacons, queue->beacons.items[--queue->beacons.count],
+                            at->plant->dispatcher_bells);
+        }
         if (queue->flashes) {
             queue->flashes = false;
             rj_beacon_flash(&at->plant->beacons, rj_beacon_of(rj_key_topic(queue->node.key)),

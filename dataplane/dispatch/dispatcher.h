@@ -18,6 +18,10 @@ uint64_t rj_dispatcher_deadline_ns(const struct rj_dispatcher *dispatcher);
 /* Takes a request from a thread that has no link to it. A NULL step ends the request. */
 void rj_dispatcher_post(struct rj_dispatcher *dispatcher, struct rj_request *req);
 
+/* On a dispatcher: copies the frame out of the receive buffer, so that it outlasts an append. False
+ * when there is no memory. */
+RJ_MUST_USE bool rj_dispatcher_keep_frame(struct rj_station *at, struct rj_request *req);
+
 /* The step of the request, with no row, by which an I/O role tells of a connection's end. */
 enum rj_verdict rj_dispatcher_farewell(struct rj_station *at, struct rj_request *req);
 

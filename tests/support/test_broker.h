@@ -12,6 +12,7 @@
 #define RJ_TEST_MAX_CORES 8
 #define RJ_TEST_NAMESERVER_PORT 9876
 #define RJ_TEST_BROKER_PORT 10911
+#define RJ_TEST_KAFKA_PORT 9092
 
 struct rj_test_thread {
     struct rj_transport *transport; /* NULL without an I/O role. */

@@ -37,6 +37,10 @@ class RamjetBroker(Broker):
     def http(self) -> Address:
         return Address(self.settings.get("http.bind", self.host), self._ports[4])
 
+    @property
+    def kafka(self) -> Address:
+        return Address(self.host, self._ports[5])
+
     def metrics(self) -> Metrics:
         return scrape(self.http)
 
@@ -47,6 +51,7 @@ class RamjetBroker(Broker):
             "net.bind": self.host,
             "nameserver.port": self.nameserver.port,
             "remoting.port": self.remoting.port,
+            "kafka.port": self.kafka.port,
             "http.port": self.http.port,
             "broker.name": self.name,
             "broker.cluster": self.cluster,

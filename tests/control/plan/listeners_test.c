@@ -23,12 +23,13 @@ static const char *listeners(const char *text)
 static void the_name_server_and_the_vip_port_advertise_the_main_port(void **state)
 {
     (void)state;
-    assert_string_equal(
-        listeners(""),
-        "ns 127.0.0.1:9876>*:10911;127.0.0.1:10911>*:10911;127.0.0.1:10909>*:10911;");
+    assert_string_equal(listeners(""),
+                        "ns 127.0.0.1:9876>*:10911;127.0.0.1:10911>*:10911;127.0.0.1:10909>*:10911;"
+                        "127.0.0.1:9092>*:9092;");
     assert_int_equal(plan.http.port, 5557);
     assert_string_equal(listeners("net.advertise=192.0.2.1\nremoting.port=12\nnameserver.port=off"),
-                        "127.0.0.1:12>192.0.2.1:12;127.0.0.1:10>192.0.2.1:12;");
+                        "127.0.0.1:12>192.0.2.1:12;127.0.0.1:10>192.0.2.1:12;"
+                        "127.0.0.1:9092>192.0.2.1:9092;");
     assert_contains(listeners("net.advertise=192.0.2.1:7"), "ns 127.0.0.1:9876>192.0.2.1:7;");
 }
 
@@ -40,8 +41,16 @@ static void a_named_listener_advertises_its_own_address(void **state)
     assert_contains(listeners("[listener.a]\nport=5\nbind=::1\nadvertise=192.0.2.2:6"),
                     ";[::1]:5>192.0.2.2:6;");
     assert_ok(make_plan("[listener.a]\nport=off"));
-    assert_int_equal(plan.dataplane.listener_count, 3);
+    assert_int_equal(plan.dataplane.listener_count, 4);
     assert_refused(make_plan("[listener.a]\nbind=::1"), "listener.a.port: is required");
+}
+
+static void kafka_listeners_advertise_their_own_ports(void **state)
+{
+    (void)state;
+    assert_contains(listeners("net.advertise=192.0.2.1:7"), ";127.0.0.1:9092>192.0.2.1:9092;");
+    assert_contains(listeners("kafka.advertise=192.0.2.2:8"), ";127.0.0.1:9092>192.0.2.2:8;");
+    assert_contains(listeners("[listener.k]\nservice=kafka\nport=5"), ";127.0.0.1:5>*:5;");
 }
 
 static void a_name_server_points_at_a_broker_that_its_clients_can_reach(void **state)
@@ -56,7 +65,7 @@ static void a_name_server_points_at_a_broker_that_its_clients_can_reach(void **s
     assert_contains(listeners(NAMESERVER "advertise=192.0.2.2\n"
                                          "[listener.b]\nport=5\nadvertise=192.0.2.2:6"),
                     "ns 127.0.0.1:4>192.0.2.2:6;");
-    assert_string_equal(listeners("remoting.port=off\n[listener.b]\nport=5"),
+    assert_string_equal(listeners("remoting.port=off\nkafka.port=off\n[listener.b]\nport=5"),
                         "ns 127.0.0.1:9876>*:5;127.0.0.1:5>*:5;");
     assert_refused(make_plan("remoting.port=off"), "no [listener.NAME] section serves the broker");
 }
@@ -66,7 +75,7 @@ static void a_listener_takes_the_io_roles_of_its_cpus(void **state)
     (void)state;
     assert_ok(make_plan("cores.io=4,2,4\n[listener.a]\nport=5\ncores=4"));
     assert_int_equal(plan.dataplane.listeners[0].io_mask, 7);
-    assert_int_equal(plan.dataplane.listeners[3].io_mask, 5);
+    assert_int_equal(plan.dataplane.listeners[4].io_mask, 5);
     assert_refused(make_plan("cores.io=4\ncores.dispatch=3\n[listener.a]\nport=5\ncores=3"),
                    "test.conf:5: listener.a.cores: CPU 3 has no I/O role");
 }
@@ -101,6 +110,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         fresh_test(the_name_server_and_the_vip_port_advertise_the_main_port),
         fresh_test(a_named_listener_advertises_its_own_address),
+        fresh_test(kafka_listeners_advertise_their_own_ports),
         fresh_test(a_name_server_points_at_a_broker_that_its_clients_can_reach),
         fresh_test(a_listener_takes_the_io_roles_of_its_cpus),
         fresh_test(nothing_listens_beyond_loopback_without_consent),

@@ -1,0 +1,5 @@
+/* Kafka's protocol, as the data plane sees it. */
+#pragma once
+#include "dataplane/core/request.h"
+
+extern const struct rj_protocol rj_kafka_protocol;

@@ -1,0 +1,24 @@
+/* The processor table of Kafka's protocol. A new request is its structs in codec/kafka/messages.h,
+ * a row here, and its processor. Every request but Produce runs RJ_ALONE. */
+#pragma once
+#include "dataplane/core/request.h"
+
+/* API, processor, the versions served, the dispatcher to start on, lane, flags, permission. */
+/* clang-format off */
+#define RJ_KAFKA_ROWS(X) \
+    X(PRODUCE,          produce,          3, 9,  anywhere,    FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(FETCH,            fetch,            4, 12, anywhere,    FAST, RJ_ROW_WAITS, RJ_NEEDS_INSIDE) \
+    X(LIST_OFFSETS,     list_offsets,     1, 6,  anywhere,    FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(INIT_PRODUCER_ID, init_producer,    0, 4,  anywhere,    FAST, 0,            RJ_NEEDS_ACCOUNT) \
+    X(API_VERSIONS,     api_versions,     0, 3,  anywhere,    FAST, 0,            RJ_NEEDS_NOTHING) \
+    X(METADATA,         metadata,         0, 9,  anywhere,    FAST, 0,            RJ_NEEDS_INSIDE)
+/* clang-format on */
+
+#define X(api, processor, ...) rj_step_fn rj_kafka_process_##processor;
+RJ_KAFKA_ROWS(X)
+#undef X
+
+/* By index from 0; NULL after the last. */
+const struct rj_row *rj_kafka_row(unsigned index);
+/* A request that is not served gets a row that says so. */
+const struct rj_row *rj_kafka_row_for(const struct rj_kafka_header *header);
