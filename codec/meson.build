@@ -58,6 +58,9 @@ codec_sources = files(
     'client/unique_key.c',
 )
 
+subdir('stomp')
+subdir('web')
+
 codec = declare_dependency(
     link_with: static_library(
         'codec',

@@ -5,6 +5,7 @@
 #include "dataplane/dpdk/port.h"
 #include "dataplane/net/admission.h"
 #include "dataplane/tls/layer.h"
+#include "dataplane/web/web.h"
 
 #define RJ_MAX_CORES 64
 #define RJ_MAX_LISTENERS 16
@@ -33,6 +34,7 @@ struct rj_listener_settings {
      * The port is always set. With no IP, it is the local one on which the client reached us. */
     struct rj_address broker;
     enum rj_tls_mode tls;
+    bool web;         /* Its service is carried by WebSocket and SockJS. */
     uint64_t io_mask; /* The I/O roles, by number, that serve it. */
     bool dpdk;        /* On the DPDK port, with every I/O role, and not on the kernel. */
 };
@@ -79,6 +81,7 @@ struct rj_dataplane_settings {
     struct rj_listener_settings listeners[RJ_MAX_LISTENERS];
     struct rj_port_settings port; /* Zeroed without DPDK. */
     struct rj_tls_identity *tls;  /* Borrowed. It may be NULL if no listener has TLS. */
+    struct rj_web_settings web;
     struct rj_admission_settings admission;
     _Atomic uint64_t idle_timeout_ms; /* 0 for never. */
     uint32_t send_buffer_bytes;

@@ -1,5 +1,7 @@
 #include "codec/base/utf8.h"
 
+#include "codec/base/endian.h"
+
 size_t rj_utf8_read(struct rj_slice text, uint32_t *point)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
@@ -21,6 +23,18 @@ size_t rj_utf8_read(struct rj_slice text, uint32_t *point)
     }
     bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
     return *point >= least[bytes] && *point <= 0x10ffff && !surrogate ? bytes : 0;
+}
+
+size_t rj_utf8_valid_bytes(struct rj_slice text)
+{
+    size_t at = 0;
+    uint32_t point = 0;
+    for (size_t bytes = 1; at < text.len && bytes > 0; at += bytes) {
+        bool plain = text.len - at >= 8 &&
+                     (rj_load_le64(text.data + at) & UINT64_C(0x8080808080808080)) == 0;
+        bytes = plain ? 8 : rj_utf8_read(rj_slice_after(text, at), &point);
+    }
+    return at;
 }
 
 uint8_t *rj_utf8_write(uint8_t *to, uint32_t point)

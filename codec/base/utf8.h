@@ -8,5 +8,8 @@
  * one that is cut short, overlong, a surrogate or above U+10FFFF. */
 size_t rj_utf8_read(struct rj_slice text, uint32_t *point);
 
+/* The size of the longest start of `text` that is valid. */
+size_t rj_utf8_valid_bytes(struct rj_slice text);
+
 /* Writes up to RJ_UTF8_MAX_BYTES, and returns their end. */
 uint8_t *rj_utf8_write(uint8_t *to, uint32_t point);

@@ -20,6 +20,7 @@ struct rj_plant {
     unsigned io_count;
     unsigned dispatcher_count;
     struct rj_io *ios[RJ_MAX_CORES];
+    struct rj_web *webs[RJ_MAX_CORES]; /* The I/O roles' own. */
     struct rj_dispatcher *dispatchers[RJ_MAX_CORES];
     struct rj_doorbell bells[RJ_MAX_CORES]; /* By core. */
     struct rj_doorbell *io_bells[RJ_MAX_CORES];

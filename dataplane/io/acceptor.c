@@ -39,11 +39,27 @@ static void turn_away(struct rj_io *io, const struct rj_incoming *incoming,
     transport->reject(transport, incoming);
 }
 
+void rj_acceptor_on_web_stream(void *context, const struct rj_incoming *incoming)
+{
+    struct rj_io *io = context;
+    (void)!rj_connection_open(io, rj_web_transport(io->web), incoming);
+}
+
+static enum rj_err open_on_layers(struct rj_io *io, const struct rj_incoming *incoming)
+{
+    const struct rj_listener_settings *listener =
+        &io->plant->settings.listeners[incoming->listener];
+    struct rj_transport *transport =
+        listener->tls != RJ_TLS_OFF ? io->tls : rj_io_transport_of(io, incoming->listener);
+    return listener->web ? rj_web_take(io->web, transport, incoming)
+                         : rj_connection_open(io, transport, incoming);
+}
+
 static void adopt(struct rj_io *io, const struct rj_incoming *incoming)
 {
     if (rj_station_is_stopping(&io->station)) {
         turn_away(io, incoming, RJ_CLOSE_STOPPING);
-    } else if (rj_connection_open(io, incoming) == RJ_OK) {
+    } else if (open_on_layers(io, incoming) == RJ_OK) {
         return;
     }
     rj_admission_leave(io->plant->admission, &incoming->remote);

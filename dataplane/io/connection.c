@@ -19,12 +19,11 @@
 
 static const struct rj_stream_events events;
 
-enum rj_err rj_connection_open(struct rj_io *io, const struct rj_incoming *incoming)
+enum rj_err rj_connection_open(struct rj_io *io, struct rj_transport *transport,
+                               const struct rj_incoming *incoming)
 {
     const struct rj_listener_settings *listener =
         &io->plant->settings.listeners[incoming->listener];
-    struct rj_transport *transport =
-        listener->tls != RJ_TLS_OFF ? io->tls : rj_io_transport_of(io, incoming->listener);
     struct rj_connection *conn = aligned_alloc(RJ_CACHE_LINE_BYTES, sizeof *conn);
     if (conn != NULL) {
         *conn = (struct rj_connection){

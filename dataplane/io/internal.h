@@ -73,6 +73,7 @@ struct rj_io {
     struct rj_transport *dpdk; /* Or NULL. */
     struct rj_transport *tls;  /* Or NULL. It lies on those two. */
     struct rj_tls_listener below_tls[RJ_MAX_LISTENERS];
+    struct rj_web *web;
     struct rj_inbox newcomers;
     unsigned next_io[RJ_MAX_LISTENERS]; /* To which a listener deals its next connection. */
     uint64_t serial;
@@ -119,10 +120,12 @@ static inline bool rj_io_has_credit(const struct rj_io *io)
 /* acceptor.c */
 RJ_MUST_USE enum rj_err rj_acceptor_listen(struct rj_io *io);
 void rj_acceptor_on_incoming(void *context, const struct rj_incoming *incoming);
+void rj_acceptor_on_web_stream(void *context, const struct rj_incoming *incoming);
 unsigned rj_acceptor_step(struct rj_io *io);
 
 /* connection.c */
-RJ_MUST_USE enum rj_err rj_connection_open(struct rj_io *io, const struct rj_incoming *incoming);
+RJ_MUST_USE enum rj_err rj_connection_open(struct rj_io *io, struct rj_transport *transport,
+                                           const struct rj_incoming *incoming);
 void rj_connection_close(struct rj_connection *conn, enum rj_close_reason reason);
 void rj_connection_destroy(struct rj_connection *conn);
 struct rj_connection *rj_connection_find(const struct rj_io *io, uint64_t peer_id);

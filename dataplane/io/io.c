@@ -21,6 +21,26 @@ static uint32_t max_calls(const struct rj_plant *plant)
     return plant->settings.max_requests / 8 / plant->io_count;
 }
 
+static enum rj_err create_web(struct rj_io *io)
+{
+    struct rj_plant *plant = io->plant;
+    struct rj_web_host host = {
+        .settings = &plant->settings.web,
+        .webs = plant->webs,
+        .count = plant->io_count,
+        .number = io->station.number,
+        .seed = io->station.catalog->by_id.seed,
+        .bell = io->newcomers.bell,
+        .pool = io->station.pool,
+        .admission = plant->admission,
+        .offer = rj_acceptor_on_web_stream,
+        .context = io,
+    };
+    enum rj_err err = rj_web_create(&host, &io->web);
+    plant->webs[host.number] = io->web;
+    return err;
+}
+
 enum rj_err rj_io_create(struct rj_plant *plant, unsigned number, struct rj_io **out)
 {
     struct rj_io *io = aligned_alloc(RJ_CACHE_LINE_BYTES, sizeof *io);
@@ -39,7 +59,7 @@ enum rj_err rj_io_create(struct rj_plant *plant, unsigned number, struct rj_io *
     io->requests = rj_region_map(requests_bytes(io), true);
     if (io->requests == NULL || io->free_requests == NULL ||
         rj_station_init(&io->station, plant, number, plant->settings.io_pool_bytes) != RJ_OK ||
-        rj_calls_create(max_calls(plant), &io->calls) != RJ_OK) {
+        rj_calls_create(max_calls(plant), &io->calls) != RJ_OK || create_web(io) != RJ_OK) {
         rj_io_destroy(io);
         return RJ_ERR_NO_MEMORY;
     }
@@ -49,6 +69,7 @@ enum rj_err rj_io_create(struct rj_plant *plant, unsigned number, struct rj_io *
 
 void rj_io_abandon(struct rj_io *io)
 {
+    rj_web_abandon(io->web);
     for (uint32_t i = 0; i < io->used_count; i++) {
         rj_request_clear(&io->requests[i]);
     }
@@ -65,6 +86,7 @@ void rj_io_destroy(struct rj_io *io)
     if (io->tls != NULL) {
         io->tls->destroy(io->tls);
     }
+    rj_web_destroy(io->web);
     rj_calls_destroy(io->calls);
     rj_station_fini(&io->station);
     if (io->requests != NULL) {
@@ -136,6 +158,7 @@ static uint64_t inspect_due_ns(const struct rj_io *io)
 static void start_draining(struct rj_io *io)
 {
     io->give_up_ns = io->station.now.mono_ns + DRAIN_NS;
+    rj_web_stop(io->web);
     io->transport->stop_listening(io->transport);
     if (io->dpdk != NULL) {
         io->dpdk->stop_listening(io->dpdk);
@@ -161,6 +184,8 @@ unsigned rj_io_begin_turn(struct rj_io *io, struct rj_time now)
     if (io->tls != NULL) {
         work += io->tls->step(io->tls, now.mono_ns);
     }
+    struct rj_transport *web = rj_web_transport(io->web);
+    work += web->step(web, now.mono_ns);
     for (struct rj_call call; rj_calls_take_due(io->calls, now.mono_ns, &call); work++) {
         rj_outlet_end_call(io, call.context.pointer, RJ_ERR_TIMEOUT);
     }
@@ -221,6 +246,8 @@ uint64_t rj_io_prepare_sleep(struct rj_io *io, struct rj_time now)
     if (io->tls != NULL) {
         deadline_ns = rj_min(deadline_ns, io->tls->prepare_sleep(io->tls, now.mono_ns));
     }
+    struct rj_transport *web = rj_web_transport(io->web);
+    deadline_ns = rj_min(deadline_ns, web->prepare_sleep(web, now.mono_ns));
     if (io->connections.first != NULL) {
         deadline_ns = rj_min(deadline_ns, inspect_due_ns(io));
     }
@@ -231,7 +258,8 @@ bool rj_io_has_stopped(const struct rj_io *io)
 {
     /* A connection that has closed is kept until its last request is over. */
     bool served = io->connections.first == NULL || io->station.now.mono_ns >= io->give_up_ns;
-    return rj_io_is_draining(io) && served && io->open_count == 0 && io->lent_inputs == 0;
+    return rj_io_is_draining(io) && served && io->open_count == 0 && io->lent_inputs == 0 &&
+           rj_web_is_empty(io->web);
 }
 
 void rj_io_finish(struct rj_io *io)

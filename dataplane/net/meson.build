@@ -1,5 +1,6 @@
 dataplane_sources += files(
     'admission.c',
+    'derived_input.c',
     'output.c',
     'uring.c',
     'uring_buffers.c',

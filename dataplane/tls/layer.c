@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "codec/base/builder.h"
+#include "dataplane/net/derived_input.h"
 #include "dataplane/tls/identity.h"
 #include "store/os/report.h"
 
@@ -63,13 +64,6 @@ struct session {
     struct sessions *line; /* Or NULL. */
     TAILQ_ENTRY(session) link;
     uint64_t close_at_ns;
-};
-
-/* Lies at the start of a block, followed by its bytes. It keeps the receive buffer that they came
- * in, so that running out of those still slows the senders. */
-struct plaintext {
-    struct rj_input input;
-    struct rj_input *source;
 };
 
 static void line_up(struct session *session, struct sessions *line)
@@ -216,32 +210,15 @@ static void on_sent(struct rj_stream *wire, size_t bytes)
 
 /* --- Input --- */
 
-static void recycle_plaintext(struct rj_input *input)
-{
-    struct plaintext *plaintext = RJ_CONTAINER_OF(input, struct plaintext, input);
-    if (plaintext->source != NULL) {
-        rj_input_release(plaintext->source);
-    }
-    rj_block_release(RJ_CONTAINER_OF(plaintext, struct rj_block, data));
-}
-
-/* Decrypts the feed, and hands it on. Takes `source`, in which the feed lies, unless it is NULL. */
+/* Decrypts the feed, and hands it on. `source` is the input in which it lies, or NULL. */
 static void unseal(struct session *session, struct rj_input *source)
 {
     size_t room = session->carried_bytes + session->feed.len + 1;
-    struct rj_block *block =
-        rj_pool_overdraw(session->layer->plaintexts, sizeof(struct plaintext) + room);
-    if (block == NULL) {
-        if (source != NULL) {
-            rj_input_release(source);
-        }
+    struct rj_input *input = rj_input_derive(session->layer->plaintexts, room, source);
+    if (input == NULL) {
         fail(session, "out of memory");
         return;
     }
-    struct plaintext *plaintext = (struct plaintext *)(void *)block->data;
-    *plaintext = (struct plaintext){
-        {.data = (uint8_t *)(plaintext + 1), .holders = 1, .recycle = recycle_plaintext}, source};
-    struct rj_input *input = &plaintext->input;
     size_t unfinished_bytes = room;
     for (size_t bytes = 0;
          SSL_read_ex(session->ssl, input->data + input->bytes, room - input->bytes, &bytes) == 1;) {
@@ -328,6 +305,7 @@ static void on_received(struct rj_stream *wire, struct rj_input *input)
         session->feed = bytes;
         ERR_clear_error();
         unseal(session, input);
+        rj_input_release(input);
     } else if (session->stage == PLAIN) {
         session->stream->events->received(session->stream, input);
     } else {

@@ -30,3 +30,4 @@ foreach stem : [
 endforeach
 unit_tests += {'codec/client/calls': codec}
 unit_tests += {'codec/client/enrolment': codec}
+unit_tests += {'codec/web/origin': codec}

@@ -6,6 +6,7 @@ fuzz_targets = {
     'packet': tcp_host,
     'record': codec,
     'sql': codec,
+    'web': web_rig,
     'text': [control, test_support],
 }
 

@@ -1,0 +1,1 @@
+codec_sources += files('extent.c', 'text_frame.c')

@@ -1,0 +1,1 @@
+codec_sources += files('http.c', 'origin.c', 'sockjs.c')

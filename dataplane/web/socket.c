@@ -1,0 +1,319 @@
+/* A WebSocket (RFC 6455). Its payloads are one byte stream, or SockJS messages. Each STOMP frame
+ * leaves as one message, which is text if it can be. */
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <wslay/wslay.h>
+
+#include "codec/base/utf8.h"
+#include "codec/web/origin.h"
+#include "dataplane/web/internal.h"
+#include "store/os/report.h"
+
+#define KEY_BYTES 24
+#define KEY_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+#define MAX_CONTROL_BYTES 125
+
+struct rj_socket {
+    struct rj_channel channel;
+    struct rj_web_line *line;
+    wslay_frame_context_ptr frames;
+    struct rj_slice feed;
+    uint64_t frame_left_bytes; /* Of the one that is being received. */
+    uint16_t close_code;
+    bool is_sockjs;
+    bool in_message;
+    bool wire_paused;
+    bool wire_broken;
+    bool broken; /* Nothing more is read. */
+    uint8_t ping_bytes;
+    uint8_t ping[MAX_CONTROL_BYTES];
+};
+
+static ssize_t read_feed(uint8_t *to, size_t room, int flags, void *context)
+{
+    (void)flags;
+    struct rj_socket *socket = context;
+    size_t bytes = rj_min(room, socket->feed.len);
+    (void)rj_slice_copy(to, rj_slice_of(socket->feed.data, bytes));
+    socket->feed = rj_slice_after(socket->feed, bytes);
+    return bytes > 0 ? (ssize_t)bytes : -1;
+}
+
+static ssize_t write_line(const uint8_t *data, size_t bytes, int flags, void *context)
+{
+    (void)flags;
+    rj_web_line_write(((struct rj_socket *)context)->line, rj_slice_of(data, bytes));
+    return (ssize_t)bytes;
+}
+
+static void send_frame(struct rj_socket *socket, uint8_t opcode, struct rj_slice payload)
+{
+    struct wslay_frame_iocb frame = {
+        .fin = 1,
+        .opcode = opcode,
+        .payload_length = payload.len,
+        .data = payload.data,
+        .data_length = payload.len,
+    };
+    (void)wslay_frame_send(socket->frames, &frame);
+}
+
+static void send_output(struct rj_socket *socket)
+{
+    struct rj_channel *channel = &socket->channel;
+    while (socket->line->wire.output.bytes < RJ_WEB_WINDOW_BYTES && !socket->wire_broken) {
+        struct rj_slice frame =
+            socket->is_sockjs ? rj_channel_take_sockjs(channel) : rj_channel_peek(channel);
+        if (frame.len == 0) {
+            return;
+        }
+        bool is_text = socket->is_sockjs || rj_utf8_valid_bytes(frame) == frame.len;
+        send_frame(socket, is_text ? WSLAY_TEXT_FRAME : WSLAY_BINARY_FRAME, frame);
+        if (!socket->is_sockjs) {
+            rj_channel_consume(channel, frame.len);
+        }
+    }
+}
+
+static void serve(struct rj_channel *channel)
+{
+    struct rj_socket *socket = RJ_CONTAINER_OF(channel, struct rj_socket, channel);
+    struct rj_web_line *line = socket->line;
+    if (line->stage != RJ_LINE_SOCKET) {
+        return;
+    }
+    if (channel->closed) {
+        uint8_t code[2];
+        rj_store_be16(code, socket->close_code);
+        if (socket->is_sockjs) {
+            send_frame(socket, WSLAY_TEXT_FRAME, RJ_SOCKJS_CLOSE);
+        }
+        send_frame(socket, WSLAY_CONNECTION_CLOSE, rj_slice_of(code, sizeof code));
+        rj_web_line_part(line);
+        if (socket->wire_broken) {
+            rj_web_line_close(line);
+        }
+        return;
+    }
+    if (socket->wire_paused != channel->paused) {
+        socket->wire_paused = channel->paused;
+        (channel->paused ? line->below->pause : line->below->resume)(line->below, &line->wire);
+    }
+    send_output(socket);
+}
+
+static void fail(struct rj_socket *socket, uint16_t code, const char *why)
+{
+    char text[RJ_ADDRESS_TEXT_BYTES];
+    rj_report(RJ_WARNING, "closing the WebSocket from %s: %s",
+              rj_address_format(&socket->line->incoming.remote, text), why);
+    socket->broken = true;
+    socket->close_code = code;
+}
+
+static void take_control(struct rj_socket *socket, uint8_t opcode, struct rj_slice piece)
+{
+    (void)rj_slice_copy(socket->ping + socket->ping_bytes, piece);
+    socket->ping_bytes += (uint8_t)piece.len;
+    if (socket->frame_left_bytes > 0) {
+        return;
+    }
+    /* A peer that does not read is owed only its last pong. */
+    if (opcode == WSLAY_PING && socket->line->wire.output.bytes < 2 * RJ_WEB_WINDOW_BYTES) {
+        send_frame(socket, WSLAY_PONG, rj_slice_of(socket->ping, socket->ping_bytes));
+    }
+    socket->ping_bytes = 0;
+    socket->broken = opcode == WSLAY_CONNECTION_CLOSE;
+}
+
+static void take_sockjs(struct rj_socket *socket, struct rj_slice piece, struct rj_input *input)
+{
+    struct rj_web_line *line = socket->line;
+    if (rj_web_gathered(line->gathered).len + piece.len + socket->frame_left_bytes >
+        RJ_WEB_MAX_MESSAGE_BYTES) {
+        fail(socket, WSLAY_CODE_MESSAGE_TOO_BIG, "a SockJS message is over 8 MiB");
+    } else if (!rj_web_gather(line->web, &line->gathered, piece)) {
+        fail(socket, WSLAY_CODE_INTERNAL_SERVER_ERROR, "the broker is short of memory");
+    } else if (!socket->in_message) {
+        struct rj_slice json = rj_web_gathered(line->gathered);
+        if (json.len > 0 && rj_channel_deliver_json(&socket->channel, json, input) != RJ_OK) {
+            fail(socket, WSLAY_CODE_INVALID_FRAME_PAYLOAD_DATA,
+                 "a SockJS message is not a JSON array of strings");
+        }
+        rj_block_release(line->gathered);
+        line->gathered = NULL;
+    }
+}
+
+/* What wslay leaves to its caller. */
+static bool is_in_order(const struct rj_socket *socket, const struct wslay_frame_iocb *frame)
+{
+    switch (frame->mask && frame->rsv == 0 ? frame->opcode : UINT8_MAX) {
+    case WSLAY_CONTINUATION_FRAME:
+        return socket->in_message;
+    case WSLAY_TEXT_FRAME:
+    case WSLAY_BINARY_FRAME:
+        return !socket->in_message;
+    case WSLAY_CONNECTION_CLOSE:
+    case WSLAY_PING:
+    case WSLAY_PONG:
+        return true;
+    default:
+        return false;
+    }
+}
+
+void rj_socket_read(struct rj_web_line *line, struct rj_input *input, struct rj_slice bytes)
+{
+    struct rj_socket *socket = line->socket;
+    /* wslay unmasks in a buffer of its own, and payloads go back where their frames were. */
+    uint8_t *payloads_end = input->data;
+    struct wslay_frame_iocb frame;
+    socket->feed = bytes;
+    for (ssize_t result; !socket->broken && (result = wslay_frame_recv(socket->frames, &frame)) !=
+                                                WSLAY_ERR_WANT_READ;) {
+        bool begins = socket->frame_left_bytes == 0;
+        if (result < 0 || (begins && !is_in_order(socket, &frame))) {
+            fail(socket, WSLAY_CODE_PROTOCOL_ERROR, "a frame breaks the rules of RFC 6455");
+            break;
+        }
+        struct rj_slice piece = rj_slice_of(frame.data, frame.data_length);
+        socket->frame_left_bytes =
+            (begins ? frame.payload_length : socket->frame_left_bytes) - piece.len;
+        if (wslay_is_ctrl_frame(frame.opcode)) {
+            take_control(socket, frame.opcode, piece);
+            continue;
+        }
+        socket->in_message = !frame.fin || socket->frame_left_bytes > 0;
+        if (socket->is_sockjs) {
+            take_sockjs(socket, piece, input);
+        } else {
+            payloads_end = rj_slice_copy(payloads_end, piece);
+        }
+    }
+    input->bytes = (uint32_t)(payloads_end - input->data);
+    rj_channel_deliver(&socket->channel, input);
+    if (socket->broken) {
+        rj_channel_end(&socket->channel, RJ_OK);
+    }
+}
+
+void rj_socket_on_sent(struct rj_web_line *line)
+{
+    if (line->socket->channel.stream->output.bytes > 0) {
+        rj_channel_stir(&line->socket->channel);
+    }
+}
+
+void rj_socket_on_ended(struct rj_web_line *line, enum rj_err err)
+{
+    line->socket->wire_broken |= err != RJ_OK;
+    rj_channel_end(&line->socket->channel, err);
+}
+
+void rj_socket_send_heartbeat(struct rj_web_line *line)
+{
+    line->deadline_ns = line->web->now_ns + RJ_SOCKJS_HEARTBEAT_NS;
+    if (line->socket->is_sockjs && line->wire.output.bytes == 0) {
+        send_frame(line->socket, WSLAY_TEXT_FRAME, RJ_SOCKJS_HEARTBEAT);
+    }
+}
+
+static void free_socket(struct rj_socket *socket)
+{
+    if (socket != NULL) {
+        wslay_frame_context_free(socket->frames);
+        free(socket);
+    }
+}
+
+void rj_socket_destroy(struct rj_web_line *line)
+{
+    rj_channel_release(&line->socket->channel);
+    free_socket(line->socket);
+}
+
+/* The newest that is offered, or NULL. */
+static const char *subprotocol_for(struct rj_slice offered)
+{
+    static const char *const names[] = {"v12.stomp", "v11.stomp", "v10.stomp"};
+    for (size_t i = 0; i < RJ_COUNT_OF(names); i++) {
+        if (rj_web_list_has(offered, rj_slice_of_text(names[i]))) {
+            return names[i];
+        }
+    }
+    return NULL;
+}
+
+static void accept_opening(struct rj_web_line *line, struct rj_slice key, const char *subprotocol)
+{
+    uint8_t text[KEY_BYTES + sizeof KEY_SUFFIX - 1];
+    uint8_t digest[SHA_DIGEST_LENGTH];
+    uint8_t proof[2 * SHA_DIGEST_LENGTH];
+    (void)rj_slice_copy(rj_slice_copy(text, key), RJ_LITERAL(KEY_SUFFIX));
+    (void)EVP_EncodeBlock(proof, SHA1(text, sizeof text, digest), sizeof digest);
+
+    uint8_t memory[256];
+    struct rj_builder out = rj_builder_over(memory, sizeof memory);
+    rj_builder_printf(&out,
+                      "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n"
+                      "Connection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n",
+                      proof);
+    if (subprotocol != NULL) {
+        rj_builder_printf(&out, "Sec-WebSocket-Protocol: %s\r\n", subprotocol);
+    }
+    rj_builder_put(&out, RJ_LITERAL("\r\n"));
+    rj_web_line_write(line, rj_builder_slice(&out));
+}
+
+static struct rj_socket *create_socket(struct rj_web_line *line)
+{
+    static const struct wslay_frame_callbacks callbacks = {write_line, read_feed, NULL};
+    struct rj_socket *socket = malloc(sizeof *socket);
+    if (socket == NULL) {
+        return NULL;
+    }
+    *socket = (struct rj_socket){
+        .channel = {.web = line->web, .serve = serve},
+        .line = line,
+        .close_code = WSLAY_CODE_NORMAL_CLOSURE,
+        .is_sockjs = line->endpoint == RJ_SOCKJS_SOCKET,
+    };
+    if (wslay_frame_context_init(&socket->frames, &callbacks, socket) != 0 || line->web->stopping ||
+        !rj_channel_open(&socket->channel, &line->incoming)) {
+        free_socket(socket);
+        return NULL;
+    }
+    return socket;
+}
+
+unsigned rj_socket_open(struct rj_web_line *line, const struct rj_http_request *request,
+                        const char **problem)
+{
+    const char *subprotocol = subprotocol_for(request->websocket_protocol);
+    if (!rj_web_list_has(request->upgrade, RJ_LITERAL("websocket")) ||
+        !rj_slice_equal(request->websocket_version, RJ_LITERAL("13"))) {
+        *problem = "this is a WebSocket, of version 13";
+        return 426;
+    }
+    if (request->websocket_key.len != KEY_BYTES || request->body.stage != RJ_HTTP_BODY_OVER) {
+        *problem = "a WebSocket's opening has a Sec-WebSocket-Key of 24 characters, and no body";
+        return 400;
+    }
+    if (subprotocol == NULL && request->websocket_protocol.len > 0) {
+        *problem = "the subprotocols here are v12.stomp, v11.stomp and v10.stomp";
+        return 400;
+    }
+    if ((line->socket = create_socket(line)) == NULL) {
+        *problem = "the broker is stopping, or short of memory";
+        return 503;
+    }
+    line->stage = RJ_LINE_SOCKET;
+    line->deadline_ns = line->web->now_ns + RJ_SOCKJS_HEARTBEAT_NS;
+    accept_opening(line, request->websocket_key, subprotocol);
+    if (line->socket->is_sockjs) {
+        send_frame(line->socket, WSLAY_TEXT_FRAME, RJ_SOCKJS_OPEN);
+    }
+    return 0;
+}
