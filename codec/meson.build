@@ -1,5 +1,5 @@
 codec_deps = [dependency('libisal'), dependency('jansson'), dependency('zlib')]
-codec_deps += [dependency('liblz4'), dependency('libzstd'), dependency('snappy'), dependency('libcrypto')]
+codec_deps += [dependency('liblz4'), dependency('libzstd'), dependency('snappy'), dependency('openssl', version: '>=3.0')]
 codec_sources = files(
     'base/address.c',
     'base/assert.c',
@@ -55,6 +55,7 @@ codec_sources = files(
     'client/frames.c',
     'client/request.c',
     'client/routing.c',
+    'client/tls.c',
     'client/unique_key.c',
 )
 

@@ -26,4 +26,6 @@ load = declare_dependency(
     dependencies: load_deps,
 )
 
+executable('producer-bench', 'producer/main.c', dependencies: libramjet)
+
 subdir('micro')

@@ -22,6 +22,14 @@ static inline void rj_frames_fill(struct rj_frames *frames, size_t bytes)
     frames->end += bytes;
 }
 
+/* For an owner that passes the bytes on uncut. */
+static inline struct rj_slice rj_frames_take_all(struct rj_frames *frames)
+{
+    struct rj_slice all = rj_slice_after(rj_slice_of(frames->data, frames->end), frames->start);
+    frames->start = frames->end;
+    return all;
+}
+
 /* Takes the next frame. RJ_ERR_WAIT until one is whole; any other error is the end of the stream.
  */
 RJ_MUST_USE enum rj_err rj_frames_next(struct rj_frames *frames, struct rj_command *out);

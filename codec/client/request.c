@@ -106,8 +106,9 @@ size_t rj_ask_encode(struct rj_builder *out, const struct rj_voice *voice, const
     }
     size_t mark = voice->credentials != NULL ? rj_signature_reserve(&enc, voice->credentials) : 0;
     if (rj_encoder_end_before(&enc, ask->body.len) != RJ_OK ||
-        (mark != 0 && rj_signature_fill(voice->credentials, out->data + enc.frame_at,
-                                        out->len - enc.frame_at, mark, ask->body) != RJ_OK)) {
+        (mark != 0 && (ask->body.data != NULL || ask->body.len == 0) &&
+         rj_signature_fill(voice->credentials, out->data + enc.frame_at, out->len - enc.frame_at,
+                           mark, ask->body) != RJ_OK)) {
         out->failed = true;
     }
     return mark;

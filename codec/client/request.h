@@ -36,8 +36,8 @@ void rj_ask_init(struct rj_ask *ask, int32_t code, const struct rj_request_field
 /* The field of that name, which must be there. */
 struct rj_request_field *rj_ask_field(struct rj_ask *ask, const char *name);
 
-/* Adds a frame up to its body, which the caller sends after it. It looks at the body's bytes only
- * to sign them. Errors stay in `out`. Returns the mark with which rj_signature_fill can sign a
- * changed copy, or 0 without credentials. */
+/* Adds a frame up to its body, which the caller sends after it. Errors stay in `out`. With
+ * credentials it returns the mark for rj_signature_fill, and otherwise 0. A body that has a length
+ * but no data yet leaves that call to the caller. */
 size_t rj_ask_encode(struct rj_builder *out, const struct rj_voice *voice, const struct rj_ask *ask,
                      int32_t opaque);

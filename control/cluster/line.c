@@ -92,8 +92,27 @@ enum rj_err rj_line_open(struct rj_line *line, const struct rj_endpoint *to,
     return RJ_OK;
 }
 
+enum rj_err rj_line_secure(struct rj_line *line, const struct rj_trust_terms *terms,
+                           const char *host)
+{
+    line->sealed = rj_builder_growing();
+    if ((line->trust = rj_trust_create(terms, line->trust_problem)) == NULL) {
+        line->problem = line->trust_problem;
+        return RJ_ERR_INVALID;
+    }
+    line->cipher = rj_cipher_create(line->trust, host, &line->sealed);
+    line->problem = rj_err_text(RJ_ERR_NO_MEMORY);
+    return line->cipher != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
+}
+
 void rj_line_close(struct rj_line *line)
 {
+    rj_cipher_destroy(line->cipher);
+    rj_trust_destroy(line->trust);
+    line->cipher = NULL;
+    line->trust = NULL;
+    rj_builder_fini(&line->sealed);
+    rj_frames_fini(&line->plain);
     if (line->fd >= 0) {
         (void)close(line->fd);
         line->fd = -1;
@@ -108,8 +127,8 @@ static bool count_moved(struct rj_line *line, ssize_t result, size_t *bytes)
     return result > 0 || (result < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
-enum rj_err rj_line_exchange(struct rj_line *line, struct rj_slice output, uint64_t deadline_ns,
-                             size_t *sent, struct rj_slice *received)
+static enum rj_err exchange(struct rj_line *line, struct rj_slice output, uint64_t deadline_ns,
+                            size_t *sent, struct rj_slice *received)
 {
     *sent = 0;
     *received = rj_slice_of(line->received, 0);
@@ -123,4 +142,28 @@ enum rj_err rj_line_exchange(struct rj_line *line, struct rj_slice output, uint6
                            &received->len);
     }
     return open ? RJ_OK : RJ_ERR_CLOSED;
+}
+
+enum rj_err rj_line_exchange(struct rj_line *line, struct rj_slice output, uint64_t deadline_ns,
+                             size_t *sent, struct rj_slice *received)
+{
+    if (line->cipher == NULL) {
+        return exchange(line, output, deadline_ns, sent, received);
+    }
+    struct rj_builder *sealed = &line->sealed;
+    *sent = rj_cipher_ready(line->cipher) && sealed->len == 0 ? output.len : 0;
+    if (!rj_cipher_seal(line->cipher, rj_slice_of(output.data, *sent))) {
+        line->problem = rj_err_text(RJ_ERR_NO_MEMORY);
+        return RJ_ERR_NO_MEMORY;
+    }
+    size_t written = 0;
+    enum rj_err err = exchange(line, rj_builder_slice(sealed), deadline_ns, &written, received);
+    sealed->len -= written;
+    memmove(sealed->data, sealed->data + written, sealed->len);
+    if (err == RJ_OK) {
+        err = rj_cipher_unseal(line->cipher, *received, &line->plain);
+        line->problem = rj_cipher_problem(line->cipher);
+        *received = rj_frames_take_all(&line->plain);
+    }
+    return err;
 }

@@ -1,6 +1,7 @@
 /* An outgoing TCP connection on the kernel's stack, whose waits a doorbell can cut short.
  * Thread: the bell's owner. */
 #pragma once
+#include "codec/client/tls.h"
 #include "control/config/endpoints.h"
 #include "store/os/doorbell.h"
 
@@ -8,8 +9,14 @@ struct rj_line {
     int fd;
     struct rj_doorbell *bell;
     struct rj_address local;
-    const char *problem; /* After a failure: why, valid for ever. */
+    const char *problem; /* After a failure: why, valid until the line is closed. */
     uint8_t received[4096];
+
+    struct rj_trust *trust; /* These are for TLS. */
+    struct rj_cipher *cipher;
+    struct rj_builder sealed;
+    struct rj_frames plain;
+    char trust_problem[RJ_TLS_PROBLEM_BYTES];
 };
 
 /* Resolves the host and tries each of its addresses for `patience_ns`. It gives up when the bell
@@ -17,6 +24,9 @@ struct rj_line {
 RJ_MUST_USE enum rj_err rj_line_open(struct rj_line *line, const struct rj_endpoint *to,
                                      struct rj_doorbell *bell, uint64_t patience_ns,
                                      const _Atomic uint64_t *stop_ns);
+/* Makes an open line speak TLS. It reads the files each time, so a renewal needs no restart. */
+RJ_MUST_USE enum rj_err rj_line_secure(struct rj_line *line, const struct rj_trust_terms *terms,
+                                       const char *host);
 void rj_line_close(struct rj_line *line);
 
 /* Waits until it can send or receive, the bell rings or the deadline comes, and moves what it can.

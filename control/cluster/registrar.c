@@ -33,6 +33,9 @@ struct envoy {
 
 struct rj_registrar {
     const struct rj_plan *plan;
+    char authority[PATH_MAX]; /* Empty for no TLS. */
+    char certificate[PATH_MAX];
+    char key[PATH_MAX];
     _Atomic uint64_t stop_ns; /* When to give up on farewells; RJ_NEVER while it runs. */
     sem_t tried;
     unsigned count;
@@ -129,6 +132,18 @@ static struct rj_address own_address(const struct rj_plan *plan, const struct rj
     return address;
 }
 
+static bool secure(const struct envoy *envoy, struct rj_line *line)
+{
+    const struct rj_registrar *registrar = envoy->registrar;
+    struct rj_trust_terms terms = {
+        .authority = registrar->authority,
+        .certificate = registrar->certificate[0] != '\0' ? registrar->certificate : NULL,
+        .key = registrar->key[0] != '\0' ? registrar->key : NULL,
+    };
+    return terms.authority[0] == '\0' ||
+           rj_line_secure(line, &terms, envoy->nameserver->host) == RJ_OK;
+}
+
 static void enrol(struct envoy *envoy, struct rj_line *line)
 {
     const struct rj_plan *plan = envoy->registrar->plan;
@@ -137,6 +152,10 @@ static void enrol(struct envoy *envoy, struct rj_line *line)
     if (rj_address_is_loopback(&address) && !rj_address_is_loopback(&line->local)) {
         note_failure(envoy, "it is beyond loopback, and the broker's address is not; set net.bind "
                             "or net.advertise");
+        return;
+    }
+    if (!secure(envoy, line)) {
+        note_failure(envoy, line->problem);
         return;
     }
     char text[RJ_ADDRESS_TEXT_BYTES];
@@ -202,6 +221,9 @@ enum rj_err rj_registrar_create(const struct rj_config *config, const struct rj_
         return RJ_ERR_NO_MEMORY;
     }
     registrar->plan = plan;
+    memcpy(registrar->authority, config->tls_nameserver_authority, sizeof registrar->authority);
+    memcpy(registrar->certificate, config->tls_certificate, sizeof registrar->certificate);
+    memcpy(registrar->key, config->tls_key, sizeof registrar->key);
     registrar->stop_ns = RJ_NEVER;
     (void)sem_init(&registrar->tried, 0, 0);
     for (; registrar->count < config->broker_nameservers.count; registrar->count++) {

@@ -218,6 +218,10 @@ enum rj_transport_kind {
       "Certificates in PEM. A TLS client must then show a certificate that one of them issued.",   \
       .word = "none",                                                                              \
       .apache = "tls.server.trustCertPath")                                                        \
+    X(tls, nameserver_authority, PATH, "none",                                                     \
+      "Certificates in PEM. The broker then registers over TLS, with name servers whose "          \
+      "certificates one of them issued, and shows its own if it has one.",                         \
+      .word = "none")                                                                              \
     X(tls, mode, CHOICE, "auto",                                                                   \
       "Whether clients must use TLS. `optional` serves both kinds on one port. `auto` is "         \
       "`required` if there is a certificate, and otherwise `off`.",                                \

@@ -33,6 +33,8 @@ class Shape(NamedTuple):
 def run_perf(stage: Stage, arguments: Sequence[str], wrapper: Sequence[str] = ()) -> Figures:
     """One run of ramjet-perf. `arguments` start with its command, and `wrapper` runs it."""
     command = [str(BUILD / "ramjet-perf"), *arguments, f"--broker={stage.broker.remoting}"]
+    if "--tls" in arguments:
+        command.append(f"--tls-authority={stage.rig.authority.path}")
     cpu_before = machine.cpu_seconds(stage.broker.pids[-1])
     done = stage.rig.run_load([*wrapper, *command, "--json", "--quiet"])
     report = json.loads(done.stdout or "{}")

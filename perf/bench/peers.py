@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.rig import Rig
 from harness import ApacheBroker, Broker, RamjetBroker
-from harness.apache import VERSION
+from harness.apache import QUICK_JVM, VERSION
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,18 @@ class Stage:
 
 
 def _create_ramjet(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
+    if "tls.mode" in settings:
+        settings = {**settings, **rig.authority.issue("ramjet").ramjet_settings()}
     return RamjetBroker(directory, {**settings, **rig.ramjet_settings}, cpus=str(rig.broker_cpu))
 
 
 def _create_apache(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
+    # By default too it takes TLS and plain connections alike, but with a certificate of its own.
+    tls = [*rig.authority.issue("apache").apache_jvm_options(), "-Dtls.server.mode=permissive"]
     if not rig.effort.warms:
-        return ApacheBroker(directory, settings)  # The quickest start.
+        return ApacheBroker(directory, settings, jvm_options=[*QUICK_JVM, *tls])  # The quickest start.
     # On one CPU the JVM's own choice of collector serves the broker better than G1 does.
-    jvm = ("-Xms4g", "-Xmx4g")
+    jvm = ("-Xms4g", "-Xmx4g", *tls)
     return ApacheBroker(directory, settings, jvm_options=jvm, cpus=str(rig.broker_cpu))
 
 

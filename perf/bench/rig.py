@@ -10,10 +10,11 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from bench import machine
-from harness import HarnessError
+from harness import HarnessError, certificates
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 
@@ -39,6 +40,10 @@ class Rig:
     load_cpu: int
     effort: Effort
     ramjet_settings: Mapping[str, str]
+
+    @cached_property
+    def authority(self) -> certificates.Certificate:
+        return certificates.authority(self.directory)
 
     def seconds(self, full: float) -> float:
         return max(full * self.effort.scale, 0.05)

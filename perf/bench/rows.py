@@ -8,6 +8,7 @@ from bench.footprint import Footprint
 from bench.java import JavaLatency
 from bench.load import Load, Shape
 from bench.peers import APACHE, RAMJET, Setup, Stage
+from bench.producers import ProducerCost
 from bench.results import Result
 from bench.timers import TimerBurst, TimerLateness
 
@@ -35,6 +36,7 @@ _CAPPED = {"store.max_size": f"{_CAP_BYTES >> 20}MiB", "store.when_full": "drop_
 FRESH = Setup(RAMJET, "fresh")
 RECYCLED = Setup(RAMJET, "recycled", _CAPPED, _CAP_BYTES)
 INTERVAL = Setup(RAMJET, "interval", {**_CAPPED, "store.sync": "interval"}, _CAP_BYTES)
+TLS = Setup(RAMJET, "tls", {**_CAPPED, "tls.mode": "optional"}, _CAP_BYTES)
 # Timers that stay pending would weigh on other work.
 RAMJET_TIMERS = Setup(RAMJET, "timers")
 APACHE_TIMERS = Setup(APACHE, "timers")
@@ -48,6 +50,7 @@ def _shapes(*pairs: tuple[int, int]) -> tuple[Shape, ...]:
 
 _WINDOWS = _shapes((1, 512), (1, 64), (1, 4096), (4, 64), (4, 512), (4, 2048), (4, 4096))
 SEND_1K = Load("send-1k", ("send",), _WINDOWS)
+SEND_TLS = Load("send-tls", ("send", "--tls"), _WINDOWS)
 SEND_128 = Load("send-128", ("send", "--size=128"), _WINDOWS)
 SEND_16K = Load("send-16k", ("send", "--size=16KiB"), _shapes((8, 16), (2, 64), (1, 128)))
 CONNECTIONS = Load("connections", ("send",), _shapes((256, 1)))
@@ -89,6 +92,7 @@ ROWS = (
     Row("send-1k", "Pipelined sends of 1 KiB", "rate", SEND_1K, 20),
     Row("send-128", "Pipelined sends of 128 B", "rate", SEND_128, 25),
     Row("send-16k", "Sends of 16 KiB, 128 in flight", "rate", SEND_16K, 12),
+    Row("send-tls", "Pipelined sends of 1 KiB over TLS", "rate", SEND_TLS, 10, TLS),
     Row("connections", "256 connections, one send in flight on each", "rate", CONNECTIONS, 3),
     Row("backlog", "Reading a 1 GB backlog of 1 KiB, 32 a pull, 8 queues", "rate", BACKLOG, 3),
     Row("sql", "Pulls whose SQL92 filter takes half of a backlog of 1 KiB", "rate", SQL, 5),
@@ -113,6 +117,9 @@ ROWS = (
     Row("cpu-send-1k", "Broker's CPU per send of 1 KiB", "cpu_us", SEND_1K),
     Row("cpu-send-128", "Broker's CPU per send of 128 B", "cpu_us", SEND_128),
     Row("cpu-backlog", "Broker's CPU per message read", "cpu_us", BACKLOG),
+    Row("producer", "Async sends of 1 KiB per CPU-second: libramjet against the Java client",
+        "rate", ProducerCost("producer-c", java=False), 5, RECYCLED, RECYCLED,
+        ProducerCost("producer-java", java=True)),
     Row("java-p50", "Java client, end to end at 2,000/s: median", "p50_us", JAVA),
     Row("java-p99", "Java client, end to end at 2,000/s: p99", "p99_us", JAVA),
 )

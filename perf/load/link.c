@@ -1,11 +1,43 @@
 #include "perf/load/link.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "codec/base/assert.h"
 
 /* Large enough to make system calls cheap, and small enough to stay in a core's own cache. */
 #define BATCH_REQUESTS 256
+#define SEALED_READ_BYTES (64 * RJ_KIB)
+
+static bool shake_hands(struct rj_link *link, const char *address, uint64_t timeout_ns,
+                        struct rj_problem *problem)
+{
+    struct rj_net *net = link->net;
+    int brackets = address[0] == '[';
+    char host[256];
+    (void)snprintf(host, sizeof host, "%.*s", (int)(strrchr(address, ':') - address) - 2 * brackets,
+                   address + brackets);
+    link->sealed = rj_builder_growing();
+    if ((link->cipher = rj_cipher_create(net->trust, host, &link->sealed)) == NULL) {
+        return rj_problem_set(problem, "out of memory");
+    }
+    uint64_t deadline_ns = net->now(net).mono_ns + timeout_ns;
+    while (rj_link_flush(link, problem)) {
+        uint64_t now_ns = net->now(net).mono_ns;
+        struct rj_net_socket *ready = NULL;
+        if (rj_cipher_ready(link->cipher)) {
+            return true;
+        }
+        if (now_ns >= deadline_ns) {
+            return rj_problem_set(problem, "%s does not finish the TLS handshake", address);
+        }
+        net->wait(net, deadline_ns - now_ns, &ready, 1);
+        if (!rj_link_fill(link, problem)) {
+            break;
+        }
+    }
+    return false;
+}
 
 bool rj_link_open(struct rj_link *link, struct rj_net *net, const char *address,
                   size_t max_requests, size_t head_bytes, uint64_t timeout_ns,
@@ -22,7 +54,9 @@ bool rj_link_open(struct rj_link *link, struct rj_net *net, const char *address,
         rj_problem_set(problem, "out of memory");
     } else if (net->connect(net, &link->socket, address, timeout_ns, problem)) {
         link->net = net;
-        return true;
+        if (net->trust == NULL || shake_hands(link, address, timeout_ns, problem)) {
+            return true;
+        }
     }
     rj_link_close(link);
     return false;
@@ -35,6 +69,8 @@ void rj_link_close(struct rj_link *link)
     }
     free(link->heads.data);
     free(link->pieces);
+    rj_cipher_destroy(link->cipher);
+    rj_builder_fini(&link->sealed);
     rj_frames_fini(&link->input);
     *link = (struct rj_link){0};
 }
@@ -63,9 +99,43 @@ static bool report_closed(struct rj_problem *problem)
     return rj_problem_set(problem, "the server closed the connection");
 }
 
+static void empty_batch(struct rj_link *link)
+{
+    link->heads.len = link->heads_listed = link->piece_count = link->pieces_written = 0;
+    link->room = link->batch_requests;
+}
+
+static bool flush_sealed(struct rj_link *link, struct rj_problem *problem)
+{
+    for (size_t i = 0; i < link->piece_count; i++) {
+        if (!rj_cipher_seal(link->cipher,
+                            rj_slice_of(link->pieces[i].iov_base, link->pieces[i].iov_len))) {
+            return rj_problem_set(problem, "out of memory");
+        }
+    }
+    empty_batch(link);
+    if (link->sealed.len == 0) {
+        return true;
+    }
+    struct iovec rest = {link->sealed.data + link->sealed_written,
+                         link->sealed.len - link->sealed_written};
+    ssize_t written = link->net->write(link->net, &link->socket, &rest, 1);
+    if (written < 0) {
+        return report_closed(problem);
+    }
+    link->sealed_written += (size_t)written;
+    if (!link->socket.blocked) {
+        link->sealed.len = link->sealed_written = 0;
+    }
+    return true;
+}
+
 bool rj_link_flush(struct rj_link *link, struct rj_problem *problem)
 {
     list_heads(link);
+    if (link->cipher != NULL) {
+        return flush_sealed(link, problem);
+    }
     if (link->piece_count == 0) {
         return true;
     }
@@ -76,8 +146,7 @@ bool rj_link_flush(struct rj_link *link, struct rj_problem *problem)
         return report_closed(problem);
     }
     if (!link->socket.blocked) {
-        link->heads.len = link->heads_listed = link->piece_count = link->pieces_written = 0;
-        link->room = link->batch_requests;
+        empty_batch(link);
         return true;
     }
     size_t rest = (size_t)written;
@@ -89,8 +158,23 @@ bool rj_link_flush(struct rj_link *link, struct rj_problem *problem)
     return true;
 }
 
+static bool fill_sealed(struct rj_link *link, struct rj_problem *problem)
+{
+    uint8_t sealed[SEALED_READ_BYTES];
+    ssize_t got = link->net->read(link->net, &link->socket, sealed, sizeof sealed);
+    if (got < 0) {
+        return report_closed(problem);
+    }
+    return rj_cipher_unseal(link->cipher, rj_slice_of(sealed, (size_t)got), &link->input) ==
+               RJ_OK ||
+           rj_problem_set(problem, "the server: %s", rj_cipher_problem(link->cipher));
+}
+
 bool rj_link_fill(struct rj_link *link, struct rj_problem *problem)
 {
+    if (link->cipher != NULL) {
+        return fill_sealed(link, problem);
+    }
     size_t room = 0;
     uint8_t *to = rj_frames_room(&link->input, &room);
     if (to == NULL) {

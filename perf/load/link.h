@@ -21,6 +21,10 @@ struct rj_link {
     size_t batch_requests;
 
     struct rj_frames input;
+
+    struct rj_cipher *cipher; /* With TLS. A batch is then sealed whole, and written from here. */
+    struct rj_builder sealed;
+    size_t sealed_written;
 };
 
 /* `max_requests` is the most that will be in flight, each with at most `head_bytes` before its

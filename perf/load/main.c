@@ -1,4 +1,5 @@
 /* ramjet-perf: a load generator for any broker that speaks the Remoting protocol. */
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <time.h>
@@ -39,6 +40,32 @@ static void measure(struct rj_run *run)
     }
 }
 
+static bool read_credentials(struct rj_session *session, const char *path)
+{
+    char text[4096];
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
+        return rj_problem_set(&session->problem, "cannot read %s: %s", path, strerror(errno));
+    }
+    size_t bytes = fread(text, 1, sizeof text, file);
+    (void)fclose(file);
+    struct rj_slice name;
+    struct rj_slice secret;
+    const char *why = rj_credentials_parse(rj_slice_of(text, bytes), &name, &secret);
+    why = why != NULL ? why : rj_credentials_init(&session->credentials, name, secret);
+    return why == NULL || rj_problem_set(&session->problem, "%s: %s", path, why);
+}
+
+static bool secure(struct rj_session *session)
+{
+    const struct rj_load_options *options = session->options;
+    char problem[RJ_TLS_PROBLEM_BYTES];
+    if (options->tls && (session->net->trust = rj_trust_create(&options->trust, problem)) == NULL) {
+        return rj_problem_set(&session->problem, "%s", problem);
+    }
+    return options->credentials == NULL || read_credentials(session, options->credentials);
+}
+
 int main(int argc, char **argv)
 {
     struct rj_load_options options;
@@ -67,7 +94,7 @@ int main(int argc, char **argv)
     } else {
         session->net = rj_net_create_kernel(&session->problem);
     }
-    if (session->net != NULL && rj_run_init(&run)) {
+    if (session->net != NULL && secure(session) && rj_run_init(&run)) {
         measure(&run);
     }
     if (rj_problem_found(&session->problem)) {
@@ -76,6 +103,7 @@ int main(int argc, char **argv)
     bool succeeded = rj_run_succeeded(&run);
     rj_run_fini(&run);
     if (session->net != NULL) {
+        rj_trust_destroy(session->net->trust);
         session->net->destroy(session->net);
     }
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

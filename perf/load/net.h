@@ -2,7 +2,7 @@
 #pragma once
 #include <sys/uio.h>
 
-#include "codec/base/slice.h"
+#include "codec/client/tls.h"
 #include "perf/load/problem.h"
 
 /* Embedded in the user's connection, which stays in place until it is closed. */
@@ -27,6 +27,8 @@ struct rj_net {
     struct rj_time (*now)(struct rj_net *net);
     /* Every socket is closed. */
     void (*destroy)(struct rj_net *net);
+
+    struct rj_trust *trust; /* If its user sets this, links on it speak TLS. */
 };
 
 /* The backend on the kernel's sockets, or NULL. */

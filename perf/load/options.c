@@ -30,6 +30,7 @@ struct kind {
 static const struct kind flag = {.placeholder = ""};
 static const struct kind address = {.placeholder = "HOST:PORT"};
 static const struct kind name = {.placeholder = "NAME"};
+static const struct kind file = {.placeholder = "FILE"};
 static const struct kind words = {.placeholder = "TEXT"};
 static const struct kind number = {
     "N", "a whole number such as 64, 20k or 1M", {{"", 1}, {"k", 1000}, {"M", 1000000}}};
@@ -87,6 +88,12 @@ static const struct option options[] = {
     {"sql", 0, &flag, AT(sql), NO_RANGE,
      "send a property by which pull then takes half\nof the messages, with an SQL92 filter"},
     {"binary", 0, &flag, AT(binary), NO_RANGE, "binary headers instead of JSON"},
+    {"credentials", 0, &file, AT(credentials), NO_RANGE,
+     "sign with the accessKey and secretKey in this file"},
+    {"tls", 0, &flag, AT(tls), NO_RANGE, "use TLS, as each of the next three does too"},
+    {"tls-authority", 0, &file, AT(trust.authority), NO_RANGE, "whom to trust (the system's list)"},
+    {"tls-cert", 0, &file, AT(trust.certificate), NO_RANGE, "a client certificate (none)"},
+    {"tls-key", 0, &file, AT(trust.key), NO_RANGE, "its key (in the same file)"},
     {"rate", 'r', &number, AT(rate), 1, 1000000000, "1 to 1000M",
      "requests a second in all (a closed loop)"},
     {"duration", 'd', &time_span, AT(duration_ns), RJ_NS_PER_MS, 30 * DAY_NS, "1ms to 720h",
@@ -231,6 +238,8 @@ static bool set_mode(const char *mode, struct rj_load_options *out, struct rj_pr
 
 static void fill_defaults(struct rj_load_options *out)
 {
+    out->tls |=
+        out->trust.authority != NULL || out->trust.certificate != NULL || out->trust.key != NULL;
     if (out->mode == RJ_LOAD_PULL) {
         out->window = rj_max(out->window, 1);
         out->connections = rj_min(out->connections, out->queues);

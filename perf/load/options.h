@@ -2,6 +2,7 @@
 #pragma once
 #include <stdio.h>
 
+#include "codec/client/tls.h"
 #include "perf/load/problem.h"
 
 enum rj_load_mode {
@@ -29,6 +30,8 @@ struct rj_load_options {
     const char *broker_name; /* NULL for any. */
     const char *topic;
     const char *group;
+    const char *credentials; /* A file; NULL to sign nothing. */
+    struct rj_trust_terms trust;
     uint64_t queues;
     uint64_t connections;
     uint64_t window;
@@ -46,6 +49,7 @@ struct rj_load_options {
     bool transactional;
     bool sql;
     bool binary;
+    bool tls;
     bool no_create;
     bool json;
     bool quiet;

@@ -17,11 +17,11 @@
 #define SCORE_MARK "^^"
 #define SEQUENCE_MARK "@@@@@@@@@@@@"
 
-void rj_request_encode(struct rj_builder *out, const struct rj_request_target *target,
-                       const struct rj_ask *ask, int32_t opaque)
+size_t rj_request_encode(struct rj_builder *out, const struct rj_request_target *target,
+                         const struct rj_ask *ask, int32_t opaque)
 {
-    rj_ask_encode(out, &(struct rj_voice){target->encoding, .language = RJ_LANGUAGE_JAVA}, ask,
-                  opaque);
+    struct rj_voice voice = {target->encoding, RJ_LANGUAGE_JAVA, target->credentials};
+    return rj_ask_encode(out, &voice, ask, opaque);
 }
 
 static size_t position_of(const struct rj_builder *frame, const char *mark)
@@ -55,7 +55,8 @@ void rj_send_template_init(struct rj_send_template *template,
     rj_ask_send(&ask, &queue, &terms);
     rj_ask_field(&ask, "g")->text = BORN_MARK;
     *template = (struct rj_send_template){rj_builder_growing(), .encoding = target->encoding};
-    rj_request_encode(&template->frame, target, &ask, RJ_CALLS_MIN_OPAQUE);
+    template->signature_mark =
+        rj_request_encode(&template->frame, target, &ask, RJ_CALLS_MIN_OPAQUE);
     if (template->frame.failed) {
         return;
     }

@@ -8,7 +8,8 @@ struct rj_request_target {
     const char *broker_name;
     const char *topic;
     const char *group;
-    bool timed; /* These three are for sends. */
+    const struct rj_credentials *credentials; /* NULL to sign nothing. */
+    bool timed;                               /* These three are for sends. */
     bool transactional;
     bool scored;
 };
@@ -19,9 +20,9 @@ static inline struct rj_queue_name rj_request_queue(const struct rj_request_targ
     return (struct rj_queue_name){target->broker_name, target->topic, (int32_t)queue};
 }
 
-/* Adds a frame up to its body. Errors stay in `out`. */
-void rj_request_encode(struct rj_builder *out, const struct rj_request_target *target,
-                       const struct rj_ask *ask, int32_t opaque);
+/* Adds a frame up to its body. As rj_ask_encode. */
+size_t rj_request_encode(struct rj_builder *out, const struct rj_request_target *target,
+                         const struct rj_ask *ask, int32_t opaque);
 
 /* A send to one queue, up to its body. Whatever differs between messages has a fixed width. */
 struct rj_send_template {
@@ -31,6 +32,7 @@ struct rj_send_template {
     size_t score_at; /* If it is scored. */
     size_t key_at;
     size_t opaque_at;
+    size_t signature_mark; /* With credentials, for rj_signature_fill. */
     enum rj_encoding encoding;
 };
 

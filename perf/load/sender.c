@@ -56,7 +56,13 @@ static void request(struct rj_flow *flow, struct rj_flow_link *on, uint64_t star
                        start_ns);
     }
     struct rj_slice body = rj_slice_of(sender->body, flow->session->options->body_bytes);
-    rj_link_end_request(&on->link, rj_slice_after(body, sender->inline_bytes));
+    struct rj_slice shared = rj_slice_after(body, sender->inline_bytes);
+    if (template->signature_mark != 0 &&
+        rj_signature_fill(&flow->session->credentials, head, template->frame.len,
+                          template->signature_mark, shared) != RJ_OK) {
+        rj_problem_set(&flow->session->problem, "cannot sign a send");
+    }
+    rj_link_end_request(&on->link, shared);
 }
 
 static void reply(struct rj_flow *flow, const struct rj_command *reply,

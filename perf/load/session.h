@@ -9,15 +9,15 @@
 struct rj_session {
     const struct rj_load_options *options;
     struct rj_net *net;
-    uint64_t run_id; /* Random. */
+    struct rj_credentials credentials; /* Its name is empty for none. */
+    uint64_t run_id;                   /* Random. */
     char broker_address[RJ_SESSION_NAME_BYTES];
     char broker_name[RJ_SESSION_NAME_BYTES];
     struct rj_problem problem; /* Ends the run. */
 };
 
-/* Bounds the header of any request: its fixed text, two names, and a broker name that is escaped.
- */
-#define RJ_SESSION_HEADER_BYTES (1024 + 6 * RJ_SESSION_NAME_BYTES)
+/* Bounds any request's header: fixed text, two names, an escaped broker name, and a signature. */
+#define RJ_SESSION_HEADER_BYTES (1024 + 6 * RJ_SESSION_NAME_BYTES + RJ_SIGNATURE_FIELDS_MAX_BYTES)
 
 static inline struct rj_request_target rj_session_target(const struct rj_session *session)
 {
@@ -26,6 +26,7 @@ static inline struct rj_request_target rj_session_target(const struct rj_session
         .broker_name = session->broker_name,
         .topic = session->options->topic,
         .group = session->options->group,
+        .credentials = *session->credentials.name != '\0' ? &session->credentials : NULL,
     };
 }
 

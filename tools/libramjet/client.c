@@ -117,10 +117,14 @@ static enum ramjet_status prepare(struct ramjet_client *client,
     if ((client->id = make_id(options->client_id, (uint32_t)random[0])) == NULL) {
         return rj_fail_memory(error);
     }
-    struct ramjet_error cause;
-    if (rj_tls_wanted(&options->tls) &&
-        (engine->trust = rj_trust_create(&options->tls, &cause)) == NULL) {
-        return rj_fail_like(error, &cause);
+    const struct ramjet_tls *tls = &options->tls;
+    struct rj_trust_terms terms = {tls->ca_file, tls->cert_file, tls->key_file, tls->server_name,
+                                   tls->insecure};
+    char problem[RJ_TLS_PROBLEM_BYTES];
+    bool secure = tls->enabled || tls->ca_file != NULL || tls->cert_file != NULL ||
+                  tls->key_file != NULL || tls->server_name != NULL || tls->insecure;
+    if (secure && (engine->trust = rj_trust_create(&terms, problem)) == NULL) {
+        return rj_fail(error, RAMJET_ERR_INVALID, "%s", problem);
     }
     return rj_producer_configure(&client->producer, options, random[1], error);
 }

@@ -88,18 +88,12 @@ bool rj_conduit_dial(struct rj_conduit *conduit, const struct addrinfo *to, stru
 
 static bool unseal(struct rj_conduit *conduit, struct rj_slice sealed, struct ramjet_error *error)
 {
-    for (;;) {
-        size_t room = 0;
-        uint8_t *to = rj_frames_room(&conduit->input, &room);
-        if (to == NULL) {
-            return fail(conduit, ENOMEM, error);
-        }
-        ssize_t got = rj_cipher_read(conduit->cipher, &sealed, to, room, conduit->address, error);
-        if (got <= 0) {
-            return got == 0;
-        }
-        rj_frames_fill(&conduit->input, (size_t)got);
+    enum rj_err err = rj_cipher_unseal(conduit->cipher, sealed, &conduit->input);
+    if (err != RJ_OK) {
+        rj_fail(error, err == RJ_ERR_DENIED ? RAMJET_ERR_TLS : RAMJET_ERR_NETWORK, "%s: %s",
+                conduit->address, rj_cipher_problem(conduit->cipher));
     }
+    return err == RJ_OK;
 }
 
 bool rj_conduit_establish(struct rj_conduit *conduit, struct ramjet_error *error)
@@ -110,7 +104,7 @@ bool rj_conduit_establish(struct rj_conduit *conduit, struct ramjet_error *error
         return fail(conduit, cause != 0 ? cause : errno, error);
     }
     conduit->connected = true;
-    return conduit->cipher == NULL || unseal(conduit, RJ_LITERAL(""), error);
+    return true;
 }
 
 /* Returns the bytes read, perhaps 0, or -1. */
@@ -164,7 +158,7 @@ bool rj_conduit_flush(struct rj_conduit *conduit, struct ramjet_error *error)
         return fail(conduit, ENOMEM, error);
     }
     if (conduit->cipher != NULL) {
-        if (!rj_cipher_write(conduit->cipher, rj_builder_slice(&conduit->output))) {
+        if (!rj_cipher_seal(conduit->cipher, rj_builder_slice(&conduit->output))) {
             return fail(conduit, ENOMEM, error);
         }
         empty(&conduit->output);

@@ -2,8 +2,8 @@
 #pragma once
 #include <netdb.h>
 
-#include "codec/client/frames.h"
-#include "tools/libramjet/tls.h"
+#include "codec/client/tls.h"
+#include "tools/libramjet/ramjet.h"
 
 #define RJ_HOST_BYTES 256
 

@@ -5,8 +5,9 @@
 
 #include "codec/client/calls.h"
 #include "codec/client/request.h"
+#include "codec/client/tls.h"
+#include "tools/libramjet/ramjet.h"
 #include "tools/libramjet/threads.h"
-#include "tools/libramjet/tls.h"
 
 struct rj_engine;
 struct rj_server;

@@ -1,4 +1,4 @@
-libramjet_deps = [codec, dependency('openssl', version: '>=3.0'), dependency('threads')]
+libramjet_deps = [codec, dependency('threads')]
 libramjet_core = static_library(
     'ramjet-core',
     files(
@@ -19,7 +19,6 @@ libramjet_core = static_library(
         'round.c',
         'server.c',
         'threads.c',
-        'tls.c',
         # It needs only the C library, unlike the rest of the store.
         '../../store/os/clock.c',
     ),

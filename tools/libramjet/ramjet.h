@@ -139,7 +139,7 @@ enum ramjet_compression {
     RAMJET_COMPRESS_ZSTD,
 };
 
-/* Files are in PEM form. Naming any of them switches TLS on too. */
+/* Files are in PEM form. Setting any member switches TLS on. */
 struct ramjet_tls {
     bool enabled;
     const char *ca_file;     /* Whom to trust. Default: the system's authorities. */

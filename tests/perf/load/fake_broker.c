@@ -274,7 +274,8 @@ static struct rj_time fake_now(struct rj_net *net)
 void fake_broker_init(struct fake_broker *broker)
 {
     *broker = (struct fake_broker){
-        .net = {fake_connect, fake_close, fake_write, fake_read, fake_wait, fake_now, NULL},
+        .net = {fake_connect, fake_close, fake_write, fake_read, fake_wait, fake_now,
+                .destroy = NULL},
         .chunk_bytes = SIZE_MAX,
         .pull_limit = 32,
         .now_ns = FAKE_START_NS,

@@ -1,10 +1,8 @@
-#include "tools/libramjet/tls.h"
+#include "codec/client/tls.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-
-#include "tools/libramjet/failure.h"
 
 struct rj_trust {
     SSL_CTX *context;
@@ -16,6 +14,7 @@ struct rj_cipher {
     SSL *ssl;
     struct rj_builder *output;
     struct rj_slice input;
+    char problem[RJ_TLS_PROBLEM_BYTES];
 };
 
 static int take_output(BIO *bio, const char *data, size_t bytes, size_t *written)
@@ -58,22 +57,23 @@ static const char *take_reason(void)
 }
 
 /* What could not be read, or NULL. */
-static const char *load_files(SSL_CTX *context, const struct ramjet_tls *tls)
+static const char *load_files(SSL_CTX *context, const struct rj_trust_terms *terms)
 {
-    const char *key_file = tls->key_file != NULL ? tls->key_file : tls->cert_file;
+    const char *key_file = terms->key != NULL ? terms->key : terms->certificate;
     /* An empty passphrase, where OpenSSL would ask for one on the terminal. */
     SSL_CTX_set_default_passwd_cb_userdata(context, (void *)"");
-    if (tls->ca_file != NULL && SSL_CTX_load_verify_file(context, tls->ca_file) != 1) {
-        return tls->ca_file;
+    if (terms->authority != NULL && SSL_CTX_load_verify_file(context, terms->authority) != 1) {
+        return terms->authority;
     }
-    if (tls->ca_file == NULL && !tls->insecure && SSL_CTX_set_default_verify_paths(context) != 1) {
+    if (terms->authority == NULL && !terms->insecure &&
+        SSL_CTX_set_default_verify_paths(context) != 1) {
         return "the system's authorities";
     }
-    if (tls->cert_file == NULL) {
+    if (terms->certificate == NULL) {
         return NULL;
     }
-    if (SSL_CTX_use_certificate_chain_file(context, tls->cert_file) != 1) {
-        return tls->cert_file;
+    if (SSL_CTX_use_certificate_chain_file(context, terms->certificate) != 1) {
+        return terms->certificate;
     }
     return SSL_CTX_use_PrivateKey_file(context, key_file, SSL_FILETYPE_PEM) == 1 &&
                    SSL_CTX_check_private_key(context) == 1
@@ -81,17 +81,18 @@ static const char *load_files(SSL_CTX *context, const struct ramjet_tls *tls)
                : key_file;
 }
 
-struct rj_trust *rj_trust_create(const struct ramjet_tls *tls, struct ramjet_error *error)
+struct rj_trust *rj_trust_create(const struct rj_trust_terms *terms,
+                                 char problem[RJ_TLS_PROBLEM_BYTES])
 {
-    if (tls->key_file != NULL && tls->cert_file == NULL) {
-        rj_fail(error, RAMJET_ERR_INVALID, "a TLS key needs its certificate");
+    if (terms->key != NULL && terms->certificate == NULL) {
+        (void)snprintf(problem, RJ_TLS_PROBLEM_BYTES, "a TLS key needs its certificate");
         return NULL;
     }
     struct rj_trust *trust = calloc(1, sizeof *trust);
     if (trust == NULL || (trust->context = SSL_CTX_new(TLS_client_method())) == NULL ||
         (trust->method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "ramjet")) == NULL ||
-        (tls->server_name != NULL && (trust->server_name = strdup(tls->server_name)) == NULL)) {
-        rj_fail_memory(error);
+        (terms->server_name != NULL && (trust->server_name = strdup(terms->server_name)) == NULL)) {
+        (void)snprintf(problem, RJ_TLS_PROBLEM_BYTES, "%s", rj_err_text(RJ_ERR_NO_MEMORY));
         rj_trust_destroy(trust);
         return NULL;
     }
@@ -100,11 +101,12 @@ struct rj_trust *rj_trust_create(const struct ramjet_tls *tls, struct ramjet_err
     BIO_meth_set_ctrl(trust->method, control);
     SSL_CTX_set_min_proto_version(trust->context, TLS1_2_VERSION);
     SSL_CTX_set_options(trust->context, SSL_OP_NO_RENEGOTIATION);
-    SSL_CTX_set_verify(trust->context, tls->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(trust->context, terms->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
     ERR_clear_error();
-    const char *unusable = load_files(trust->context, tls);
+    const char *unusable = load_files(trust->context, terms);
     if (unusable != NULL) {
-        rj_fail(error, RAMJET_ERR_INVALID, "cannot use %s for TLS: %s", unusable, take_reason());
+        (void)snprintf(problem, RJ_TLS_PROBLEM_BYTES, "cannot use %s for TLS: %s", unusable,
+                       take_reason());
         rj_trust_destroy(trust);
         return NULL;
     }
@@ -148,7 +150,11 @@ struct rj_cipher *rj_cipher_create(struct rj_trust *trust, const char *host,
     BIO_set_data(bio, cipher);
     BIO_set_init(bio, 1);
     SSL_set_bio(cipher->ssl, bio, bio);
-    SSL_set_connect_state(cipher->ssl);
+    ERR_clear_error();
+    if (SSL_get_error(cipher->ssl, SSL_connect(cipher->ssl)) != SSL_ERROR_WANT_READ) {
+        rj_cipher_destroy(cipher);
+        return NULL;
+    }
     return cipher;
 }
 
@@ -165,31 +171,51 @@ bool rj_cipher_ready(const struct rj_cipher *cipher)
     return SSL_is_init_finished(cipher->ssl);
 }
 
-ssize_t rj_cipher_read(struct rj_cipher *cipher, struct rj_slice *input, uint8_t *to, size_t bytes,
-                       const char *address, struct ramjet_error *error)
+static enum rj_err fail(struct rj_cipher *cipher, enum rj_err err, const char *what,
+                        const char *why)
 {
-    size_t got = 0;
-    cipher->input = *input;
+    (void)snprintf(cipher->problem, sizeof cipher->problem, "%s%s", what, why);
     ERR_clear_error();
-    int result = SSL_read_ex(cipher->ssl, to, bytes, &got);
-    *input = cipher->input;
-    cipher->input.len = 0;
-    int cause = SSL_get_error(cipher->ssl, result);
-    if (cause == SSL_ERROR_NONE || cause == SSL_ERROR_WANT_READ) {
-        return (ssize_t)got;
-    }
-    if (cause == SSL_ERROR_ZERO_RETURN) {
-        rj_fail(error, RAMJET_ERR_NETWORK, "%s closed the connection", address);
-    } else if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED) {
-        rj_fail(error, RAMJET_ERR_TLS, "the certificate of %s is not trusted: %s", address,
-                X509_verify_cert_error_string(SSL_get_verify_result(cipher->ssl)));
-    } else {
-        rj_fail(error, RAMJET_ERR_TLS, "TLS with %s failed: %s", address, take_reason());
-    }
-    return -1;
+    return err;
 }
 
-bool rj_cipher_write(struct rj_cipher *cipher, struct rj_slice plain)
+enum rj_err rj_cipher_unseal(struct rj_cipher *cipher, struct rj_slice sealed,
+                             struct rj_frames *plain)
+{
+    cipher->input = sealed;
+    ERR_clear_error();
+    size_t got = 0;
+    do {
+        size_t room = 0;
+        rj_frames_fill(plain, got);
+        uint8_t *to = rj_frames_room(plain, &room);
+        if (to == NULL) {
+            return fail(cipher, RJ_ERR_NO_MEMORY, "", rj_err_text(RJ_ERR_NO_MEMORY));
+        }
+        if (SSL_read_ex(cipher->ssl, to, room, &got) != 1) {
+            got = 0;
+        }
+    } while (got > 0);
+    int cause = SSL_get_error(cipher->ssl, 0);
+    if (cause == SSL_ERROR_WANT_READ) {
+        return RJ_OK;
+    }
+    if (cause == SSL_ERROR_ZERO_RETURN) {
+        return fail(cipher, RJ_ERR_CLOSED, "it closed the connection", "");
+    }
+    if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED) {
+        return fail(cipher, RJ_ERR_DENIED, "its certificate is not trusted: ",
+                    X509_verify_cert_error_string(SSL_get_verify_result(cipher->ssl)));
+    }
+    return fail(cipher, RJ_ERR_DENIED, "TLS with it failed: ", take_reason());
+}
+
+const char *rj_cipher_problem(const struct rj_cipher *cipher)
+{
+    return cipher->problem;
+}
+
+bool rj_cipher_seal(struct rj_cipher *cipher, struct rj_slice plain)
 {
     size_t written = 0;
     return plain.len == 0 || SSL_write_ex(cipher->ssl, plain.data, plain.len, &written) == 1;
