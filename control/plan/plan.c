@@ -29,6 +29,7 @@ static enum rj_err plan_store(const struct rj_config *config, struct rj_store_se
     store->group_patience_ms = config->store_group_patience / RJ_NS_PER_MS;
     store->checkpoint_bytes = config->store_checkpoint_size;
     store->key_index = config->store_key_index;
+    store->keeps_spares = true;
     store->key_index_bytes_per_s = config->store_key_index_bandwidth;
     store->max_topics = (uint32_t)config->broker_max_topics;
     store->max_groups = (uint32_t)config->broker_max_groups;

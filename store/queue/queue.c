@@ -111,6 +111,16 @@ static enum rj_err apply_bounds(struct rj_queue *queue, const struct rj_entry *e
     return rj_cursor_finish(&cur);
 }
 
+static enum rj_err apply_items(struct rj_queue *queue, const struct rj_entry *entry)
+{
+    enum rj_err err = rj_index_apply(&queue->index, entry);
+    if (queue->index.count > 0) {
+        /* A page may list last messages that damage has taken. */
+        extend(queue, queue->index.items[queue->index.count - 1].end, 0);
+    }
+    return err;
+}
+
 enum rj_err rj_queue_apply(struct rj_queue *queue, const struct rj_entry *entry)
 {
     switch (entry->kind) {
@@ -121,7 +131,7 @@ enum rj_err rj_queue_apply(struct rj_queue *queue, const struct rj_entry *entry)
         return apply_message(queue, entry);
     case RJ_ENTRY_PAGE:
     case RJ_ENTRY_ITEMS:
-        return rj_index_apply(&queue->index, entry);
+        return apply_items(queue, entry);
     case RJ_ENTRY_QUEUE:
         return apply_bounds(queue, entry);
     default:

@@ -231,6 +231,14 @@ static enum rj_err visit(struct round *round, struct rj_alarm *alarm)
     if (err != RJ_OK) {
         return err == RJ_ERR_DAMAGED ? RJ_ERR_WAIT : err;
     }
+    if (run.count == 0) {
+        /* Damage may have left offsets without timers. */
+        if (queue->taken < queue->max_offset && has_room(round, &(struct rj_item){0})) {
+            advance(round, queue, queue->max_offset);
+        }
+        queue->scheduled = queue->taken < queue->max_offset;
+        return RJ_OK;
+    }
     run.count = rj_min(run.count, MAX_TAKEN_PER_VISIT);
     start_reads(shard, run, round->now_ms + (level_of(queue) == 0 ? READ_AHEAD_MS : 0));
     for (const struct rj_item *item = run.items; item < run.items + run.count; item++) {
@@ -245,11 +253,6 @@ static enum rj_err visit(struct round *round, struct rj_alarm *alarm)
             return RJ_OK;
         }
         alarm->at_ms = rj_min(alarm->at_ms, round->now_ms);
-    }
-    /* Offsets that damage has left without timers. */
-    if (run.count == 0 && queue->taken < queue->max_offset &&
-        has_room(round, &(struct rj_item){0})) {
-        advance(round, queue, queue->max_offset);
     }
     queue->scheduled = queue->taken < queue->max_offset;
     return RJ_OK;

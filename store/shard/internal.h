@@ -53,12 +53,13 @@ struct rj_holds {
 struct rj_order {
     _Atomic uint64_t number; /* Releases the rest. */
     enum {
-        /* Give up what has expired before `cut`, and log again all state that only that part of
-         * the log holds. */
+        /* Give up what has expired before `expiry`, and log again all state that only the log
+         * before `cut` holds. */
         RJ_ORDER_SWEEP,
         RJ_ORDER_TRIM, /* Record that all shards have done so. */
     } kind;
     uint64_t cut;
+    uint64_t expiry; /* No later than the cut. */
     uint64_t drop_before; /* Messages before it go even if they are unread. */
 };
 

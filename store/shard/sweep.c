@@ -75,13 +75,13 @@ static uint64_t expiry_of(const struct rj_shard *shard, const struct rj_queue *q
 {
     uint64_t topic_id = rj_key_topic(queue->node.key);
     if (topic_id != RJ_ROLLBACK_TOPIC && topic_id < RJ_RESUMED_TOPICS) {
-        return shard->commons->order.cut;
+        return shard->commons->order.expiry;
     }
     uint64_t marked_id =
         topic_id == RJ_ROLLBACK_TOPIC ? RJ_HALF_TOPIC : topic_id - RJ_RESUMED_TOPICS;
     const struct rj_queue *marked =
         rj_shard_find_queue(shard, rj_key_in_lane(marked_id, rj_key_lane(queue->node.key)));
-    return rj_min(shard->commons->order.cut, marked != NULL ? marked->first_position : RJ_NEVER);
+    return rj_min(shard->commons->order.expiry, marked != NULL ? marked->first_position : RJ_NEVER);
 }
 
 static enum rj_err new_bounds(struct rj_shard *shard, const struct rj_queue *queue,

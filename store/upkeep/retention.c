@@ -56,9 +56,12 @@ static uint64_t expired_end(struct rj_retention *retention, struct rj_time now)
 {
     const struct rj_commons *commons = retention->commons;
     uint64_t running_ms = rj_log_running_ms(&commons->log, now);
-    uint64_t cut = retention->trimmed;
+    uint64_t cut = retention->expired;
     for (uint64_t next = 0; (next = next_cut(retention, cut)) != 0; cut = next) {
-        if (reached_ms(retention, next, running_ms) + commons->settings.retention_ms > running_ms) {
+        const struct rj_segment *after = rj_segments_from(&retention->space->segments, next);
+        if (reached_ms(retention, after != NULL ? after->base : next, running_ms) +
+                commons->settings.retention_ms >
+            running_ms) {
             break;
         }
     }
@@ -76,17 +79,23 @@ static unsigned begin_round(struct rj_retention *retention, struct rj_time now)
 {
     struct rj_commons *commons = retention->commons;
     enum rj_err shortage = retention->space->shortage;
-    uint64_t cut = expired_end(retention, now);
+    uint64_t expiry = expired_end(retention, now);
+    uint64_t cut = retention->trimmed;
     uint64_t drop_before = 0;
 
     bool full = shortage == RJ_ERR_STORE_FULL || shortage == RJ_ERR_DISK_FULL;
     if (full && commons->settings.when_full == RJ_FULL_DROP_OLDEST) {
         drop_before = next_cut(retention, retention->dropped_before);
-        cut = rj_max(cut, drop_before);
+        expiry = rj_max(expiry, drop_before);
     } else if (shortage == RJ_ERR_STORE_FULL) {
         /* store.max_size ends retention early, as age does. A full disk does not. */
-        cut = rj_max(cut, next_cut(retention, retention->trimmed));
+        expiry = rj_max(expiry, next_cut(retention, retention->expired));
+    } else if (full && retention->space->overdrawn) {
+        /* No message goes, but the segments that hold nothing but offsets do. */
+        cut = rj_max(cut,
+                     rj_align_down(atomic_load(&commons->log.durable), commons->log.segment_bytes));
     }
+    cut = rj_max(cut, expiry);
     if (full) {
         retention->next_review_ns =
             rj_min(retention->next_review_ns, now.mono_ns + REVIEW_WHEN_SHORT_NS);
@@ -95,7 +104,7 @@ static unsigned begin_round(struct rj_retention *retention, struct rj_time now)
     bool reviews = now.mono_ns >= retention->next_review_ns &&
                    (retention->space->segments.items[0].base < retention->trimmed ||
                     retention->deletions_swept < deletions_end);
-    if (cut == retention->trimmed && drop_before == 0) {
+    if (cut == retention->trimmed && expiry == retention->expired && drop_before == 0) {
         retention->fruitless = shortage != RJ_OK;
         if (!reviews) {
             return 0;
@@ -108,6 +117,7 @@ static unsigned begin_round(struct rj_retention *retention, struct rj_time now)
     retention->dropped_before = rj_max(retention->dropped_before, drop_before);
     commons->order.kind = RJ_ORDER_SWEEP;
     commons->order.cut = cut;
+    commons->order.expiry = retention->expired = expiry;
     commons->order.drop_before = drop_before;
     give_order(retention);
     return 1;
@@ -193,6 +203,11 @@ static void reclaim(struct rj_retention *retention, struct rj_time now)
     char name[RJ_FILE_NAME_BYTES];
     (void)rj_segment_name(segment->base, name);
     retention->reclaim_at = segment->base + 1;
+    /* Of those that have not expired, only the newest can be worth reading. */
+    if (segment->base >= retention->expired &&
+        segment->base + 2 * retention->commons->log.segment_bytes < retention->trimmed) {
+        return;
+    }
     enum rj_err err = rj_thin(retention->space, segment, &retention->holds);
     if (err != RJ_OK) {
         rj_report(RJ_WARNING, "cannot reclaim the segment \"%s\" (%s); will try again", name,

@@ -16,6 +16,7 @@ struct rj_retention {
         RJ_RETENTION_RECLAIMING
     } phase;
     uint64_t trimmed;
+    uint64_t expired; /* Messages before it may go. On a full disk, trims run ahead of it. */
     uint64_t dropped_before;
     uint64_t reclaim_at;
     struct rj_holds holds;

@@ -230,8 +230,9 @@ unsigned rj_space_step(struct rj_space *space)
                check_growth(space, missing_spares(space) * segment_bytes) == RJ_OK) {
         work = make_spare(space);
     }
-    atomic_store(&space->log->may_overdraw, err == RJ_OK && may_overdraw(space));
     publish(space);
+    /* An appender that has not yet seen the new room is told to wait. */
+    atomic_store(&space->log->may_overdraw, work > 0 || (err == RJ_OK && may_overdraw(space)));
     return work;
 }
 

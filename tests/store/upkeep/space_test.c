@@ -1,6 +1,6 @@
 #include "store/upkeep/space.h"
 
-#include "tests/store/support.h"
+#include "tests/store/damage_support.h"
 
 #define MAX_BYTES (RJ_MIN_SEGMENTS * RJ_TEST_SEGMENT_BYTES)
 
@@ -147,6 +147,54 @@ static void a_full_disk_refuses_sends_only_and_resumes_by_itself(void **state)
     assert_holds(key, 0, end + 1);
 }
 
+/* Sends until the disk refuses, and then commits many segments' worth, across a crash. */
+static void assert_commits_outlast_a_full_disk(uint64_t free_bytes)
+{
+    use_small_segments();
+    rig->settings.retention_ms = RJ_TEST_MS_PER_HOUR;
+    rig->settings.min_free_bytes = 3 * SMALL_SEGMENT_BYTES;
+    open_store();
+    key = new_queue("t");
+    group = define(RJ_GROUP, "g");
+    fill_segments(key, 6);
+    rj_test_store_run_for(rig, 2000);
+    rj_test_disk_set_capacity(rig->disk,
+                              rj_test_disk_usage(rig->disk).allocated_bytes + free_bytes);
+    while (try_send(key, 1000) == RJ_OK) {
+    }
+    uint64_t end = queue_at(key)->next_offset;
+    for (uint64_t i = 0; i < 10 * SMALL_SEGMENT_BYTES / RJ_BLOCK_BYTES; i++) {
+        commit(key, group, end - i % 2);
+        if (i == 150 && rig->settings.keeps_spares) {
+            crash_and_open();
+        }
+    }
+    assert_int_equal(try_send(key, 1000), RJ_ERR_DISK_FULL);
+    crash();
+    remove_checkpoints();
+    open_store();
+    rj_test_store_run_for(rig, 60000);
+    assert_holds(key, 0, end);
+    assert_int_equal(metric("ramjet_log_damaged_ranges"), 0);
+    commit(key, group, end);
+    rj_test_store_run_for(rig, RJ_TEST_MS_PER_HOUR);
+    assert_holds(key, end, end);
+    assert_ok(try_send(key, 1000));
+}
+
+static void commits_never_run_out_of_room_at_min_free(void **state)
+{
+    (void)state;
+    assert_commits_outlast_a_full_disk(3 * SMALL_SEGMENT_BYTES);
+}
+
+static void commits_go_on_in_the_spares_when_another_file_has_filled_the_disk(void **state)
+{
+    (void)state;
+    rig->settings.keeps_spares = true;
+    assert_commits_outlast_a_full_disk(0);
+}
+
 static void a_deletion_frees_a_disk_that_has_no_room_even_for_commits(void **state)
 {
     (void)state;
@@ -186,6 +234,8 @@ int main(void)
         rig_test(a_store_full_of_timers_still_delivers_them),
         rig_test(drop_oldest_takes_unread_messages_and_counts_them),
         rig_test(a_full_disk_refuses_sends_only_and_resumes_by_itself),
+        rig_test(commits_never_run_out_of_room_at_min_free),
+        rig_test(commits_go_on_in_the_spares_when_another_file_has_filled_the_disk),
         rig_test(a_deletion_frees_a_disk_that_has_no_room_even_for_commits),
         rig_test(a_store_starts_on_a_disk_without_room_for_one_segment),
     };
