@@ -9,6 +9,21 @@
 #define MAX_UNSORTED_WAIT_MS 256
 #define MAX_SORTED_BYTES (8 * RJ_KIB)
 
+/* The clocks are not read at one instant, so a smaller difference between them is no step. */
+#define MIN_STEP_MS 20
+
+void rj_shard_follow_clock(const struct rj_shard *shard, struct rj_draft *draft,
+                           struct rj_time *since)
+{
+    int64_t step_ms = (int64_t)(shard->now.wall_ms - since->wall_ms) -
+                      (int64_t)(shard->now.mono_ns - since->mono_ns) / (int64_t)RJ_NS_PER_MS;
+    if (step_ms >= MIN_STEP_MS || step_ms <= -MIN_STEP_MS) {
+        int64_t at_ms = (int64_t)draft->delay_ms + step_ms;
+        draft->delay_ms = at_ms > 0 ? (uint64_t)at_ms + 1 : 1;
+    }
+    *since = shard->now;
+}
+
 static uint64_t wait_of(const struct rj_shard *shard, const struct rj_draft *draft)
 {
     uint64_t passed_ms = draft->on_the_clock ? rj_min(shard->now.wall_ms, draft->delay_ms) : 0;

@@ -30,6 +30,10 @@ struct rj_ticket {
     uint64_t seal;
 };
 
+/* Keeps a draft's delivery time as far away as it was at `*since`, if the wall clock has stepped in
+ * between, and brings `*since` up to date. */
+void rj_shard_follow_clock(const struct rj_shard *shard, struct rj_draft *draft,
+                           struct rj_time *since);
 /* When a draft with a delivery time is due, in running time, if it is written in this turn. */
 uint64_t rj_shard_due_ms(const struct rj_shard *shard, const struct rj_draft *draft);
 /* For such a draft, written at `offset` of the queue `timer_key`. */

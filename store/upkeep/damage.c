@@ -32,7 +32,7 @@ static const struct mark *find_mark(const struct rj_damage *damage, uint64_t key
     return (const struct mark *)rj_map_find(&damage->found.marks, key);
 }
 
-static enum rj_err set_mark(struct rj_findings *found, uint64_t key)
+static enum rj_err set_mark(struct rj_findings *found, uint64_t key, uint64_t unknown_bytes)
 {
     struct mark *mark = (struct mark *)rj_map_find(&found->marks, key);
     if (mark == NULL) {
@@ -45,7 +45,7 @@ static enum rj_err set_mark(struct rj_findings *found, uint64_t key)
             return RJ_ERR_NO_MEMORY;
         }
     }
-    mark->unknown_bytes = found->unknown_bytes;
+    mark->unknown_bytes = unknown_bytes;
     return RJ_OK;
 }
 
@@ -140,9 +140,10 @@ static enum rj_err apply(struct rj_replay *replay, const struct rj_entry *entry)
         return err;
     }
     if (entry->kind == RJ_ENTRY_OBJECT && !rj_damage_has_seen(damage, entry->key)) {
-        return set_mark(found, ~entry->key);
+        /* After a trim, it may be restated here, and have had messages for long. */
+        return set_mark(found, ~entry->key, damage->trimmed > 0 ? 0 : found->unknown_bytes);
     }
-    return tells_offsets ? set_mark(found, entry->key) : RJ_OK;
+    return tells_offsets ? set_mark(found, entry->key, found->unknown_bytes) : RJ_OK;
 }
 
 static void note_range(struct rj_replay *replay, uint64_t start, uint64_t end)
@@ -185,7 +186,7 @@ static enum rj_err skip_to(struct rj_damage *damage, uint64_t key, uint64_t end,
         queue->first_position = queue->logged_at = position;
     }
     queue->max_offset = queue->next_offset = rj_max(queue->max_offset, end);
-    return set_mark(&damage->found, key);
+    return set_mark(&damage->found, key, damage->found.unknown_bytes);
 }
 
 /* Whether the header of a damaged entry can be believed. Wider damage than one bit does not leave
@@ -362,7 +363,12 @@ static uint64_t report_missing(const struct rj_damage *damage, struct rj_missing
     const struct rj_shard *shard = shard_of(damage, missing.queue_key);
     const struct rj_queue *queue = rj_shard_find_queue(shard, missing.queue_key);
     missing.first = rj_max(missing.first, queue->min_offset);
-    if (missing.first >= missing.end || rj_shard_is_orphan(shard, missing.queue_key)) {
+    /* A topic that retention did not restate was deleted, and so was the entry that said so. */
+    const struct rj_object *topic =
+        rj_catalog_get(&damage->commons->catalog, rj_key_topic(missing.queue_key));
+    bool deleted = topic != NULL ? topic->logged_at < damage->commons->trimmed
+                                 : !rj_key_is_own(missing.queue_key);
+    if (missing.first >= missing.end || deleted) {
         return 0;
     }
     char name[RJ_QUEUE_TEXT_BYTES];

@@ -19,13 +19,24 @@ static bool peek_entry(uint64_t position, struct rj_entry *out)
     return out->position == position;
 }
 
+/* If retention has taken all before it, nothing says what this flush held, so a start may refuse.
+ */
+static bool is_in_first_flush(uint64_t position)
+{
+    uint64_t base = rj_align_down(position, inside_last_flush()->segment_bytes);
+    uint8_t header[RJ_FLUSH_BYTES];
+    struct rj_flush flush;
+    return !inside_peek(base, header, sizeof header) ||
+           rj_flush_read(header, base, &flush) != RJ_OK || position < flush.next;
+}
+
 static bool flip_bit_in(uint64_t position)
 {
     struct rj_entry entry;
     for (size_t i = 0; i < world.flips.count; i++) {
         position = world.flips.items[i] == position ? 0 : position;
     }
-    if (position == 0 || !peek_entry(position, &entry)) {
+    if (position == 0 || !peek_entry(position, &entry) || is_in_first_flush(position)) {
         return false;
     }
     uint64_t at = position % inside_last_flush()->segment_bytes;

@@ -46,14 +46,24 @@ enum rj_verdict rj_outgoing_stage(struct rj_station *at, struct rj_request *req,
     return rj_then(req, RJ_APPEND, stored);
 }
 
+/* A message may take a while to reach its dispatcher, and to find room there. */
+static void follow_clock(const struct rj_shard *shard, struct rj_request *req)
+{
+    struct rj_stored *timed = RJ_STATE(req, struct rj_stored);
+    if (timed->outgoing.draft.on_the_clock) {
+        rj_shard_follow_clock(shard, &timed->outgoing.draft, &timed->as_of);
+        timed->due_ms = rj_shard_due_ms(shard, &timed->outgoing.draft);
+    }
+}
+
 static void fill_from_scratch(struct rj_append *append, struct rj_shard *shard)
 {
     struct rj_request *req = RJ_CONTAINER_OF(append, struct rj_request, append);
     struct rj_outgoing *outgoing = RJ_STATE(req, struct rj_outgoing);
+    follow_clock(shard, req);
     memcpy(rj_shard_payload_at(shard, &outgoing->draft), req->scratch->data,
            outgoing->draft.payload_bytes);
     outgoing->receipt = rj_shard_write_message(shard, outgoing->queue, &outgoing->draft);
-    RJ_STATE(req, struct rj_stored)->due_ms = rj_shard_due_ms(shard, &outgoing->draft);
     rj_block_release(req->scratch);
     req->scratch = NULL;
 }
@@ -61,6 +71,7 @@ static void fill_from_scratch(struct rj_append *append, struct rj_shard *shard)
 static enum rj_verdict stage_from_scratch(struct rj_station *at, struct rj_request *req)
 {
     const struct rj_outgoing *outgoing = RJ_STATE(req, struct rj_outgoing);
+    follow_clock(at->shard, req);
     return rj_outgoing_stage(at, req, rj_draft_span(&outgoing->draft), fill_from_scratch,
                              outgoing->stored);
 }
@@ -125,6 +136,7 @@ enum rj_verdict rj_outgoing_store(struct rj_station *at, struct rj_request *req,
             rj_tag_hash(rj_properties_find(record.properties, rj_property_name(RJ_PROPERTY_TAGS))),
         .payload_bytes = (uint32_t)rj_record_encode(req->scratch->data, &record),
     };
+    RJ_STATE(req, struct rj_stored)->as_of = at->now;
     req->step = stage_from_scratch;
     return rj_move(req, rj_key_shard(outgoing->draft.queue_key, at->dispatcher_count));
 }

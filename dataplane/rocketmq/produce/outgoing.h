@@ -31,10 +31,11 @@ struct rj_outgoing {
     };
 };
 
-/* The state of a request once rj_outgoing_store has taken its message. */
+/* The state of a request once rj_outgoing_store has taken a message with a delivery time. */
 struct rj_stored {
     struct rj_outgoing outgoing;
-    uint64_t due_ms; /* With a delivery time: in running time, as of when it was written. */
+    struct rj_time as_of; /* The clocks by which the delivery time holds. */
+    uint64_t due_ms;      /* In running time, once it is written. */
 };
 
 struct rj_destination {
