@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "control/accounts.h"
 #include "control/cluster/line.h"
 #include "control/process/host.h"
 #include "dataplane/rocketmq/nameserver/bulletin.h"
@@ -33,6 +34,7 @@ struct envoy {
 
 struct rj_registrar {
     const struct rj_plan *plan;
+    struct rj_credentials credentials;
     char authority[PATH_MAX]; /* Empty for no TLS. */
     char certificate[PATH_MAX];
     char key[PATH_MAX];
@@ -159,11 +161,13 @@ static void enrol(struct envoy *envoy, struct rj_line *line)
         return;
     }
     char text[RJ_ADDRESS_TEXT_BYTES];
+    const struct rj_credentials *credentials = &envoy->registrar->credentials;
     struct rj_enrolling_broker broker = {
         .cluster = plan->dataplane.broker.cluster,
         .name = plan->dataplane.broker.name,
         .address = rj_address_format(&address, text),
         .run = envoy->subscriber->bulletin->run,
+        .voice.credentials = credentials->name[0] != '\0' ? credentials : NULL,
     };
     struct rj_enrolment enrolment;
     rj_enrolment_init(&enrolment, &broker, &envoy->subscriber->source, rj_clock_read());
@@ -219,6 +223,10 @@ enum rj_err rj_registrar_create(const struct rj_config *config, const struct rj_
     if (registrar == NULL) {
         rj_report(RJ_ERROR, "cannot register with name servers: %s", rj_err_text(RJ_ERR_NO_MEMORY));
         return RJ_ERR_NO_MEMORY;
+    }
+    if (rj_accounts_load_registration(config, &registrar->credentials) != RJ_OK) {
+        free(registrar);
+        return RJ_ERR_INVALID;
     }
     registrar->plan = plan;
     memcpy(registrar->authority, config->tls_nameserver_authority, sizeof registrar->authority);

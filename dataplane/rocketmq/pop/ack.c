@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "codec/rocketmq/batch_ack.h"
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/body.h"
 #include "dataplane/rocketmq/pop/pop.h"
 #include "dataplane/rocketmq/pop/terms.h"
@@ -267,6 +268,10 @@ enum rj_verdict rj_process_batch_ack(struct rj_station *at, struct rj_request *r
     }
     uint64_t bits = 0;
     for (size_t i = 0; i < batch->count; i++) {
+        const struct rj_pop_handle *first = &batch->acks[i].first;
+        if (!rj_guard_require_both(at, req, first->group, first->topic, RJ_MAY_SUB)) {
+            return RJ_DONE;
+        }
         bits += batch->acks[i].bits.len * 6;
     }
     if (batch->count == 0) {

@@ -2,6 +2,7 @@
 #include "codec/base/number.h"
 #include "codec/rocketmq/offset_id.h"
 #include "codec/rocketmq/tags.h"
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/produce/transactions.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -120,8 +121,9 @@ enum rj_verdict rj_process_resume_half(struct rj_station *at, struct rj_request 
     if (!rj_number_parse_i32(rj_properties_get(&known, RJ_PROPERTY_REAL_QID), &record.queue_id)) {
         record.queue_id = 0;
     }
-    if (topic == NULL || !rj_resolve_queue_id(at, req, topic, record.queue_id,
-                                              rj_topic_queue_count(topic), &verdict)) {
+    if (topic == NULL || !rj_check_stored(at, req, rj_queue_key(topic->id, 0), RJ_MAY_UPDATE) ||
+        !rj_resolve_queue_id(at, req, topic, record.queue_id, rj_topic_queue_count(topic),
+                             &verdict)) {
         return verdict;
     }
     (void)rj_outgoing_properties(at, record.properties,
