@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "codec/base/cursor.h"
-
 enum {
     SUBSCRIPTIONS_PER_GROUP = 8
 };
@@ -79,44 +77,6 @@ bool rj_definition_equal(const struct rj_definition *a, const struct rj_definiti
            rj_slice_equal(a->text, b->text) && memcmp(a->words, b->words, sizeof a->words) == 0;
 }
 
-struct rj_entry rj_catalog_entry(uint64_t id, const struct rj_definition *definition, bool deleted,
-                                 uint8_t memory[RJ_MAX_OBJECT_PAYLOAD_BYTES])
-{
-    struct rj_builder out = rj_builder_over(memory, RJ_MAX_OBJECT_PAYLOAD_BYTES);
-    rj_builder_u8(&out, (uint8_t)definition->kind);
-    rj_builder_u8(&out, RJ_OBJECT_WORDS);
-    rj_builder_le16(&out, (uint16_t)definition->name.len);
-    for (size_t i = 0; i < RJ_OBJECT_WORDS; i++) {
-        rj_builder_le64(&out, definition->words[i]);
-    }
-    rj_builder_put(&out, definition->name);
-    rj_builder_put(&out, definition->text);
-    return (struct rj_entry){
-        .kind = RJ_ENTRY_OBJECT,
-        .key = id,
-        .tag = deleted ? RJ_OBJECT_DELETED : 0,
-        .payload = rj_builder_slice(&out),
-    };
-}
-
-static enum rj_err decode(struct rj_slice payload, struct rj_definition *out)
-{
-    struct rj_cursor cur = rj_cursor_over(payload);
-    uint8_t kind = rj_cursor_u8(&cur);
-    uint8_t words = rj_cursor_u8(&cur);
-    uint16_t name_bytes = rj_cursor_le16(&cur);
-    if (kind >= RJ_OBJECT_KINDS || words > RJ_OBJECT_WORDS) {
-        return RJ_ERR_UNSUPPORTED;
-    }
-    *out = (struct rj_definition){.kind = kind};
-    for (size_t i = 0; i < words; i++) {
-        out->words[i] = rj_cursor_le64(&cur);
-    }
-    out->name = rj_cursor_take(&cur, name_bytes);
-    out->text = rj_cursor_take(&cur, cur.rest.len);
-    return rj_cursor_finish(&cur);
-}
-
 static uint64_t name_hash(const struct rj_catalog *catalog, const struct rj_definition *definition)
 {
     return rj_directory_hash(&catalog->by_name[definition->kind], definition->name);
@@ -187,7 +147,7 @@ static enum rj_err add(struct rj_catalog *catalog, const struct rj_entry *entry,
         return RJ_ERR_NO_MEMORY;
     }
     memcpy(object->bytes, entry->payload.data, entry->payload.len);
-    (void)decode(rj_slice_of(object->bytes, entry->payload.len), &object->is);
+    (void)rj_definition_decode(rj_slice_of(object->bytes, entry->payload.len), &object->is);
     object->id = entry->key;
     object->logged_at = entry->position;
     object->unchanged = unchanged;
@@ -208,7 +168,7 @@ static enum rj_err add(struct rj_catalog *catalog, const struct rj_entry *entry,
 enum rj_err rj_catalog_apply(struct rj_catalog *catalog, const struct rj_entry *entry)
 {
     struct rj_definition definition;
-    enum rj_err err = decode(entry->payload, &definition);
+    enum rj_err err = rj_definition_decode(entry->payload, &definition);
     if (err != RJ_OK) {
         return err;
     }

@@ -127,6 +127,8 @@ const struct rj_object *rj_catalog_older(const struct rj_catalog *catalog,
 /* Shard 0 only. Whether a change awaits its commit, by the name's hash in its kind's directory. */
 bool rj_catalog_is_pending(const struct rj_catalog *catalog, uint64_t hash);
 
+/* Reads the payload of an OBJECT entry, from which `out` borrows. */
+enum rj_err rj_definition_decode(struct rj_slice payload, struct rj_definition *out);
 bool rj_definition_equal(const struct rj_definition *a, const struct rj_definition *b);
 
 /* The rest is for the store. */

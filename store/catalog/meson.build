@@ -1,3 +1,4 @@
 store_sources += files(
     'catalog.c',
+    'definition.c',
 )

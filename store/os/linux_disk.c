@@ -277,7 +277,7 @@ static enum rj_err explain_failure(const char *path, int error)
     return error == EACCES || error == EPERM || error == EROFS ? RJ_ERR_DENIED : RJ_ERR_IO;
 }
 
-enum rj_err rj_linux_disk_create(const char *path, struct rj_disk **out)
+static struct linux_disk *new_disk(void)
 {
     static const struct rj_disk operations = {
         .open = open_file,
@@ -295,10 +295,35 @@ enum rj_err rj_linux_disk_create(const char *path, struct rj_disk **out)
         .free_bytes = free_bytes,
     };
     struct linux_disk *self = calloc(1, sizeof *self);
+    if (self != NULL) {
+        self->disk = operations;
+    }
+    return self;
+}
+
+int rj_linux_disk_inspect(const char *path, struct rj_disk **out)
+{
+    struct linux_disk *self = new_disk();
+    if (self == NULL) {
+        return ENOMEM;
+    }
+    self->directory = open(path, DIRECTORY_FLAGS);
+    if (self->directory < 0 ||
+        lock_within(self->directory, LOCK_SH, DIRECTORY_PATIENCE_NS / 4) < 0) {
+        int error = errno;
+        rj_linux_disk_destroy(&self->disk);
+        return error;
+    }
+    *out = &self->disk;
+    return 0;
+}
+
+enum rj_err rj_linux_disk_create(const char *path, struct rj_disk **out)
+{
+    struct linux_disk *self = new_disk();
     if (self == NULL) {
         return explain_failure(path, ENOMEM);
     }
-    self->disk = operations;
     self->directory = open_directory(path);
     if (self->directory < 0 || faccessat(self->directory, ".", W_OK, AT_EACCESS) < 0 ||
         lock_within(self->directory, LOCK_EX, DIRECTORY_PATIENCE_NS) < 0) {
