@@ -12,6 +12,16 @@ static void put_identity(struct rj_json_writer *json, const struct rj_member *me
     rj_json_number(json, "version", member->version);
 }
 
+/* Apache's broker does not know these, and its tools ignore them. */
+static void put_own_subscriptions(struct rj_json_writer *json, const struct rj_member *member)
+{
+    rj_json_open_array(json, "subscriptionSet");
+    for (size_t i = 0; i < member->subscription_count; i++) {
+        rj_json_subscription(json, NULL, &member->subscriptions[i]);
+    }
+    rj_json_close_array(json);
+}
+
 static void put_consumer_terms(struct rj_json_writer *json, const struct rj_roster *roster)
 {
     const struct rj_member *newest = rj_roster_newest(roster);
@@ -43,6 +53,9 @@ enum rj_verdict rj_process_get_connections(struct rj_station *at, struct rj_requ
     for (size_t i = 0; i < roster->member_count; i++) {
         rj_json_open_object(&reply.json, NULL);
         put_identity(&reply.json, roster->members[i], "clientAddr");
+        if (consume && roster->conflicted) {
+            put_own_subscriptions(&reply.json, roster->members[i]);
+        }
         rj_json_close_object(&reply.json);
     }
     rj_json_close_array(&reply.json);
