@@ -41,6 +41,10 @@ ramjetd = executable('ramjetd', 'control/main.c', dependencies: control, install
 
 subdir('tools/libramjet')
 
+subdir('tools/cli')
+ramjet = executable('ramjet', 'tools/cli/main.c', dependencies: cli, install: true)
+subdir('tools/cli/usage')
+
 subdir('perf')
 executable('ramjet-perf', 'perf/load/main.c', dependencies: load, install: true)
 
