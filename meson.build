@@ -51,6 +51,9 @@ executable('ramjet-perf', 'perf/load/main.c', dependencies: load, install: true)
 subdir('tools/hooks')
 subdir('tools/packaging')
 
+# The scenarios use it with any build of the broker.
+subdir('tests/scenarios/drivers/c')
+
 if get_option('tests')
     subdir('tests')
 endif
