@@ -1,5 +1,6 @@
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.common.compression.CompressionType;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.remoting.protocol.heartbeat.MessageModel;
 
@@ -10,6 +11,10 @@ final class Release {
 
     static MessageModel broadcasting() {
         return MessageModel.BROADCASTING;
+    }
+
+    static void compressWith(DefaultMQProducer producer, String codec) {
+        producer.setCompressType(CompressionType.of(codec));
     }
 
     static void letBrokerAssign(DefaultMQPushConsumer consumer) {

@@ -18,6 +18,8 @@ final class Producers {
     private Producers() {}
 
     static final class Start extends Session.Start {
+        String codec;
+
         @Override
         public Object run(Session session) throws Exception {
             DefaultMQProducer producer = new DefaultMQProducer(group, session);
@@ -26,6 +28,9 @@ final class Producers {
             // A retry would hide a refusal from the scenario.
             producer.setRetryTimesWhenSendFailed(0);
             producer.setRetryTimesWhenSendAsyncFailed(0);
+            if (codec != null) {
+                Release.compressWith(producer, codec);
+            }
             producer.start();
             session.add(name, producer, producer::shutdown);
             return null;
