@@ -17,11 +17,24 @@ control_sources = files(
     'config/value.c',
     'hooks/bridge.c',
     'hooks/plugins.c',
+    'console/console.c',
+    'console/lists.c',
+    'console/messages.c',
+    'console/visit.c',
     'metrics/exposition.c',
+    'metrics/health.c',
+    'metrics/history.c',
     'metrics/http.c',
+    'metrics/ledger.c',
+    'metrics/monitor.c',
     'metrics/process.c',
+    'metrics/pulse.c',
+    'metrics/rocketmq.c',
+    'metrics/telemetry.c',
+    'metrics/vitals.c',
     'options.c',
     'plan/cores.c',
+    'plan/http.c',
     'plan/listeners.c',
     'plan/memory.c',
     'plan/plan.c',
@@ -35,6 +48,8 @@ control_sources = files(
     'server.c',
     'tls.c',
 )
+
+subdir('console')
 
 control = declare_dependency(
     link_with: static_library('control', control_sources, dependencies: control_deps),

@@ -10,8 +10,7 @@
 #include "control/cluster/registrar.h"
 #include "control/config/live.h"
 #include "control/hooks/bridge.h"
-#include "control/metrics/http.h"
-#include "control/metrics/process.h"
+#include "control/metrics/monitor.h"
 #include "control/options.h"
 #include "control/process/eal.h"
 #include "control/process/events.h"
@@ -47,6 +46,7 @@ struct server {
     struct rj_store *store;
     struct rj_dataplane *dataplane;
     struct rj_registrar *registrar;
+    struct rj_monitor *monitor;
     atomic_bool janitor_stops;
     pthread_t janitor;
     pthread_t indexer;
@@ -184,12 +184,9 @@ static enum rj_err stop_threads(struct server *server)
 static void collect(void *context, struct rj_sample_sink *sink)
 {
     struct server *server = context;
-    rj_process_collect(server->started.wall_ms, sink);
     if (server->tls.current != NULL) {
         rj_tls_identity_collect(server->tls.current, sink);
     }
-    rj_store_collect(server->store, sink);
-    rj_dataplane_collect(server->dataplane, sink);
     rj_access_collect(server->admin.access, sink);
     rj_registrar_collect(server->registrar, sink);
     rj_plugins_collect(server->launch->plugins, sink);
@@ -224,6 +221,7 @@ static void reload(const struct server *server)
     rj_manager_note_reloading();
     if (rj_options_parse(server->launch->argc, server->launch->argv, &next, &action) == RJ_OK &&
         rj_live_config_reload(server->live, &next) == RJ_OK) {
+        rj_monitor_renew(server->monitor);
         rj_report(RJ_INFO, "reloaded the configuration");
         rj_manager_note_ready("Serving");
     } else {
@@ -243,7 +241,7 @@ static int attend(struct server *server)
         } else if (event != RJ_EVENT_TIMEOUT) {
             return event;
         }
-        if (alive_every_ms >= 0) {
+        if (alive_every_ms >= 0 && rj_monitor_is_healthy(server->monitor)) {
             rj_manager_note_alive();
         }
     }
@@ -251,12 +249,10 @@ static int attend(struct server *server)
 
 static enum rj_err serve_until_stopped(struct server *server)
 {
-    struct rj_http *http = NULL;
     if (!rj_dataplane_wait_ready(server->dataplane) ||
         rj_registrar_create(server->config, server->plan, server->dataplane, &server->registrar) !=
             RJ_OK ||
-        (server->plan->http.port != 0 &&
-         rj_http_create(&server->plan->http, collect, server, &http) != RJ_OK)) {
+        rj_monitor_attach(server->monitor, server->dataplane, collect, server) != RJ_OK) {
         return RJ_ERR_SYSTEM;
     }
     announce(server);
@@ -266,7 +262,7 @@ static enum rj_err serve_until_stopped(struct server *server)
     if (signal != RJ_EVENT_NEWS) {
         rj_report(RJ_INFO, "stopping on SIG%s", sigabbrev_np(signal));
     }
-    rj_http_destroy(http);
+    rj_monitor_detach(server->monitor);
     return signal != RJ_EVENT_NEWS ? RJ_OK : RJ_ERR_SYSTEM;
 }
 
@@ -311,6 +307,10 @@ static enum rj_err run_parts(struct server *server)
                         server->plan->io_count + server->plan->store.shard_count) != RJ_OK) {
         return RJ_ERR_INVALID;
     }
+    if (rj_monitor_create(server->config, server->plan, server->started, &server->monitor) !=
+        RJ_OK) {
+        return RJ_ERR_SYSTEM;
+    }
     rj_manager_note_recovering();
     /* Recovery runs beside EAL's start, most of which is a sleep that measures the CPU's clock. */
     pthread_t recovery =
@@ -333,6 +333,7 @@ static enum rj_err run_parts(struct server *server)
         rj_store_close(server->store);
         rj_linux_disk_destroy(server->disk);
     }
+    rj_monitor_destroy(server->monitor);
     /* See rj_port_close. */
     if (eal_err == RJ_OK && !rj_dataplane_uses_dpdk(&server->plan->dataplane)) {
         rj_eal_stop();

@@ -19,6 +19,15 @@ enum rj_transport_kind {
     RJ_TRANSPORT_DPDK
 };
 
+enum rj_switch {
+    RJ_SWITCH_AUTO,
+    RJ_SWITCH_OFF,
+    RJ_SWITCH_ON
+};
+
+#define RJ_SWITCH_CHOICES \
+    RJ_CHOICES([RJ_SWITCH_AUTO] = "auto", [RJ_SWITCH_OFF] = "off", [RJ_SWITCH_ON] = "on")
+
 /* A key that takes an rj_tls_mode may leave the choice to another. */
 #define RJ_TLS_AUTO (RJ_TLS_REQUIRED + 1)
 #define RJ_TLS_CHOICES                                               \
@@ -185,12 +194,32 @@ enum rj_transport_kind {
       "The partitions of a topic that a Kafka client's first use creates.",                        \
       .min = 1, .max = 1024)                                                                       \
     X(http, port, NUMBER, "5557",                                                                  \
-      "The port that serves `/metrics`.",                                                          \
+      "The port of the [metrics, health checks and console](monitoring.md).",                      \
       .min = 1, .max = UINT16_MAX, .word = "off",                                                  \
       .apache = "metricsPromExporterPort")                                                         \
     X(http, bind, IP, "127.0.0.1",                                                                 \
       "The address of that port. One beyond loopback needs `auth.mode = required` or `none`.",     \
       .apache = "metricsPromExporterHost")                                                         \
+    X(http, tls, CHOICE, "auto",                                                                   \
+      "Whether it speaks HTTPS, with `tls.certificate`. `auto` is `on` if there is one and the "   \
+      "address is beyond loopback.",                                                               \
+      RJ_SWITCH_CHOICES)                                                                           \
+    X(http, console, CHOICE, "auto",                                                               \
+      "Whether it serves the console, which shows messages. `auto` is `on` on loopback or with "   \
+      "accounts, unless `tls.client_authority` is set.",                                           \
+      RJ_SWITCH_CHOICES)                                                                           \
+    X(http, hosts, TEXT, "none",                                                                   \
+      "The names by which it may be asked, beside IP addresses, `localhost` and the host's own "   \
+      "name. Put commas between them; `*` allows all.",                                            \
+      .word = "none")                                                                              \
+    X(metrics, max_names, NUMBER, "2000",                                                          \
+      "The most topics with series of their own, and the most pairs of a group and a topic.",      \
+      .max = 100000)                                                                               \
+    X(metrics, stall_timeout, DURATION, "10s",                                                     \
+      "How long a core or the disk may make no progress before `/healthz` fails.",                 \
+      .min = RJ_NS_PER_S, .max = RJ_DAY_NS)                                                        \
+    X(metrics, telemetry, FLAG, "false",                                                           \
+      "Whether DPDK's telemetry socket is open, and serves the metrics too.")                      \
     X(auth, mode, CHOICE, "auto",                                                                  \
       "`required` serves only accounts. `none` serves whoever can reach a listener. `auto` is "    \
       "`required` if `auth.admin_file` is set, and otherwise serves anyone, on loopback only.",    \

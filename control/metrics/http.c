@@ -1,85 +1,201 @@
 #include "control/metrics/http.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "control/metrics/exposition.h"
 #include "store/os/report.h"
 
-#define MAX_CONNECTIONS 32U
+#define MAX_CONNECTIONS 96U
+#define MAX_CONNECTIONS_PER_IP 32U
 #define IDLE_TIMEOUT_S 10U
+/* While clients have this much to read, only small answers are given. */
+#define MAX_UNSENT_BYTES (64 * RJ_MIB)
+#define SMALL_BYTES (64 * RJ_KIB)
+#define PLAIN_TEXT "text/plain; charset=utf-8"
 
 struct rj_http {
     struct MHD_Daemon *daemon;
-    rj_collect_fn *collect;
+    int listener;
+    rj_serve_fn *serve;
     void *context;
     uint16_t port;
+    _Atomic size_t unsent_bytes;
 };
 
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-                               struct rj_slice body)
+struct parcel {
+    struct rj_http *http;
+    struct rj_builder body;
+};
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* A page loads only its own files, cannot turn text into markup, and is shown in no other. */
+static const char *const constant_headers[][2] = {
+    {"Content-Security-Policy",
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+     "require-trusted-types-for 'script'; trusted-types 'none'"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"X-Content-Type-Options", "nosniff"},
+    {"Referrer-Policy", "no-referrer"},
+    {"Cache-Control", "no-store"},
+    {"Allow", "GET, HEAD"},
+};
+
+static struct rj_slice look_up(const struct rj_exchange *exchange, enum MHD_ValueKind kind,
+                               const char *name)
 {
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(body.len, (void *)body.data, MHD_RESPMEM_MUST_COPY);
-    if (response == NULL) {
+    const char *value = NULL;
+    size_t bytes = 0;
+    (void)MHD_lookup_connection_value_n(exchange->connection, kind, name, strlen(name), &value,
+                                        &bytes);
+    return rj_slice_of(value, value != NULL ? bytes : 0);
+}
+
+struct rj_slice rj_exchange_header(const struct rj_exchange *exchange, const char *name)
+{
+    return look_up(exchange, MHD_HEADER_KIND, name);
+}
+
+struct rj_slice rj_exchange_argument(const struct rj_exchange *exchange, const char *name)
+{
+    return look_up(exchange, MHD_GET_ARGUMENT_KIND, name);
+}
+
+void rj_exchange_say(struct rj_exchange *exchange, unsigned status, const char *format, ...)
+{
+    char line[1024];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    rj_builder_fini(&exchange->body);
+    exchange->body = rj_builder_growing();
+    rj_builder_printf(&exchange->body, "%s\n", line);
+    exchange->status = status;
+    exchange->type = PLAIN_TEXT;
+}
+
+static void drop_parcel(void *context)
+{
+    struct parcel *parcel = context;
+    atomic_fetch_sub(&parcel->http->unsent_bytes, parcel->body.len);
+    rj_builder_fini(&parcel->body);
+    free(parcel);
+}
+
+/* Takes the exchange's body. */
+static enum MHD_Result respond(struct rj_http *http, struct rj_exchange *exchange)
+{
+    if (exchange->body.failed) {
+        rj_exchange_say(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "The broker is out of memory.");
+    } else if (exchange->body.len > SMALL_BYTES && http->unsent_bytes > MAX_UNSENT_BYTES) {
+        rj_exchange_say(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                        "Too many large answers are yet to be read.");
+    }
+    struct parcel *parcel = malloc(sizeof *parcel);
+    if (parcel == NULL) {
+        rj_builder_fini(&exchange->body);
         return MHD_NO;
     }
-    (void)MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-    (void)MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    *parcel = (struct parcel){http, exchange->body};
+    atomic_fetch_add(&http->unsent_bytes, parcel->body.len);
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
+        parcel->body.len, parcel->body.data, drop_parcel, parcel);
+    if (response == NULL) {
+        drop_parcel(parcel);
+        return MHD_NO;
+    }
+    bool whole = MHD_add_response_header(response, "Content-Type", exchange->type) == MHD_YES;
+    for (size_t i = 0; i < RJ_COUNT_OF(constant_headers); i++) {
+        whole &= MHD_add_response_header(response, constant_headers[i][0],
+                                         constant_headers[i][1]) == MHD_YES;
+    }
+    if (exchange->challenges) {
+        (void)MHD_add_response_header(response, "WWW-Authenticate",
+                                      "Basic realm=\"Ramjet\", charset=\"UTF-8\"");
+    }
+    enum MHD_Result result =
+        whole ? MHD_queue_response(exchange->connection, exchange->status, response) : MHD_NO;
     MHD_destroy_response(response);
     return result;
 }
 
-static enum MHD_Result respond_with_metrics(struct rj_http *http, struct MHD_Connection *connection)
+static struct rj_address address_of(struct MHD_Connection *connection)
 {
-    struct rj_builder text = rj_builder_growing();
-    struct rj_exposition exposition;
-    rj_exposition_init(&exposition, &text);
-    http->collect(http->context, &exposition.sink);
-    enum MHD_Result result =
-        text.failed
-            ? respond(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "text/plain",
-                      RJ_LITERAL("Out of memory.\n"))
-            : respond(connection, MHD_HTTP_OK, RJ_EXPOSITION_CONTENT_TYPE, rj_builder_slice(&text));
-    rj_builder_fini(&text);
-    return result;
+    const union socket_address *peer =
+        (const void *)MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+            ->client_addr;
+    struct rj_address address = {.ip_bytes = 4, .port = ntohs(peer->v4.sin_port)};
+    const uint8_t *ip = (const uint8_t *)&peer->v4.sin_addr;
+    if (peer->any.sa_family == AF_INET6) {
+        address.ip_bytes = IN6_IS_ADDR_V4MAPPED(&peer->v6.sin6_addr) ? 4 : 16;
+        ip = peer->v6.sin6_addr.s6_addr + 16 - address.ip_bytes;
+    }
+    memcpy(address.ip, ip, address.ip_bytes);
+    return address;
 }
 
-static enum MHD_Result serve(void *context, struct MHD_Connection *connection, const char *path,
-                             const char *method, const char *version, const char *upload,
-                             size_t *upload_bytes, void **request)
+static void serve_with_credentials(struct rj_http *http, struct rj_exchange *exchange)
+{
+    char *password = NULL;
+    char *name = MHD_basic_auth_get_username_password(exchange->connection, &password);
+    if (name != NULL && password != NULL) {
+        exchange->name = rj_slice_of_text(name);
+        exchange->password = rj_slice_of_text(password);
+    }
+    http->serve(http->context, exchange);
+    if (password != NULL) {
+        explicit_bzero(password, strlen(password));
+    }
+    MHD_free(password);
+    MHD_free(name);
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *upload, size_t *upload_bytes, void **request)
 {
     (void)version;
     (void)upload;
-    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
-        return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "text/plain",
-                       RJ_LITERAL("Only GET and HEAD are served.\n"));
-    }
+    bool reads = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
     /* The first call brings the headers. An answer before the last would end the connection. */
-    if (*request == NULL || *upload_bytes != 0) {
+    if (reads && (*request == NULL || *upload_bytes != 0)) {
         *request = connection;
         *upload_bytes = 0;
         return MHD_YES;
     }
-    if (strcmp(path, "/metrics") != 0) {
-        return respond(connection, MHD_HTTP_NOT_FOUND, "text/plain",
-                       RJ_LITERAL("Not found. The metrics are at /metrics.\n"));
+    struct rj_exchange exchange = {
+        .connection = connection,
+        .path = path,
+        .from = address_of(connection),
+        .status = MHD_HTTP_OK,
+        .type = PLAIN_TEXT,
+        .body = rj_builder_growing(),
+    };
+    if (reads) {
+        serve_with_credentials(context, &exchange);
+    } else {
+        rj_exchange_say(&exchange, MHD_HTTP_METHOD_NOT_ALLOWED, "Only GET and HEAD are served.");
     }
-    return respond_with_metrics(context, connection);
+    return respond(context, &exchange);
 }
 
 /* libmicrohttpd could make the socket, but does not pass on why that failed. Returns it or -1. */
 static int listen_on(const struct rj_address *address, uint16_t *port)
 {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } local;
+    union socket_address local;
     memset(&local, 0, sizeof local);
     bool v6 = address->ip_bytes == 16;
     in_port_t *local_port = v6 ? &local.v6.sin6_port : &local.v4.sin_port;
@@ -105,27 +221,80 @@ static int listen_on(const struct rj_address *address, uint16_t *port)
     return -1;
 }
 
-enum rj_err rj_http_create(const struct rj_address *address, rj_collect_fn *collect, void *context,
-                           struct rj_http **out)
+/* The whole file with a terminator, from malloc. NULL, which is reported, if it cannot be read. */
+static char *read_pem(const char *path)
 {
-    uint16_t port = 0;
-    int fd = listen_on(address, &port);
-    if (fd < 0) {
-        return RJ_ERR_SYSTEM;
+    char *text = NULL;
+    size_t capacity = 0;
+    FILE *file = fopen(path, "re");
+    if (file == NULL || getdelim(&text, &capacity, '\0', file) < 0) {
+        rj_report(RJ_ERROR, "cannot read %s for HTTPS: %s", path,
+                  file != NULL && feof(file) ? "it is empty" : strerror(errno));
+        free(text);
+        text = NULL;
     }
+    if (file != NULL) {
+        (void)fclose(file);
+    }
+    return text;
+}
+
+/* `certificate` and `key` are both PEM text, or both NULL. A failure is reported. */
+static struct MHD_Daemon *start_with(struct rj_http *http, char *certificate, char *key)
+{
+    struct MHD_OptionItem tls[] = {
+        {key != NULL ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, key},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, certificate},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    /* Not select(), which cannot watch the high descriptors of a busy broker. */
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
+                     (key != NULL ? MHD_USE_TLS : 0);
+    int fd = fcntl(http->listener, F_DUPFD_CLOEXEC, 0); /* The daemon's to close. */
+    struct MHD_Daemon *daemon =
+        fd < 0 ? NULL
+               : MHD_start_daemon(flags, 0, NULL, NULL, on_request, http, MHD_OPTION_LISTEN_SOCKET,
+                                  fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                                  MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_PER_IP,
+                                  MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_ARRAY,
+                                  tls, MHD_OPTION_END);
+    if (daemon == NULL) {
+        rj_report(RJ_ERROR, "cannot start the HTTP server: %s",
+                  key != NULL ? "check tls.certificate and tls.key" : strerror(errno));
+    }
+    return daemon;
+}
+
+static struct MHD_Daemon *start(struct rj_http *http, struct rj_http_identity identity)
+{
+    if (identity.certificate[0] == '\0') {
+        return start_with(http, NULL, NULL);
+    }
+    char *certificate = read_pem(identity.certificate);
+    char *key = certificate != NULL ? read_pem(identity.key) : NULL;
+    struct MHD_Daemon *daemon = NULL;
+    if (key != NULL) {
+        daemon = start_with(http, certificate, key);
+        explicit_bzero(key, strlen(key));
+    }
+    free(key);
+    free(certificate);
+    return daemon;
+}
+
+enum rj_err rj_http_create(const struct rj_address *address, struct rj_http_identity identity,
+                           rj_serve_fn *serve, void *context, struct rj_http **out)
+{
     struct rj_http *http = malloc(sizeof *http);
-    if (http != NULL) {
-        *http = (struct rj_http){.collect = collect, .context = context, .port = port};
-        /* Not select(), which cannot watch the high descriptors of a busy broker. */
-        http->daemon = MHD_start_daemon(
-            MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, serve, http,
-            MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-            MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
+    if (http == NULL) {
+        rj_report(RJ_ERROR, "cannot start the HTTP server: %s", rj_err_text(RJ_ERR_NO_MEMORY));
+        return RJ_ERR_NO_MEMORY;
     }
-    if (http == NULL || http->daemon == NULL) {
-        rj_report(RJ_ERROR, "cannot start the HTTP server: %s", strerror(errno));
-        (void)close(fd);
-        free(http);
+    *http = (struct rj_http){.serve = serve, .context = context};
+    if ((http->listener = listen_on(address, &http->port)) < 0 ||
+        (http->daemon = start(http, identity)) == NULL) {
+        rj_http_destroy(http);
         return RJ_ERR_SYSTEM;
     }
     *out = http;
@@ -137,10 +306,25 @@ uint16_t rj_http_port(const struct rj_http *http)
     return http->port;
 }
 
+void rj_http_renew(struct rj_http *http, struct rj_http_identity identity)
+{
+    struct MHD_Daemon *next = start(http, identity);
+    if (next != NULL) {
+        MHD_stop_daemon(http->daemon);
+        http->daemon = next;
+    }
+}
+
 void rj_http_destroy(struct rj_http *http)
 {
-    if (http != NULL) {
-        MHD_stop_daemon(http->daemon);
-        free(http);
+    if (http == NULL) {
+        return;
     }
+    if (http->daemon != NULL) {
+        MHD_stop_daemon(http->daemon);
+    }
+    if (http->listener >= 0) {
+        (void)close(http->listener);
+    }
+    free(http);
 }

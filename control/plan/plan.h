@@ -20,6 +20,9 @@ struct rj_plan {
     char eal_arguments[RJ_TEXT_BYTES];
     char listener_names[RJ_MAX_LISTENERS][RJ_LISTENER_NAME_BYTES];
     struct rj_address http; /* Its port is 0 when it is off. */
+    bool https;
+    bool console;
+    bool telemetry;
 };
 
 RJ_MUST_USE enum rj_err rj_plan_make(const struct rj_config *config, const struct rj_host *host,
@@ -31,6 +34,8 @@ RJ_MUST_USE enum rj_err rj_plan_cores(const struct rj_config *config, const stru
 RJ_MUST_USE enum rj_err rj_plan_memory(const struct rj_config *config, struct rj_plan *plan);
 RJ_MUST_USE enum rj_err rj_plan_port(const struct rj_config *config, struct rj_plan *plan);
 RJ_MUST_USE enum rj_err rj_plan_listeners(const struct rj_config *config, struct rj_plan *plan);
+/* It needs the listeners. */
+RJ_MUST_USE enum rj_err rj_plan_http(const struct rj_config *config, struct rj_plan *plan);
 
 /* A format that takes the core's number. */
 #define RJ_CORE_THREAD_NAME "rj-core-%u"

@@ -72,7 +72,12 @@ static void put_listeners(const struct rj_plan *plan, struct rj_builder *out)
     }
     if (plan->http.port != 0) {
         put_label(out, "metrics");
-        rj_builder_printf(out, "http://%s/metrics\n", rj_address_format(&plan->http, text));
+        rj_builder_printf(out, "http%s://%s/metrics\n", plan->https ? "s" : "",
+                          rj_address_format(&plan->http, text));
+    }
+    if (plan->http.port != 0 && plan->console) {
+        put_label(out, "console");
+        rj_builder_printf(out, "http%s://%s/\n", plan->https ? "s" : "", text);
     }
     put_label(out, "connections");
     rj_builder_printf(out, "at most %u\n", plan->dataplane.admission.max_connections);

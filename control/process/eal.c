@@ -82,7 +82,8 @@ enum rj_err rj_eal_start(const struct rj_plan *plan)
     memcpy(device, plan->dataplane.port.device, sizeof device);
     memcpy(further, plan->eal_arguments, sizeof further);
 
-    char *arguments[MAX_ARGUMENTS] = {"ramjetd", "--no-telemetry", "--log-level=*:error", lcores};
+    char *arguments[MAX_ARGUMENTS] = {"ramjetd", plan->telemetry ? "--telemetry" : "--no-telemetry",
+                                      "--log-level=*:error", lcores};
     int count = add_device_arguments(plan, device, memory, arguments, 4);
     for (char *rest = further, *word; (word = strtok_r(rest, " ", &rest)) != NULL;) {
         arguments[count++] = word;

@@ -87,8 +87,9 @@ struct rj_errand *rj_errand_create(struct rj_plant *plant, const struct rj_addre
     return errand;
 }
 
-void rj_errand_ask(struct rj_errand *errand)
+void rj_errand_ask(struct rj_errand *errand, rj_login login)
 {
+    errand->peer.login = login;
     errand->running = true;
     rj_inbox_post(&errand->plant->errands.for_io, &errand->req.letter);
 }
@@ -172,6 +173,7 @@ void rj_errand_end(struct rj_request *req)
     struct rj_errands *errands = &errand->plant->errands;
     (void)pthread_mutex_lock(&errands->lock);
     errand->running = false;
+    errand->ended_ns = rj_clock_mono_ns();
     if (errand->abandoned) {
         destroy(errands, errand);
     }

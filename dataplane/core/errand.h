@@ -11,6 +11,7 @@
 struct rj_errand {
     struct rj_request req; /* The caller's before it starts, and once it has ended. */
     struct rj_peer peer;
+    uint64_t ended_ns;
     struct rj_plant *plant;
     /* Under the lock of all errands. */
     LIST_ENTRY(rj_errand) among_all;
@@ -36,8 +37,8 @@ void rj_errands_fini(struct rj_errands *errands);
  * that answers at once or within a bounded time. NULL when there are too many, or no memory. */
 struct rj_errand *rj_errand_create(struct rj_plant *plant, const struct rj_address *remote,
                                    struct rj_slice frame);
-/* Puts the frame through the hook chain and the processor table. */
-void rj_errand_ask(struct rj_errand *errand);
+/* Puts the frame through the hook chain and the processor table, with the rights of `login`. */
+void rj_errand_ask(struct rj_errand *errand, rj_login login);
 /* Runs `step` instead, starting on the first dispatcher. It has no frame, and passes no hook. */
 void rj_errand_run(struct rj_errand *errand, rj_step_fn *step);
 /* False if it is still running after `patience_ms`. */

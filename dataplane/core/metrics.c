@@ -187,7 +187,7 @@ void rj_dataplane_collect(struct rj_dataplane *dataplane, struct rj_sample_sink 
     put_by_core(dataplane, sink, "ramjet_core_busy_seconds_total",
                 "Time in turns that did work; spinning and sleeping are idle.", busy_seconds);
     put_by_core(dataplane, sink, "ramjet_core_idle_ratio",
-                "The share of time without work, over the last scrapes.", idle_ratio);
+                "The share of time without work, over the last second or two.", idle_ratio);
     put_by_core(dataplane, sink, "ramjet_core_sleeps_total", "Times that a core went to sleep.",
                 sleeps);
     put_rings(plant, sink);

@@ -109,6 +109,7 @@ static uint64_t tend(struct rj_station *at)
 static void collect(const struct rj_plant *plant, struct rj_sample_sink *sink)
 {
     const struct rj_rocketmq *rocketmq = plant->rocketmq;
+    rj_traffic_collect(plant, sink);
     rj_members_collect(&rocketmq->members, sink);
     rj_sample_put(sink, "ramjet_nameserver_brokers",
                   "Brokers and replicas in this name server's routes.",

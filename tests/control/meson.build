@@ -15,6 +15,7 @@ foreach stem : [
     'metrics/http',
     'options',
     'plan/cores',
+    'plan/http',
     'plan/listeners',
     'plan/memory',
     'plan/plan',
@@ -22,3 +23,4 @@ foreach stem : [
     unit_tests += {'control' / stem: control_support}
 endforeach
 unit_tests += {'control/hooks/bridge': [control, plans]}
+unit_tests += {'control/metrics/watch': [control, plans]}

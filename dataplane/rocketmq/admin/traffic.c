@@ -68,7 +68,8 @@ void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uin
                               size_t count, uint64_t bytes, uint64_t next_offset)
 {
     struct rj_traffic *traffic = traffic_of(at);
-    traffic->counts[RJ_FLOW_DELIVERED] += count;
+    rj_counter_add(&traffic->delivered, count);
+    rj_counter_add(&traffic->delivered_bytes, bytes);
     traffic->counts[RJ_FLOW_READS_FOUND]++;
     struct rj_reading *reading = rj_queue_reading(queue, group_id);
     if (RJ_LIKELY(reading != NULL) || (reading = add_reading(at, queue, group_id)) != NULL) {
@@ -99,6 +100,7 @@ void rj_traffic_sample(struct rj_station *at)
     struct rj_traffic *traffic = traffic_of(at);
     struct rj_shard_totals totals = rj_shard_totals(at->shard);
     traffic->counts[RJ_FLOW_STORED] = totals.messages;
+    traffic->counts[RJ_FLOW_DELIVERED] = rj_counter_read(&traffic->delivered);
     traffic->counts[RJ_FLOW_TIMERS_SET] = totals.timers_set;
     traffic->counts[RJ_FLOW_TIMERS_FIRED] = totals.timers_fired;
     for (unsigned flow = 0; flow < RJ_FLOWS; flow++) {
@@ -110,6 +112,19 @@ void rj_traffic_sample(struct rj_station *at)
             rj_meter_add(&traffic->flows[flow].lasting, &rj_minute_hour_day, now_ms(at), growth);
         }
     }
+}
+
+void rj_traffic_collect(const struct rj_plant *plant, struct rj_sample_sink *sink)
+{
+    uint64_t messages = 0;
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < plant->dispatcher_count; i++) {
+        messages += rj_counter_read(&plant->rocketmq->traffic[i].delivered);
+        bytes += rj_counter_read(&plant->rocketmq->traffic[i].delivered_bytes);
+    }
+    rj_sample_put(sink, "ramjet_messages_delivered_total", "Messages handed to consumers.",
+                  messages);
+    rj_sample_put(sink, "ramjet_message_bytes_delivered_total", "Bytes of those messages.", bytes);
 }
 
 void rj_traffic_report(struct rj_station *at, struct rj_flow_report reports[RJ_FLOWS])

@@ -23,6 +23,8 @@ struct rj_traffic {
     uint64_t day; /* Of the last sample, in local time. */
     int64_t utc_offset_ms;
     uint64_t started_ms;
+    struct rj_counter delivered; /* Any thread may read these two. */
+    struct rj_counter delivered_bytes;
     struct rj_flow_history {
         struct rj_meter recent;
         struct rj_meter lasting;
@@ -48,6 +50,9 @@ void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uin
 void rj_traffic_note_miss(struct rj_station *at);
 /* At the end of each turn. */
 void rj_traffic_sample(struct rj_station *at);
+
+/* Any thread. */
+void rj_traffic_collect(const struct rj_plant *plant, struct rj_sample_sink *sink);
 
 /* Adds this dispatcher's share. */
 void rj_traffic_report(struct rj_station *at, struct rj_flow_report reports[RJ_FLOWS]);

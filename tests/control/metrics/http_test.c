@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
+#include "control/metrics/exposition.h"
 #include "control/metrics/process.h"
 #include "tests/control/support.h"
 
@@ -10,17 +11,30 @@
 
 static const struct rj_address any_loopback_port = {.ip = {127, 0, 0, 1}, .ip_bytes = 4};
 
-static void collect(void *context, struct rj_sample_sink *sink)
+static const struct rj_http_identity plain = {"", ""};
+
+static void serve(void *context, struct rj_exchange *exchange)
 {
     (void)context;
-    rj_process_collect(1500, sink);
+    char from[RJ_ADDRESS_TEXT_BYTES];
+    if (strcmp(exchange->path, "/metrics") == 0) {
+        struct rj_exposition exposition;
+        rj_exposition_init(&exposition, &exchange->body);
+        rj_process_collect(1500, &exposition.sink);
+        exchange->type = RJ_EXPOSITION_CONTENT_TYPE;
+    } else {
+        rj_exchange_say(exchange, 404, "%.*s/%.*s at %s wants %.*s.", RJ_SLICE_ARGS(exchange->name),
+                        RJ_SLICE_ARGS(exchange->password),
+                        rj_address_format_ip(&exchange->from, from),
+                        RJ_SLICE_ARGS(rj_exchange_argument(exchange, "what")));
+    }
 }
 
 /* All that a new server answers on one connection. */
 static const char *ask(const char *requests)
 {
     struct rj_http *http = NULL;
-    assert_ok(rj_http_create(&any_loopback_port, collect, NULL, &http));
+    assert_ok(rj_http_create(&any_loopback_port, plain, serve, NULL, &http));
     struct sockaddr_in server = {.sin_family = AF_INET,
                                  .sin_port = htons(rj_http_port(http)),
                                  .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -51,10 +65,17 @@ static void a_scrape_gives_the_process_figures(void **state)
     assert_contains(answer, "\nprocess_open_fds ");
 }
 
-static void other_requests_are_refused(void **state)
+static void an_exchange_has_the_caller_and_the_arguments(void **state)
 {
     (void)state;
-    assert_contains(ask("GET /" LAST), "HTTP/1.1 404 ");
+    assert_contains(
+        ask("GET /?what=%25DLQ%25+x HTTP/1.0\r\nAuthorization: Basic YW5uOnA6cQ==\r\n\r\n"),
+        "\r\nann/p:q at 127.0.0.1 wants %DLQ% x.\n");
+}
+
+static void only_reading_is_served(void **state)
+{
+    (void)state;
     assert_contains(ask("POST /metrics" LAST), "HTTP/1.1 405 ");
 }
 
@@ -62,7 +83,7 @@ static void a_connection_serves_several_requests(void **state)
 {
     (void)state;
     assert_contains(ask("GET / HTTP/1.1\r\nHost: localhost\r\n\r\nGET /metrics" LAST),
-                    "at /metrics.\nHTTP/1.1 200 ");
+                    "wants .\nHTTP/1.1 200 ");
 }
 
 static void a_port_in_use_is_named(void **state)
@@ -71,9 +92,9 @@ static void a_port_in_use_is_named(void **state)
     struct rj_http *first = NULL;
     struct rj_http *second = NULL;
     struct rj_address address = any_loopback_port;
-    assert_ok(rj_http_create(&address, collect, NULL, &first));
+    assert_ok(rj_http_create(&address, plain, serve, NULL, &first));
     address.port = rj_http_port(first);
-    assert_refused(rj_http_create(&address, collect, NULL, &second),
+    assert_refused(rj_http_create(&address, plain, serve, NULL, &second),
                    "Address already in use; change http.port");
     rj_http_destroy(first);
 }
@@ -82,7 +103,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         fresh_test(a_scrape_gives_the_process_figures),
-        fresh_test(other_requests_are_refused),
+        fresh_test(an_exchange_has_the_caller_and_the_arguments),
+        fresh_test(only_reading_is_served),
         fresh_test(a_connection_serves_several_requests),
         fresh_test(a_port_in_use_is_named),
     };
