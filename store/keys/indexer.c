@@ -31,6 +31,7 @@ struct rj_indexer {
     struct rj_key_header header;
     uint64_t *postings;
     uint8_t *spare;
+    struct rj_inflater inflater;
 
     uint64_t due_ns;
     uint64_t bytes_per_s;
@@ -76,6 +77,7 @@ void rj_indexer_destroy(struct rj_indexer *indexer)
     }
     give_up(indexer);
     rj_scan_fini(&indexer->log.scan);
+    rj_inflater_fini(&indexer->inflater);
     if (indexer->postings != NULL) {
         rj_region_unmap(indexer->postings, POSTINGS_BYTES);
     }
@@ -127,11 +129,11 @@ static enum rj_err begin(struct rj_indexer *indexer, uint64_t *bytes)
     return RJ_OK;
 }
 
-static void add_postings(struct rj_indexer *indexer, const struct rj_entry *entry)
+static void add_postings(struct rj_indexer *indexer, const struct rj_entry *entry,
+                         struct rj_terms terms)
 {
     struct rj_key_header *header = &indexer->header;
     struct rj_period *period = &header->slices[rj_slice_number(entry->position)];
-    struct rj_terms terms = rj_terms_of(entry);
     for (struct rj_term term; rj_terms_next(&terms, &term);) {
         *period = rj_period_join(*period, (struct rj_period){entry->time_ms, entry->time_ms});
         if (header->overflowed || header->posting_count == RJ_STRETCH_MAX_POSTINGS) {
@@ -149,14 +151,25 @@ static enum rj_err read_on(struct rj_indexer *indexer, uint64_t *bytes)
 {
     const struct rj_log *log = indexer->index->log;
     uint64_t from = indexer->at;
+    uint64_t inflated_bytes = 0;
     uint64_t until = rj_align_up(from + 1, STEP_BYTES);
     for (struct rj_entry entry;
          rj_scan_find_entry(&indexer->log.scan, indexer->at, until, &entry);) {
-        add_postings(indexer, &entry);
+        struct rj_term_walk walk;
+        if (rj_term_walk_begin(&walk, &entry, &indexer->inflater) != RJ_OK) {
+            return RJ_ERR_NO_MEMORY;
+        }
+        for (struct rj_terms terms; rj_term_walk_next(&walk, &terms);) {
+            add_postings(indexer, &entry, terms);
+        }
+        inflated_bytes += walk.records.len;
         indexer->at = rj_entry_end(&entry);
+        if (inflated_bytes >= RJ_MAX_INFLATED_BYTES) {
+            until = indexer->at;
+        }
     }
     indexer->at = rj_max(indexer->at, until);
-    *bytes = indexer->at - from;
+    *bytes = rj_max(indexer->at - from, inflated_bytes);
     enum rj_err err = rj_stretch_scan_result(&indexer->log);
     if (err != RJ_OK || indexer->at < indexer->header.start + RJ_STRETCH_BYTES) {
         return err;

@@ -18,14 +18,16 @@ struct rj_hit {
 struct rj_search {
     /* The caller's. */
     uint64_t topic_id;
+    uint32_t topic_name_bytes;
     struct rj_term term; /* Not empty. */
     struct rj_period period;
     size_t max_count;     /* From 1 to RJ_MAX_HITS. */
     uint64_t spare_bytes; /* How much more it may read of the log that has no index. */
 
-    uint64_t before;        /* All from here on has been searched or skipped. */
-    uint64_t skipped_bytes; /* For lack of `spare_bytes`. */
-    unsigned probes;        /* Entries that this step has read by the index. */
+    uint64_t before;         /* All from here on has been searched or skipped. */
+    uint64_t skipped_bytes;  /* For lack of `spare_bytes`. */
+    uint64_t inflated_bytes; /* Past a limit, batches are skipped. */
+    unsigned probes;         /* Entries that this step has read by the index. */
     size_t count;
     struct rj_hit hits[RJ_MAX_HITS];
 };

@@ -5,21 +5,54 @@
 
 #include "codec/base/assert.h"
 #include "codec/base/random.h"
-#include "codec/rocketmq/record.h"
 
-struct rj_terms rj_terms_of(const struct rj_entry *entry)
+enum rj_err rj_term_walk_begin(struct rj_term_walk *walk, const struct rj_entry *entry,
+                               struct rj_inflater *inflater)
+{
+    walk->entry = entry;
+    walk->count = entry->kind == RJ_ENTRY_RECORD;
+    walk->taken = 0;
+    walk->records = rj_slice_of(NULL, 0);
+    if (entry->kind != RJ_ENTRY_BATCH || !rj_kafka_batch_read(entry->payload, &walk->batch)) {
+        return RJ_OK;
+    }
+    enum rj_err err = rj_inflate(inflater, rj_kafka_batch_codec(&walk->batch), walk->batch.packed,
+                                 RJ_MAX_INFLATED_BYTES, &walk->records);
+    walk->count = err == RJ_OK ? entry->count : 0;
+    return err == RJ_ERR_NO_MEMORY ? err : RJ_OK;
+}
+
+static bool take_properties(struct rj_term_walk *walk, struct rj_slice *out)
+{
+    if (walk->entry->kind == RJ_ENTRY_RECORD) {
+        walk->item = rj_item_of_message(walk->entry);
+        return rj_record_peek_properties(walk->entry->payload, out);
+    }
+    struct rj_kafka_record original;
+    if (!rj_kafka_record_next(&walk->records, &walk->batch, &original)) {
+        return false;
+    }
+    struct rj_record record = rj_kafka_record_to_rocketmq(&original, walk->properties);
+    walk->item = rj_item_of_member(walk->entry, walk->taken, rj_record_bytes(&record));
+    *out = record.properties;
+    return true;
+}
+
+bool rj_term_walk_next(struct rj_term_walk *walk, struct rj_terms *out)
 {
     struct rj_slice properties;
-    if (entry->kind != RJ_ENTRY_RECORD || !rj_record_peek_properties(entry->payload, &properties)) {
-        return (struct rj_terms){0};
+    if (walk->taken == walk->count || !take_properties(walk, &properties)) {
+        return false;
     }
+    walk->taken++;
     struct rj_known_properties known;
     rj_properties_scan(properties, &known);
-    return (struct rj_terms){{
+    *out = (struct rj_terms){{
         [RJ_TERM_KEY] = rj_properties_get(&known, RJ_PROPERTY_KEYS),
         [RJ_TERM_UNIQUE_KEY] = rj_properties_get(&known, RJ_PROPERTY_UNIQ_KEY),
         [RJ_TERM_TAG] = rj_properties_get(&known, RJ_PROPERTY_TAGS),
     }};
+    return true;
 }
 
 bool rj_terms_next(struct rj_terms *terms, struct rj_term *out)
@@ -40,9 +73,8 @@ bool rj_terms_next(struct rj_terms *terms, struct rj_term *out)
     return false;
 }
 
-bool rj_entry_has_term(const struct rj_entry *entry, struct rj_term wanted)
+bool rj_terms_have(struct rj_terms terms, struct rj_term wanted)
 {
-    struct rj_terms terms = rj_terms_of(entry);
     for (struct rj_term term; rj_terms_next(&terms, &term);) {
         bool comparable = term.kind == wanted.kind ||
                           (term.kind == RJ_TERM_UNIQUE_KEY && wanted.kind == RJ_TERM_KEY);

@@ -37,6 +37,20 @@ static inline struct rj_item rj_item_of_message(const struct rj_entry *entry)
     };
 }
 
+/* The item of message `index` of a BATCH entry, which takes `payload_bytes` as a record. */
+static inline struct rj_item rj_item_of_member(const struct rj_entry *batch, uint32_t index,
+                                               size_t payload_bytes)
+{
+    return (struct rj_item){
+        .end = batch->offset + index + 1,
+        .position = batch->position + index,
+        .time_ms = batch->time_ms,
+        .tag = index,
+        .payload_bytes = payload_bytes & 0xffffff,
+        .member = true,
+    };
+}
+
 /* A message's stamp is the time that its producer gave it if it is in a batch, and otherwise when
  * it was stored. Stamps need not rise, so an item has the latest under it, relative to its own
  * time: to the millisecond within 12 days, and rounded up beyond. */

@@ -146,14 +146,7 @@ static bool choose_member(struct rj_shard *shard, const struct rj_open_batch *ba
                           struct rj_selection *selection)
 {
     struct rj_record record = rj_shard_batch_message(shard, batch, index);
-    struct rj_item member = {
-        .end = batch->entry.offset + index + 1,
-        .position = batch->entry.position + index,
-        .time_ms = batch->entry.time_ms,
-        .tag = index,
-        .payload_bytes = rj_record_bytes(&record) & 0xffffff,
-        .member = true,
-    };
+    struct rj_item member = rj_item_of_member(&batch->entry, index, rj_record_bytes(&record));
     enum rj_pick pick = RJ_PICK_TAKE;
     if (selection->pick != NULL) {
         uint32_t tag = rj_batch_message_tag(&record);

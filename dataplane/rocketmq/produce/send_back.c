@@ -24,11 +24,15 @@ static void mark_origin(struct rj_station *at, const struct rj_request *req,
     if ((known.present & RJ_PROPERTY_BIT(RETRY_TOPIC)) == 0) {
         rj_properties_append(properties, rj_property_name(RJ_PROPERTY_RETRY_TOPIC), record->topic);
     }
+    uint8_t memory[RJ_OFFSET_ID_MAX_BYTES];
+    struct rj_slice id =
+        rj_slice_of(memory, rj_offset_id_encode(memory, &req->peer->broker, position));
     if ((known.present & RJ_PROPERTY_BIT(ORIGIN_MESSAGE_ID)) == 0) {
-        uint8_t id[RJ_OFFSET_ID_MAX_BYTES];
-        rj_properties_append(
-            properties, rj_property_name(RJ_PROPERTY_ORIGIN_MESSAGE_ID),
-            rj_slice_of(id, rj_offset_id_encode(id, &req->peer->broker, position)));
+        rj_properties_append(properties, rj_property_name(RJ_PROPERTY_ORIGIN_MESSAGE_ID), id);
+    }
+    /* Clients know a message with no unique key by its offset id, which a retry must not change. */
+    if ((known.present & RJ_PROPERTY_BIT(UNIQ_KEY)) == 0) {
+        rj_properties_append(properties, rj_property_name(RJ_PROPERTY_UNIQ_KEY), id);
     }
 }
 

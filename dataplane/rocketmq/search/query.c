@@ -229,6 +229,7 @@ enum rj_verdict rj_process_query_messages(struct rj_station *at, struct rj_reque
     max_count = kind == RJ_TERM_UNIQUE_KEY ? MAX_UNIQUE_KEY_HITS : max_count;
     if (topic != NULL && key.len > 0 && max_count > 0 && end_ms >= 0 && begin_ms <= end_ms) {
         search->topic_id = topic->id;
+        search->topic_name_bytes = (uint32_t)topic_name.len;
         search->term.kind = kind;
         search->period =
             (struct rj_period){begin_ms > 0 ? (uint64_t)begin_ms : 0, (uint64_t)end_ms};
