@@ -40,6 +40,7 @@ control_sources = files(
     'plan/plan.c',
     'plan/port.c',
     'plan/summary.c',
+    'process/deadline.c',
     'process/eal.c',
     'process/events.c',
     'process/host.c',

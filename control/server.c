@@ -12,6 +12,7 @@
 #include "control/hooks/bridge.h"
 #include "control/metrics/monitor.h"
 #include "control/options.h"
+#include "control/process/deadline.h"
 #include "control/process/eal.h"
 #include "control/process/events.h"
 #include "control/process/host.h"
@@ -259,6 +260,7 @@ static enum rj_err serve_until_stopped(struct server *server)
     rj_manager_note_ready("Serving");
     int signal = attend(server);
     rj_manager_note_stopping();
+    rj_deadline_start(server->config->store_stop_timeout, &server->plan->control_cpus);
     if (signal != RJ_EVENT_NEWS) {
         rj_report(RJ_INFO, "stopping on SIG%s", sigabbrev_np(signal));
     }

@@ -80,6 +80,9 @@ enum rj_switch {
       "How much the log grows between checkpoints. Recovery reads about this much.",               \
       .min = RJ_MIB, .max = RJ_TIB,                                                                \
       .live = RJ_LIVE_REMOTE)                                                                      \
+    X(store, stop_timeout, DURATION, "30s",                                                        \
+      "How long a stop may wait for the disk. After that the broker ends as in a crash.",          \
+      .min = RJ_NS_PER_S, .max = RJ_DAY_NS)                                                        \
     X(store, key_index, FLAG, "true",                                                              \
       "Whether messages can be looked up by key, unique key and tag. Traces need it.",             \
       .apache = "messageIndexEnable")                                                              \

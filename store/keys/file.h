@@ -1,4 +1,4 @@
-/* The index of one stretch of the log, as a file. docs/storage.md lays it out byte by byte.
+/* The index of one stretch of the log, as a file. docs/durability.md lays it out in full.
  * Files are never synced: one that a crash has torn fails its checksums and is made again.
  * Thread: any. The calls block. */
 #pragma once
