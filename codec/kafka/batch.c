@@ -5,6 +5,7 @@
 #include "codec/kafka/varint.h"
 
 enum {
+    LENGTH_AT = 8,
     LEADER_EPOCH_AT = 12,
     MAGIC_AT = 16,
     CRC_AT = 17,
@@ -12,6 +13,10 @@ enum {
     LAST_DELTA_AT = 23,
     BASE_TIME_AT = 27,
     MAX_TIME_AT = 35,
+    PRODUCER_AT = 43,
+    EPOCH_AT = 51,
+    SEQUENCE_AT = 53,
+    COUNT_AT = 57,
     MAGIC = 2,
 };
 
@@ -256,20 +261,18 @@ void rj_kafka_header_put(struct rj_builder *out, struct rj_slice name, struct rj
 
 void rj_kafka_batch_seal(uint8_t *to, const struct rj_kafka_batch *batch)
 {
-    struct rj_builder out = rj_builder_over(to, RJ_KAFKA_BATCH_HEADER_BYTES);
-    rj_builder_be64(&out, (uint64_t)batch->base_offset);
-    rj_builder_be32(&out,
-                    (uint32_t)(RJ_KAFKA_BATCH_HEADER_BYTES - LEADER_EPOCH_AT + batch->packed.len));
-    rj_builder_be32(&out, UINT32_MAX);
-    rj_builder_u8(&out, MAGIC);
-    rj_builder_be32(&out, 0);
-    rj_builder_be16(&out, batch->attributes);
-    rj_builder_be32(&out, (uint32_t)batch->count - 1);
-    rj_builder_be64(&out, (uint64_t)batch->base_time_ms);
-    rj_builder_be64(&out, (uint64_t)batch->max_time_ms);
-    rj_builder_be64(&out, (uint64_t)batch->producer_id);
-    rj_builder_be16(&out, (uint16_t)batch->epoch);
-    rj_builder_be32(&out, (uint32_t)batch->sequence);
-    rj_builder_be32(&out, (uint32_t)batch->count);
+    rj_store_be64(to, (uint64_t)batch->base_offset);
+    rj_store_be32(to + LENGTH_AT,
+                  (uint32_t)(RJ_KAFKA_BATCH_HEADER_BYTES - LEADER_EPOCH_AT + batch->packed.len));
+    rj_store_be32(to + LEADER_EPOCH_AT, UINT32_MAX);
+    to[MAGIC_AT] = MAGIC;
+    rj_store_be16(to + ATTRIBUTES_AT, batch->attributes);
+    rj_store_be32(to + LAST_DELTA_AT, (uint32_t)batch->count - 1);
+    rj_store_be64(to + BASE_TIME_AT, (uint64_t)batch->base_time_ms);
+    rj_store_be64(to + MAX_TIME_AT, (uint64_t)batch->max_time_ms);
+    rj_store_be64(to + PRODUCER_AT, (uint64_t)batch->producer_id);
+    rj_store_be16(to + EPOCH_AT, (uint16_t)batch->epoch);
+    rj_store_be32(to + SEQUENCE_AT, (uint32_t)batch->sequence);
+    rj_store_be32(to + COUNT_AT, (uint32_t)batch->count);
     rj_store_be32(to + CRC_AT, checksum(to));
 }

@@ -256,7 +256,6 @@ static enum rj_verdict end_round(struct rj_station *at, struct rj_request *req)
 static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
 {
     struct fetching *fetching = RJ_STATE(req, struct fetching);
-    req->step = visit;
     for (struct wanted *each = wanted_of(req); each < wanted_of(req) + fetching->count; each++) {
         if (each->served || rj_kafka_owner(at, each->queue_key) != at->number) {
             continue;
@@ -308,7 +307,10 @@ static enum rj_verdict begin_round(struct rj_station *at, struct rj_request *req
     }
     fetching->measuring = !fetching->urgent && fetching->min_bytes > 1;
     req->cleanup = release_parcels;
-    return visit(at, req);
+    /* Clients take turns at which partition they name first, so it has first call on the bytes. */
+    req->step = visit;
+    return rj_move(req, fetching->count > 0 ? rj_kafka_owner(at, wanted_of(req)->queue_key)
+                                            : at->number);
 }
 
 static uint32_t clamp(int32_t value, uint64_t most)

@@ -55,10 +55,10 @@ static bool has_expired(const struct rj_shard *shard, const struct rj_producer *
     return rj_shard_running_ms(shard) >= producer->seen_ms + EXPIRY_MS;
 }
 
-/* Clients choose the ids, so the salt keeps them from choosing the keys. */
+/* Clients choose the ids, so a secret seed keeps them from choosing the keys. */
 static uint64_t key_of(const struct rj_shard *shard, uint64_t queue_key, uint64_t id)
 {
-    return rj_mix(rj_mix(id ^ shard->log->salt) + queue_key);
+    return rj_mix(rj_mix(id ^ shard->commons->catalog.by_id.seed) + queue_key);
 }
 
 /* Finds or adds it. `settled` is where the entries begin that may be uncommitted. */

@@ -3,6 +3,7 @@ fuzz_targets = {
     'body': test_support,
     'command': codec,
     'disk': test_support,
+    'kafka': codec,
     'packet': tcp_host,
     'record': codec,
     'sql': codec,

@@ -9,6 +9,7 @@ test_support = declare_dependency(
             'test_disk_image.c',
             'test_disk_names.c',
             'test_jobs.c',
+            'test_kafka.c',
             'test_peer.c',
             'test_reports.c',
             'test_requests.c',
