@@ -1,6 +1,9 @@
 #include "control/hooks/bridge.h"
 
+#include "codec/base/cursor.h"
 #include "dataplane/access/guard.h"
+
+#define MAX_NAMES 65536
 
 struct call {
     struct ramjet_hook_call shown;
@@ -12,9 +15,11 @@ struct reply {
     const struct rj_request *req;
 };
 
+/* `text` holds each name as its kind, its length and its bytes, until all are there. */
 struct names {
     struct rj_subject subject;
-    struct rj_builder *array; /* Of struct ramjet_hook_name. */
+    struct rj_builder *text;
+    size_t count;
 };
 
 static struct ramjet_hook_bytes bytes_of(struct rj_slice slice)
@@ -53,31 +58,57 @@ static struct call call_of(const struct rj_station *at, const struct rj_request 
                          }};
 }
 
-static void add_name(struct rj_subject *subject, enum rj_subject_kind kind, struct rj_slice text)
+static void add_name(struct rj_subject *subject, enum rj_subject_kind kind, struct rj_slice name)
 {
-    struct ramjet_hook_name name = {
-        kind == RJ_SUBJECT_TOPIC ? RAMJET_HOOK_TOPIC : RAMJET_HOOK_GROUP, bytes_of(text)};
-    rj_builder_put(RJ_CONTAINER_OF(subject, struct names, subject)->array,
-                   rj_slice_of(&name, sizeof name));
+    struct names *names = RJ_CONTAINER_OF(subject, struct names, subject);
+    if (++names->count <= MAX_NAMES) {
+        rj_builder_u8(names->text,
+                      kind == RJ_SUBJECT_TOPIC ? RAMJET_HOOK_TOPIC : RAMJET_HOOK_GROUP);
+        rj_builder_le32(names->text, (uint32_t)name.len);
+        rj_builder_put(names->text, name);
+    }
+}
+
+/* Puts an array of them behind their text. NULL if there are too many, or there is no memory. */
+static const struct ramjet_hook_name *list_names(const struct names *names)
+{
+    struct ramjet_hook_name *list = NULL;
+    size_t text_bytes = names->text->len;
+    size_t padding = sizeof *list - text_bytes % sizeof *list;
+    uint8_t *room = names->count <= MAX_NAMES
+                        ? rj_builder_extend(names->text, padding + names->count * sizeof *list)
+                        : NULL;
+    if (room == NULL || names->text->failed) {
+        return NULL;
+    }
+    list = (void *)(room + padding);
+    struct rj_cursor cur = rj_cursor_over(rj_slice_of(names->text->data, text_bytes));
+    for (size_t i = 0; i < names->count; i++) {
+        list[i].kind = rj_cursor_u8(&cur);
+        uint32_t bytes = rj_cursor_le32(&cur);
+        list[i].text = bytes_of(rj_cursor_take(&cur, bytes));
+    }
+    return list;
 }
 
 static bool before(void *context, struct rj_station *at, struct rj_request *req)
 {
     const struct rj_plugins *plugins = context;
     const struct rj_protocol *protocol = req->peer->protocol;
-    struct names names = {{.add = add_name}, rj_station_text(at)};
+    struct names names = {{.add = add_name}, rj_station_text(at), 0};
     if (protocol->describe != NULL) {
         protocol->describe(req, &names.subject);
     }
-    if (names.array->failed) {
-        protocol->refuse(at, req, RJ_ERR_NO_MEMORY, "the broker is out of memory");
+    const struct ramjet_hook_name *list = list_names(&names);
+    if (list == NULL) {
+        protocol->refuse(at, req, RJ_ERR_NO_MEMORY, "there is no room for the request's names");
         return false;
     }
     struct call call = call_of(at, req);
     struct ramjet_hook_request request = {
         .call = &call.shown,
-        .names = (const void *)names.array->data,
-        .name_count = names.array->len / sizeof *request.names,
+        .names = list,
+        .name_count = names.count,
         .body = bytes_of(names.subject.body),
     };
     for (unsigned i = 0; i < plugins->count; i++) {

@@ -7,8 +7,8 @@ enum rj_subject_kind {
     RJ_SUBJECT_GROUP
 };
 
-/* Slices borrow from the frame. */
 struct rj_subject {
+    /* Copies `name`, which is as the store has it. */
     void (*add)(struct rj_subject *subject, enum rj_subject_kind kind, struct rj_slice name);
-    struct rj_slice body;
+    struct rj_slice body; /* Borrowed from the frame. */
 };

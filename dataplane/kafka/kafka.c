@@ -76,6 +76,7 @@ const struct rj_protocol rj_kafka_protocol = {
     .measure = rj_kafka_frame_bytes,
     .decode = decode,
     .schedule = schedule,
+    .describe = rj_kafka_describe,
     .rebase = rebase,
     .refuse = refuse,
     .peer_left = peer_left,

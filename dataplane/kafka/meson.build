@@ -7,6 +7,7 @@ dataplane_sources += files(
     'produce.c',
     'produce_check.c',
     'reply.c',
+    'subject.c',
     'table.c',
     'topics.c',
 )

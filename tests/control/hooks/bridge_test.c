@@ -37,7 +37,7 @@ static const char *watch_request(void *state, const struct ramjet_hook_request *
     assert_memory_equal(call->ip, "\x0a\0\0\x01", call->ip_size);
     note("%s %s", call->protocol, call->request);
     for (const struct ramjet_hook_name *name = request->names;
-         name != NULL && name < request->names + request->name_count; name++) {
+         name < request->names + request->name_count; name++) {
         note(" %s=%.*s", name->kind == RAMJET_HOOK_TOPIC ? "topic" : "group", (int)name->text.size,
              name->text.data);
     }

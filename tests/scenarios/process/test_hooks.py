@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import requests
+from support import kafka_wire, requests
 from support.requests import Reply
 from support.waiting import PATIENCE_SECONDS
 from support.wire import Wire
@@ -49,6 +49,26 @@ def test_the_example_refuses_and_counts(stage, guard):
     assert metrics.total("ramjet_hook_events_total", hook="guard", event="guarded_requests") == 3
     assert metrics.total("ramjet_hook_events_total", hook="guard", event="reply_bytes") > 0
     assert metrics.total("ramjet_hook_refusals_total", hook="guard", step="request") == 3
+
+
+def test_the_same_hook_guards_kafka_clients(stage, guard):
+    with stage.own_broker({"hooks.load": f"{guard} pay- till"}) as broker:
+        with kafka_wire.KafkaWire(broker) as client:
+            client.metadata(["orders"], create=True)
+            client.metadata(None)
+            assert client.produce("orders", kafka_wire.batch([b"free"])).error == 0
+        both = kafka_wire.produce("orders", kafka_wire.batch([b"x"]))
+        both["topics"].append(both["topics"][0] | {"name": "pay-cards"})
+        for api, fields in [
+            (kafka_wire.PRODUCE, both),
+            (kafka_wire.FETCH, kafka_wire.fetch("pay-cards")),
+        ]:
+            with kafka_wire.KafkaWire(broker) as client:
+                client.send(api, fields)
+                assert client.is_closed()
+        with Wire(broker) as wire:
+            assert wire.bodies("orders") == [b"free"]
+        assert broker.metrics().total("ramjet_hook_refusals_total", step="request") == 2
 
 
 @pytest.mark.parametrize(
