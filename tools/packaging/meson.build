@@ -28,7 +28,7 @@ install_subdir('../../docs', install_dir: doc_dir)
 
 meson.add_install_script(
     'install-references',
-    ramjetd,
+    ramjetd.full_path(),
     config_file,
     prefix / get_option('mandir') / 'man5/ramjet.conf.5',
     prefix / doc_dir / 'examples/ramjet.conf',
