@@ -85,7 +85,7 @@ def clone(tmp_path_factory):
 def package(request, clone):
     cheaply = ["-Doptimization=0", "-Db_lto=false", "-Ddebug=false", "-Dc_args="]
     options = [] if request.config.getoption("long") else cheaply
-    return Path(run(clone / "tools/packaging/deb", *options).strip())
+    return Path(run("env", "RAMJET_WERROR=false", clone / "tools/packaging/deb", *options).strip())
 
 
 @pytest.fixture
