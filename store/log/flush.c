@@ -15,8 +15,10 @@ void rj_flush_write(uint8_t *at, const struct rj_flush *flush)
     rj_builder_le64(&payload, flush->next);
     for (size_t stake = 0; stake < RJ_STAKE_COUNT; stake++) {
         rj_builder_le32(&payload, flush->tally.of[stake]);
+        rj_builder_le32(&payload, flush->prior_tally.of[stake]);
         rj_builder_le32(&payload, flush->durable_tally.of[stake]);
     }
+    rj_builder_le32(&payload, 0);
     struct rj_entry entry = {
         .kind = RJ_ENTRY_FLUSH,
         .position = flush->position,
@@ -35,6 +37,7 @@ enum rj_err rj_flush_read(const uint8_t *at, uint64_t position, struct rj_flush 
         !rj_entry_is_intact(at, entry.payload)) {
         return RJ_ERR_NOT_FOUND;
     }
+    memset(out, 0, sizeof *out);
     struct rj_cursor cur = rj_cursor_over(entry.payload);
     uint32_t version = rj_cursor_le32(&cur);
     out->segment_bytes = UINT64_C(1) << (rj_cursor_le32(&cur) % 64);
@@ -43,6 +46,7 @@ enum rj_err rj_flush_read(const uint8_t *at, uint64_t position, struct rj_flush 
     out->next = rj_cursor_le64(&cur);
     for (size_t stake = 0; stake < RJ_STAKE_COUNT; stake++) {
         out->tally.of[stake] = rj_cursor_le32(&cur);
+        out->prior_tally.of[stake] = rj_cursor_le32(&cur);
         out->durable_tally.of[stake] = rj_cursor_le32(&cur);
     }
     out->run = entry.key;

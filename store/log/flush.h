@@ -3,7 +3,7 @@
 #pragma once
 #include "store/log/tally.h"
 
-#define RJ_FLUSH_BYTES (RJ_ENTRY_HEADER_BYTES + 32 + 2 * sizeof(struct rj_stakes))
+#define RJ_FLUSH_BYTES (RJ_ENTRY_HEADER_BYTES + 72)
 #define RJ_MAX_WINDOW_BYTES (32 * RJ_MIB)
 #define RJ_MIN_SEGMENT_BYTES (128 * RJ_KIB)
 
@@ -23,6 +23,7 @@ struct rj_flush {
     uint64_t segment_bytes;
     uint64_t salt;
     struct rj_stakes tally;         /* Up to `next`. */
+    struct rj_stakes prior_tally;   /* Up to `position`. */
     struct rj_stakes durable_tally; /* Up to `durable`. */
 };
 

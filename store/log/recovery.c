@@ -193,6 +193,10 @@ static enum rj_err salvage(struct rj_scan *scan, struct rj_replay *replay, uint6
     uint64_t at = start + RJ_FLUSH_BYTES;
     struct rj_flush flush;
     bool headed = rj_scan_flush(scan, start, &flush);
+    if (headed) {
+        /* What a hole before it lacks is not this flush's loss. */
+        rj_replay_vouch(replay, &flush.prior_tally);
+    }
     enum rj_err err =
         apply_intact(scan, replay, &at, headed ? flush.entries_end : witness->durable);
     *position = rj_max(rj_align_up(at, RJ_BLOCK_BYTES), headed ? flush.next : 0);

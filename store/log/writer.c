@@ -342,6 +342,7 @@ static void tally(struct rj_writer *writer, struct rj_flush *flush)
         /* `filled_end` has acquired those of this flush. */
         end = rj_max(end, atomic_load_explicit(&log->users[i].tallied, memory_order_relaxed));
     }
+    flush->prior_tally = writer->tally;
     for (uint64_t at = flush->position + RJ_FLUSH_BYTES; at <= end && at < flush->entries_end;) {
         struct rj_entry entry = rj_entry_read(rj_log_at(log, at), log->salt);
         rj_stakes_add(&writer->tally, &entry);

@@ -90,7 +90,7 @@ static void end_flush(struct recipe *recipe, bool ends_segment)
                  end % SEGMENT_BYTES + FLUSH_BYTES > SEGMENT_BYTES;
     flush->next = rolls ? rj_align_up(end, flush->segment_bytes) : end;
     flush->durable = flush->position;
-    flush->durable_tally = recipe->last.tally;
+    flush->prior_tally = flush->durable_tally = recipe->last.tally;
     rj_flush_write(recipe->blocks, flush);
 
     recipe->blocks[recipe->forged_at] ^= recipe->forged_by;

@@ -35,6 +35,7 @@ cli = declare_dependency(
             'send/send.c',
             'store/dump.c',
             'store/entries.c',
+            'store/repair.c',
             'store/verify.c',
             'store/walk.c',
             'usage/args.c',
@@ -50,5 +51,6 @@ cli = declare_dependency(
         ),
         dependencies: cli_deps,
     ),
+    sources: files('store/lone_rcu.c'),
     dependencies: cli_deps,
 )

@@ -273,6 +273,44 @@ static void a_damaged_message_in_a_thinned_segment_is_named_without_a_checkpoint
     assert_int_equal(send_one(key, 100).offset, 2);
 }
 
+static void a_damaged_message_just_after_a_trim_stops_nothing(void **state)
+{
+    (void)state;
+    rig->settings.retention_ms = 1;
+    open_with_topic();
+    struct rj_receipt first = {0};
+    while (first.position < SMALL_SEGMENT_BYTES) {
+        first = send_one(key, SMALL_SEGMENT_BYTES / 8);
+    }
+    rj_test_store_run_for(rig, 3000);
+    assert_false(file_exists(FIRST_SEGMENT));
+    crash();
+    remove_checkpoints();
+    damage_log(first.position + 60);
+    open_store();
+    assert_int_equal(send_one(key, 100).offset, first.offset + 1);
+}
+
+static void a_repair_deletes_the_accounts_that_a_lost_entry_may_have_revoked(void **state)
+{
+    (void)state;
+    open_with_topic();
+    (void)define(RJ_ACCOUNT, "revoked");
+    seal();
+    uint64_t start = log_end();
+    undefine(RJ_ACCOUNT, "revoked");
+    seal();
+    uint64_t end = log_end();
+    (void)define(RJ_ACCOUNT, "later");
+    lose_range(start, end);
+    assert_refused("a revoked right could work again");
+    assert_int_equal(repair(RJ_TIMERS_ASK).revoked_count, 1);
+    remove_checkpoints();
+    open_store();
+    assert_null(find_object(RJ_ACCOUNT, "revoked"));
+    assert_non_null(find_object(RJ_ACCOUNT, "later"));
+}
+
 static void a_repair_makes_no_store_where_there_is_none(void **state)
 {
     (void)state;
@@ -297,6 +335,8 @@ int main(void)
         rig_test(after_a_lost_recall_the_operator_chooses_the_fate_of_the_timers),
         rig_test(a_lost_lease_is_lent_again),
         rig_test(a_damaged_message_in_a_thinned_segment_is_named_without_a_checkpoint),
+        rig_test(a_damaged_message_just_after_a_trim_stops_nothing),
+        rig_test(a_repair_deletes_the_accounts_that_a_lost_entry_may_have_revoked),
         rig_test(a_repair_makes_no_store_where_there_is_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,5 +43,5 @@ rj_verb_fn rj_run_group_list, rj_run_group_lag, rj_run_group_members, rj_run_gro
     rj_run_group_reset, rj_run_group_delete;
 rj_verb_fn rj_run_user_list, rj_run_user_describe, rj_run_user_create, rj_run_user_update,
     rj_run_user_delete, rj_run_user_grant, rj_run_user_revoke;
-rj_verb_fn rj_run_doctor, rj_run_store_verify, rj_run_store_dump;
+rj_verb_fn rj_run_doctor, rj_run_store_verify, rj_run_store_dump, rj_run_store_repair;
 rj_verb_fn rj_run_help, rj_run_completion, rj_run_manual, rj_run_version;

@@ -91,6 +91,8 @@
     X(KIND, "kind", 'k', "KIND...", "Only entries of this kind, such as record or object.") \
     X(START, "start", 0, "N", "Only from this position in the log.") \
     X(ENTRIES, "count", 'c', "N", "End after this many entries.") \
+    X(TIMERS, "timers", 0, "keep|drop", \
+      "If a recall may be lost: deliver all pending timers, or none.") \
     X(BODIES, "bodies", 0, NULL, "Also show the messages' properties and bodies.")
 /* clang-format on */
 
