@@ -22,7 +22,7 @@
     X(BROKER_HEARTBEAT,          broker_heartbeat,  NAMESERVER, coordinator, FAST, 0, ON_CLUSTER(UPDATE)) \
     X(QUERY_DATA_VERSION,        query_data_version, NAMESERVER, coordinator, SLOW, 0, ON_CLUSTER(UPDATE)) \
     X(REGISTER_TOPIC_IN_NAMESRV, register_topic,    NAMESERVER, coordinator, SLOW, 0, ON_CLUSTER(UPDATE)) \
-    X(DELETE_TOPIC_IN_NAMESRV,   unregister_topic,  NAMESERVER, coordinator, FAST, 0, ON(route, DELETE)) \
+    X(DELETE_TOPIC_IN_NAMESRV,   unregister_topic,  NAMESERVER, coordinator, FAST, 0, ON(topic, DELETE)) \
     X(PUT_KV_CONFIG,             put_value,         NAMESERVER, coordinator, FAST, 0, ON_CLUSTER(UPDATE)) \
     X(GET_KV_CONFIG,             get_value,         NAMESERVER, anywhere,    FAST, 0, ON_CLUSTER(GET)) \
     X(DELETE_KV_CONFIG,          delete_value,      NAMESERVER, coordinator, FAST, 0, ON_CLUSTER(UPDATE)) \

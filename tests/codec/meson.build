@@ -25,6 +25,7 @@ foreach stem : [
     'rocketmq/record',
     'rocketmq/route',
     'rocketmq/send',
+    'rocketmq/signature',
     'rocketmq/tags',
     'sql/sql',
 ]

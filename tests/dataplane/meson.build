@@ -28,3 +28,4 @@ unit_tests += {'dataplane/rocketmq/admin': test_support}
 unit_tests += {'dataplane/tls/layer': test_support}
 subdir('web')
 subdir('kafka')
+subdir('access')

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from harness.accounts import Account
 from harness.broker import START_TIMEOUT_SECONDS, Broker
 from harness.network import LOOPBACK, Address
 from harness.process import Process
@@ -66,6 +67,9 @@ class ApacheBroker(Broker):
         """Sends SIGKILL to the broker alone, and leaves its name server running."""
         self._processes.pop().kill()
 
+    def _account_settings(self, admin: Account) -> dict[str, str]:
+        return admin.apache_settings()
+
     def _launch(self) -> None:
         nameserver = {
             "bindAddress": self.host,
@@ -109,7 +113,7 @@ class ApacheBroker(Broker):
         deadline = time.monotonic() + START_TIMEOUT_SECONDS
         with (
             Connection(self.nameserver, self.new_socket()) as nameserver,
-            Connection(self.remoting, self.new_socket()) as broker,
+            Connection(self.remoting, self.new_socket(), self.admin) as broker,
         ):
             while nameserver.call(route).code != 0:
                 if time.monotonic() > deadline:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from harness.accounts import Account
 from harness.errors import HarnessError
 from harness.network import LOOPBACK, Address, PortBlock
 from harness.process import Process
@@ -52,6 +53,7 @@ class Broker(ABC):
         self.name = name
         self.new_socket = new_socket
         self.joins = list(joins)
+        self.admin: Account | None = None
         self.ready_seconds = 0.0
         """How long the latest start took, until the broker said that it was ready."""
         self._prefix = [*prefix, *(["taskset", "-c", cpus] if cpus else [])]
@@ -66,6 +68,11 @@ class Broker(ABC):
     def pids(self) -> list[int]:
         """Every process of the running broker. The one that serves messages is last."""
         return [process.pid for process in self._processes]
+
+    def require_accounts(self, admin: Account) -> None:
+        """From its next start, with `admin` as the first super user."""
+        self.admin = admin
+        self.settings |= self._account_settings(admin)
 
     def start(self) -> None:
         """Returns once clients can find the broker and connect."""
@@ -132,6 +139,10 @@ class Broker(ABC):
     def _discard_processes(self) -> None:
         while self._processes:
             self._processes.pop().kill()
+
+    @abstractmethod
+    def _account_settings(self, admin: Account) -> dict[str, str]:
+        """What `require_accounts` adds to the settings."""
 
     @abstractmethod
     def _launch(self) -> None:

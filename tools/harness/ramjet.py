@@ -5,6 +5,7 @@ import re
 from ipaddress import ip_address
 from pathlib import Path
 
+from harness.accounts import Account
 from harness.broker import START_TIMEOUT_SECONDS, Broker
 from harness.errors import HarnessError
 from harness.metrics import Metrics, scrape
@@ -65,6 +66,9 @@ class RamjetBroker(Broker):
         for key, value in settings.items():
             command += ["--set", f"{key}={value}"]
         return command
+
+    def _account_settings(self, admin: Account) -> dict[str, str]:
+        return admin.ramjet_settings(self.directory)
 
     def _launch(self) -> None:
         self.process = self._spawn("ramjetd", self.command())

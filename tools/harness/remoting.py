@@ -8,6 +8,7 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from harness.accounts import Account
 from harness.network import Address
 
 MAX_FRAME_BYTES = 16 << 20
@@ -105,7 +106,14 @@ class Connection:
     `unconnected` is a socket to use, already given its options, source address or namespace.
     """
 
-    def __init__(self, address: Address, unconnected: socket.socket | None = None) -> None:
+    def __init__(
+        self,
+        address: Address,
+        unconnected: socket.socket | None = None,
+        account: Account | None = None,
+    ) -> None:
+        self.account = account
+        """Signs the requests."""
         self.socket = unconnected or socket.socket()
         self.replies: dict[int, Command] = {}
         """Replies that have been read and not yet claimed, by `opaque`."""
@@ -134,6 +142,8 @@ class Connection:
         """Writes the requests in one piece, and returns the `opaque` given to each."""
         opaques = [self._last_opaque + 1 + index for index in range(len(requests))]
         self._last_opaque += len(requests)
+        if account := self.account:
+            requests = tuple(replace(r, fields=account.sign(r.fields, r.body)) for r in requests)
         pairs = zip(requests, opaques, strict=True)
         self.socket.sendall(b"".join(replace(each, opaque=n).encode() for each, n in pairs))
         return opaques

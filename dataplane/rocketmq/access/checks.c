@@ -155,12 +155,6 @@ bool rj_check_topic_setup(struct rj_station *at, struct rj_request *req, unsigne
     return rj_check_setup(at, req, RJ_TOPIC, field(req, "topic"));
 }
 
-bool rj_check_route(struct rj_station *at, struct rj_request *req, unsigned actions)
-{
-    return rj_guard_allows(at, req, RJ_ON_CLUSTER, RJ_LITERAL(""), RJ_MAY_UPDATE) ||
-           rj_check_topic(at, req, actions);
-}
-
 bool rj_check_clone(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
     return rj_guard_require(at, req, RJ_ON_GROUP, field(req, "srcGroup"), actions | RJ_MAY_GET) &&

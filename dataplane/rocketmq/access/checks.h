@@ -28,8 +28,6 @@ rj_check_fn rj_check_topic_or_cluster;
 rj_check_fn rj_check_leaver;
 /* See rj_check_setup. */
 rj_check_fn rj_check_topic_setup;
-/* A topic that leaves the name server: Update on the cluster will do. */
-rj_check_fn rj_check_route;
 /* The groups between which offsets are copied, and the topic if there is one. */
 rj_check_fn rj_check_clone;
 

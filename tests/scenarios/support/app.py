@@ -77,6 +77,7 @@ class App:
         self.broker = broker or stage.broker
         self.topic = unique("topic")
         self.group = unique("group")
+        self.account = None
         self.session = stage.drivers.session(client, jvm_options)
         self.wire = Wire(self.broker)
 
@@ -90,6 +91,7 @@ class App:
     def start(self, op, **arguments):
         """Starts a producer or a consumer, and returns its name in the session."""
         name = unique(op)
+        arguments |= {"account": self.account} if self.account else {}
         self.session.call(op, name=name, nameserver=str(self.broker.nameserver), **arguments)
         return name
 

@@ -40,6 +40,8 @@ def _command(client, directory, jvm_options):
         f"org.apache.rocketmq:rocketmq-client:{version}",
         "com.google.code.gson:gson:2.9.0",
     ]
+    if version.startswith("4."):
+        artifacts.append(f"org.apache.rocketmq:rocketmq-acl:{version}")
     libraries = maven_class_path(f"rocketmq-client-{version}", artifacts)
     folders = (_SOURCES / "java" / "common", _SOURCES / "java" / version.split(".")[0])
     sources = sorted(source for folder in folders for source in folder.glob("*.java"))

@@ -38,7 +38,8 @@ class Wire:
     def connect(self, address=None, unconnected=None):
         """A further connection, to the broker unless told otherwise."""
         unconnected = unconnected or self.broker.new_socket()
-        self._connections.append(Connection(address or self.broker.remoting, unconnected))
+        address = address or self.broker.remoting
+        self._connections.append(Connection(address, unconnected, self.broker.admin))
         return self._connections[-1]
 
     @cached_property

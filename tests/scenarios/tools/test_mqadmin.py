@@ -67,7 +67,8 @@ def offline_group(wire, topic, group, offset):
 
 def test_each_subcommand_is_tested_here_or_listed_in_the_manual(mqadmin):
     here = Path(__file__)
-    tested = set(re.findall(r'mqadmin(?:\.\w+)?\(\s*f?"(\w+)', here.read_text()))
+    tests = "".join(each.read_text() for each in here.parent.glob("test_mqadmin*.py"))
+    tested = set(re.findall(r'mqadmin(?:\.\w+)?\(\s*f?"(\w+)', tests))
     manual = (here.parents[3] / "docs" / "rocketmq.md").read_text()
     listed = set(re.findall(r"`(\w+)`", manual.split("### Subcommands")[1].split("\n#")[0]))
     assert tested | listed == mqadmin.subcommands()

@@ -52,6 +52,7 @@ func (sub subscription) options() []consumer.Option {
 		consumer.WithNameServer([]string{sub.Nameserver}),
 		consumer.WithInstance(sub.Name),
 		consumer.WithGroupName(sub.Group),
+		consumer.WithCredentials(sub.credentials()),
 		consumer.WithConsumeFromWhere(from),
 	}
 }

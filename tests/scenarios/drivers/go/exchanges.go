@@ -28,6 +28,7 @@ func (op *transactions) run(s session) (any, error) {
 		producer.WithNameServer([]string{op.Nameserver}),
 		producer.WithInstanceName(op.Name),
 		producer.WithGroupName(op.Group),
+		producer.WithCredentials(op.credentials()),
 		producer.WithSendMsgTimeout(timeout),
 	)
 	if err != nil {

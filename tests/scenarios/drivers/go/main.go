@@ -7,6 +7,8 @@ import (
 	"log"
 	"net"
 	"os"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
 )
 
 // An operation is a struct whose fields are its arguments.
@@ -34,6 +36,11 @@ type session map[string]interface{ Shutdown() error }
 // which gives the client connections of its own, as if it were a separate process.
 type identity struct {
 	Name, Nameserver, Group string
+	Account                 [2]string // A name and a secret; empty ones sign nothing.
+}
+
+func (id identity) credentials() primitive.Credentials {
+	return primitive.Credentials{AccessKey: id.Account[0], SecretKey: id.Account[1]}
 }
 
 type closeClient struct{ Name string }

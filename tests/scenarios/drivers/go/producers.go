@@ -40,6 +40,7 @@ func (op *startProducer) run(s session) (any, error) {
 		producer.WithNameServer([]string{op.Nameserver}),
 		producer.WithInstanceName(op.Name),
 		producer.WithGroupName(op.Group),
+		producer.WithCredentials(op.credentials()),
 		producer.WithSendMsgTimeout(timeout),
 		producer.WithRetry(0), // A retry would hide a refusal from the scenario.
 		producer.WithQueueSelector(namedOrNext{producer.NewRoundRobinQueueSelector()}),

@@ -90,6 +90,9 @@ public final class Driver {
             if (operation == null) {
                 return Map.of("error", "no operation " + request.get("op"));
             }
+            if (request.has("account")) {
+                session.signAs(GSON.fromJson(request.get("account"), String[].class));
+            }
             Object result = GSON.fromJson(request, operation).run(session);
             return Collections.singletonMap("result", result);
         } catch (Exception error) {

@@ -3,6 +3,7 @@ import java.util.Locale;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
+import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.utils.MessageUtil;
 import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
@@ -20,7 +21,8 @@ final class Exchanges {
         @Override
         public Object run(Session session) throws Exception {
             DefaultMQProducer replier = session.get(producer, DefaultMQProducer.class);
-            var consumer = new DefaultMQPushConsumer(group);
+            var consumer =
+                new DefaultMQPushConsumer(group, session, new AllocateMessageQueueAveragely());
             configure(consumer);
             consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
             consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {

@@ -37,7 +37,7 @@ final class LookUps {
     static final class StartTraced extends Session.Start {
         @Override
         public Object run(Session session) throws Exception {
-            DefaultMQProducer producer = new DefaultMQProducer(group, true, null);
+            DefaultMQProducer producer = new DefaultMQProducer(group, session, true, null);
             configure(producer);
             producer.setSendMsgTimeout(Session.TIMEOUT_MILLIS);
             producer.start();

@@ -4,6 +4,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.rocketmq.acl.common.AclClientRPCHook;
+import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.remoting.RPCHook;
 import org.apache.rocketmq.remoting.protocol.RemotingCommand;
@@ -16,6 +18,12 @@ final class Session implements AutoCloseable, RPCHook {
 
     private final Map<String, Entry> entries = new HashMap<>();
     private final Set<List<Object>> requests = ConcurrentHashMap.newKeySet();
+    private volatile RPCHook signer;
+
+    /** From now on, every client of the session signs with the client's own hook. */
+    void signAs(String[] account) {
+        signer = new AclClientRPCHook(new SessionCredentials(account[0], account[1]));
+    }
 
     void add(String name, Object client, Runnable shutdown) {
         entries.put(name, new Entry(client, shutdown));
@@ -34,6 +42,9 @@ final class Session implements AutoCloseable, RPCHook {
     public void doBeforeRequest(String address, RemotingCommand request) {
         String encoding = request.getSerializeTypeCurrentRPC().name();
         requests.add(List.of(request.getCode(), encoding, String.valueOf(address)));
+        if (signer != null) {
+            signer.doBeforeRequest(address, request);
+        }
     }
 
     @Override

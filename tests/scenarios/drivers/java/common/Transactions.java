@@ -17,7 +17,7 @@ final class Transactions extends Session.Start implements TransactionListener {
 
     @Override
     public Object run(Session session) throws Exception {
-        TransactionMQProducer producer = new TransactionMQProducer(group);
+        TransactionMQProducer producer = new TransactionMQProducer(group, session);
         configure(producer);
         producer.setSendMsgTimeout(Session.TIMEOUT_MILLIS);
         producer.setTransactionListener(this);
