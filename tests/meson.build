@@ -10,6 +10,7 @@ subdir('simulation')
 subdir('fuzz')
 subdir('control')
 subdir('perf')
+unit_tests += {'libramjet/ramjet': libramjet_static}
 
 foreach stem, deps : unit_tests
     test(

@@ -34,3 +34,6 @@ endforeach
 unit_tests += {'codec/client/calls': codec}
 unit_tests += {'codec/client/enrolment': codec}
 unit_tests += {'codec/web/origin': codec}
+foreach stem : ['base/compression', 'client/asks', 'client/progress', 'client/routing']
+    unit_tests += {'codec/' + stem: codec}
+endforeach

@@ -1,5 +1,6 @@
 # Each row is a NAME_fuzz.c, whose seeds are in seeds/NAME/, and what it links.
 fuzz_targets = {
+    'answer': libramjet_static,
     'body': test_support,
     'command': codec,
     'disk': test_support,
