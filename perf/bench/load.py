@@ -35,6 +35,8 @@ def run_perf(stage: Stage, arguments: Sequence[str], wrapper: Sequence[str] = ()
     command = [str(BUILD / "ramjet-perf"), *arguments, f"--broker={stage.broker.remoting}"]
     if "--tls" in arguments:
         command.append(f"--tls-authority={stage.rig.authority.path}")
+    if stage.credentials:
+        command.append(f"--credentials={stage.credentials}")
     cpu_before = machine.cpu_seconds(stage.broker.pids[-1])
     done = stage.rig.run_load([*wrapper, *command, "--json", "--quiet"])
     report = json.loads(done.stdout or "{}")

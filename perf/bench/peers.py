@@ -1,6 +1,7 @@
 """The brokers that are compared, and how each is started."""
 
 import os
+import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,10 @@ from pathlib import Path
 
 from bench.rig import Rig
 from harness import ApacheBroker, Broker, RamjetBroker
+from harness.accounts import Account
+from harness.acl import create_account
 from harness.apache import QUICK_JVM, VERSION
+from harness.remoting import Connection
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Setup:
     settings: Mapping[str, str] = field(default_factory=dict, compare=False)
     fill_bytes: int = 0
     """To be written before any load is measured."""
+    accounts: bool = False
+    """Whether the broker requires them. The load then signs as a normal one, which has rules."""
 
 
 @dataclass
@@ -44,6 +50,7 @@ class Stage:
     setup: Setup
     broker: Broker
     primed: bool = False
+    credentials: Path | None = None
 
 
 def _create_ramjet(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
@@ -56,7 +63,9 @@ def _create_apache(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Br
     # By default too it takes TLS and plain connections alike, but with a certificate of its own.
     tls = [*rig.authority.issue("apache").apache_jvm_options(), "-Dtls.server.mode=permissive"]
     if not rig.effort.warms:
-        return ApacheBroker(directory, settings, jvm_options=[*QUICK_JVM, *tls])  # The quickest start.
+        return ApacheBroker(
+            directory, settings, jvm_options=[*QUICK_JVM, *tls]
+        )  # The quickest start.
     # On one CPU the JVM's own choice of collector serves the broker better than G1 does.
     jvm = ("-Xms4g", "-Xmx4g", *tls)
     return ApacheBroker(directory, settings, jvm_options=jvm, cpus=str(rig.broker_cpu))
@@ -69,14 +78,27 @@ APACHE = Peer(
 PEERS = {peer.name: peer for peer in (RAMJET, APACHE)}
 
 
+def _add_load_account(broker: Broker) -> Path:
+    account = Account("load", secrets.token_hex(16))
+    with Connection(broker.remoting, broker.new_socket(), broker.admin) as connection:
+        create_account(
+            connection, account, {"Topic:*": "All", "Group:*": "All", "Cluster:*": "Get"}
+        )
+    return account.write(broker.directory / "load.yml")
+
+
 @contextmanager
 def open_stage(rig: Rig, setup: Setup) -> Iterator[Stage]:
     """Starts the broker on an empty store, and removes that afterwards."""
     directory = rig.directory / f"{setup.peer.name}-{setup.name}"
     try:
-        with setup.peer.create(rig, directory, setup.settings) as broker:
+        broker = setup.peer.create(rig, directory, setup.settings)
+        if setup.accounts:
+            broker.require_accounts(Account("admin", secrets.token_hex(16)))
+        with broker:
             try:
-                yield Stage(rig, setup, broker)
+                credentials = _add_load_account(broker) if setup.accounts else None
+                yield Stage(rig, setup, broker, credentials=credentials)
             finally:
                 broker.kill()  # A clean stop would flush gigabytes that are about to be removed.
     finally:

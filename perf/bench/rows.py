@@ -37,6 +37,8 @@ FRESH = Setup(RAMJET, "fresh")
 RECYCLED = Setup(RAMJET, "recycled", _CAPPED, _CAP_BYTES)
 INTERVAL = Setup(RAMJET, "interval", {**_CAPPED, "store.sync": "interval"}, _CAP_BYTES)
 TLS = Setup(RAMJET, "tls", {**_CAPPED, "tls.mode": "optional"}, _CAP_BYTES)
+SIGNED = Setup(RAMJET, "signed", _CAPPED, _CAP_BYTES, accounts=True)
+APACHE_SIGNED = Setup(APACHE, "signed", accounts=True)
 # Timers that stay pending would weigh on other work.
 RAMJET_TIMERS = Setup(RAMJET, "timers")
 APACHE_TIMERS = Setup(APACHE, "timers")
@@ -93,6 +95,8 @@ ROWS = (
     Row("send-128", "Pipelined sends of 128 B", "rate", SEND_128, 25),
     Row("send-16k", "Sends of 16 KiB, 128 in flight", "rate", SEND_16K, 12),
     Row("send-tls", "Pipelined sends of 1 KiB over TLS", "rate", SEND_TLS, 10, TLS),
+    Row("send-signed", "Pipelined sends of 1 KiB, signed and checked", "rate", SEND_1K, 10, SIGNED,
+        APACHE_SIGNED),
     Row("connections", "256 connections, one send in flight on each", "rate", CONNECTIONS, 3),
     Row("backlog", "Reading a 1 GB backlog of 1 KiB, 32 a pull, 8 queues", "rate", BACKLOG, 3),
     Row("sql", "Pulls whose SQL92 filter takes half of a backlog of 1 KiB", "rate", SQL, 5),

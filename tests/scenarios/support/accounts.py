@@ -1,14 +1,10 @@
-"""Brokers that require accounts, and the requests that manage them."""
-
-import json
+"""Brokers that require accounts."""
 
 from harness.accounts import Account
-from harness.remoting import Command
+from harness.acl import create_account
 from support.stage import unique
-from support.wire import ok
 
 ADMIN = Account("root", "hush-root")
-_CREATE_USER, _CREATE_ACL = 3001, 3006
 
 
 def guarded_broker(stage, settings=None, **options):
@@ -19,14 +15,6 @@ def guarded_broker(stage, settings=None, **options):
 
 
 def add_account(wire, rules):
-    """`rules` maps resources to the actions that are allowed on them, as in "Pub,Sub"."""
     account = Account(unique("user"), unique("hush"))
-    user = {"username": account.name, "password": account.secret}
-    ok(wire.call(Command(_CREATE_USER, {"username": account.name}, json.dumps(user).encode())))
-    entries = [
-        {"resource": resource, "actions": actions.split(","), "decision": "Allow"}
-        for resource, actions in rules.items()
-    ]
-    acl = {"subject": f"User:{account.name}", "policies": [{"entries": entries}]}
-    ok(wire.call(Command(_CREATE_ACL, {"subject": acl["subject"]}, json.dumps(acl).encode())))
+    create_account(wire.connection, account, rules)
     return account
