@@ -382,3 +382,34 @@ def fetch(topic, offset=0, partition=0, *, partition_bytes=1 << 20, **fields):
     )
     usual = {"replica": -1, "min_bytes": 1, "max_bytes": 50 << 20, "epoch": -1}
     return {**usual, "topics": topics, **fields}
+
+
+def _snappy(data):
+    return uvarint(len(data)) + b"\xf4" + struct.pack("<H", len(data) - 1) + data
+
+
+def _java_snappy(data):
+    blocks = [_snappy(data[:5]), _snappy(data[5:])]
+    head = b"\x82SNAPPY\0" + struct.pack(">ii", 1, 1)
+    return head + b"".join(struct.pack(">i", len(block)) + block for block in blocks)
+
+
+def lz4(data):
+    return (
+        bytes.fromhex("04224d18604082") + struct.pack("<I", len(data) | 1 << 31) + data + bytes(4)
+    )
+
+
+def zstd(data):
+    return bytes.fromhex("28b52ffd0038") + (len(data) << 3 | 1).to_bytes(3, "little") + data
+
+
+# Each codec's number, and a writer of its format. All but gzip store up to 64 KiB as it is.
+CODECS = {
+    "none": (0, bytes),
+    "gzip": (1, gzip.compress),
+    "snappy": (2, _snappy),
+    "java-snappy": (2, _java_snappy),
+    "lz4": (3, lz4),
+    "zstd": (4, zstd),
+}

@@ -162,6 +162,9 @@ static const struct kind {
     [RJ_ENTRY_RECALLS] = {"recalls", NULL},
     [RJ_ENTRY_HALF] = {"half", describe_half},
     [RJ_ENTRY_LEASES] = {"leases", describe_progress},
+    [RJ_ENTRY_BATCH] = {"batch", describe_stored},
+    [RJ_ENTRY_PRODUCER] = {"producer", NULL},
+    [RJ_ENTRY_PADDING] = {"padding", NULL},
     [RJ_ENTRY_ECHO] = {"echo", NULL}, /* It copies accounts too. */
     [RJ_ENTRY_REPAIR] = {"repair", describe_mark},
 };
