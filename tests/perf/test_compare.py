@@ -70,7 +70,7 @@ def test_shared_work_is_planned_once_and_the_footprint_first():
     stages = compare.plan(ROWS, ["apache"])
     trials = [trial.key for each in stages.values() for trial in each]
     assert len(trials) == len(set(trials))
-    assert [setup.name for setup in stages] == ["unsynced", "sync-flush", "timers"]
+    assert [setup.name for setup in stages] == ["unsynced", "signed", "sync-flush", "timers"]
     assert stages[UNSYNCED][0].work is FOOTPRINT
 
 
