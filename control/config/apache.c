@@ -40,7 +40,7 @@ static const struct caveat {
      ACCOUNTS},
     {"migrateAuthFromV1Enabled", NULL, "false", RJ_WARNING, ACCOUNTS},
     {"useTLS tls.enable", NULL, "false", RJ_ERROR,
-     "the broker's connections to name servers would not be encrypted"},
+     "to encrypt the connections to name servers, replace it with tls.nameserver_authority"},
     {"tls.server.need.client.auth tls.server.authClient", NULL, NULL, RJ_WARNING,
      "clients must show a certificate if, and only if, tls.server.trustCertPath is set"},
     {"configBlackList", NULL, NULL, RJ_WARNING,

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import kafka_wire, requests
+from support.accounts import ADMIN, add_account, guarded_broker
 from support.requests import Reply
 from support.waiting import PATIENCE_SECONDS
 from support.wire import Wire
@@ -49,6 +50,22 @@ def test_the_example_refuses_and_counts(stage, guard):
     assert metrics.total("ramjet_hook_events_total", hook="guard", event="guarded_requests") == 3
     assert metrics.total("ramjet_hook_events_total", hook="guard", event="reply_bytes") > 0
     assert metrics.total("ramjet_hook_refusals_total", hook="guard", step="request") == 3
+
+
+def test_a_hook_runs_after_accounts_and_sees_which_one_calls(stage, guard):
+    broker = guarded_broker(stage, {"hooks.load": f"{guard} pay- {ADMIN.name}"})
+    with stage.running(broker), Wire(broker) as wire:
+
+        def send_as(account):
+            wire.connection.account = account
+            return wire.call(requests.send("pay-cards", b"x"))
+
+        other = add_account(wire, {"Topic:*": "Pub"})
+        assert send_as(ADMIN).code == Reply.SUCCESS
+        assert send_as(other).remark == "this topic is reserved"
+        forged = send_as(ADMIN._replace(secret="wrong"))
+        assert forged.code == Reply.NO_PERMISSION
+        assert "reserved" not in forged.remark
 
 
 def test_the_same_hook_guards_kafka_clients(stage, guard):
