@@ -5,7 +5,7 @@
 #include "control/config/value.h"
 #include "store/os/report.h"
 
-/* The name server, the broker and its VIP port take the rest. */
+/* The built-in listeners take the rest. */
 #define RJ_MAX_NAMED_LISTENERS (RJ_MAX_LISTENERS - 4)
 #define RJ_LISTENER_NAME_BYTES 33
 #define RJ_KEY_NAME_BYTES 64

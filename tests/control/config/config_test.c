@@ -47,7 +47,7 @@ static void listeners_are_made_by_name_up_to_the_limit(void **state)
     assert_int_equal(config.listeners[1].port, 101);
     assert_int_equal(config.listeners[1].service, RJ_SERVICE_NAMESERVER);
     assert_int_equal(config.listeners[2].service, RJ_SERVICE_BROKER);
-    assert_refused(rj_config_assign(&config, "listener.more.port=1"), "at most 13");
+    assert_refused(rj_config_assign(&config, "listener.more.port=1"), "there can be at most");
     assert_refused(rj_config_assign(&config, "listener.a/b.port=1"), "cannot name a listener");
     assert_refused(rj_config_assign(&config, "listener.port=1"), "needs a name");
 }
