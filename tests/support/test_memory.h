@@ -7,7 +7,9 @@
 
 static inline void *rj_test_resize(void *memory, size_t bytes)
 {
-    void *resized = realloc(memory, rj_max(bytes, 1));
+    /* The compiler may not turn it into a `malloc`, which some tests make fail. */
+    void *(*volatile resize)(void *, size_t) = realloc;
+    void *resized = resize(memory, rj_max(bytes, 1));
     RJ_ASSERT(resized != NULL);
     return resized;
 }
