@@ -105,7 +105,8 @@ enum rj_err rj_directory_put(struct rj_directory *directory, struct rj_listing *
 void rj_directory_remove(struct rj_directory *directory, const struct rj_listing *listing)
 {
     struct rj_listing *found = NULL;
-    slot *at = search(atomic_load(&directory->slots), listing->key, listing->hash, &found);
+    struct rj_directory_slots *slots = atomic_load(&directory->slots);
+    slot *at = slots != NULL ? search(slots, listing->key, listing->hash, &found) : NULL;
     if (found == listing) {
         atomic_store(at, &removed);
         directory->count--;
