@@ -188,7 +188,7 @@ enum rj_kafka_error rj_kafka_batch_check(struct rj_slice bytes, struct rj_kafka_
         rj_inflate(check->inflater, method, records, check->max_inflated_bytes, &records);
     /* A failure may have come at the very end. */
     check->inflated_bytes = err == RJ_OK ? records.len : check->max_inflated_bytes;
-    check->overflowed = err == RJ_ERR_TOO_LARGE;
+    check->overflowed = err != RJ_OK;
     switch (err) {
     case RJ_OK:
         return check_records(records, check);

@@ -57,7 +57,7 @@ struct rj_kafka_check {
 
     struct rj_kafka_batch batch; /* Its `max_time_ms` is that of the records. */
     size_t inflated_bytes;       /* 0 unless it is compressed. */
-    bool overflowed;             /* It was refused for `max_inflated_bytes`. */
+    bool overflowed;             /* Inflating failed, perhaps only for `max_inflated_bytes`. */
     const char *problem;         /* A constant phrase, if it was refused. */
 };
 

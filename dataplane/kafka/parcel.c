@@ -88,6 +88,10 @@ static enum rj_err copy_batch(struct packing *packing, const struct rj_item *ite
     }
     struct rj_entry entry;
     enum rj_err err = rj_shard_load(packing->at->shard, item, end_of(packing->parcel), &entry);
+    struct rj_kafka_batch batch;
+    if (err == RJ_OK && !rj_kafka_batch_read(entry.payload, &batch)) {
+        err = RJ_ERR_DAMAGED;
+    }
     if (err == RJ_OK) {
         advance(packing->parcel, rj_kafka_batch_bytes(entry.payload.data));
     }

@@ -11,6 +11,8 @@
 #include "store/shard/internal.h"
 
 #define SLOTS 2048
+/* More than a send may have, and little enough that a record fits the scratch. */
+#define MAX_VALUE_BYTES (7 * RJ_MIB)
 #define ARENA_BYTES (RJ_MAX_INFLATED_BYTES + (RJ_KAFKA_MAX_BATCH_RECORDS + 2) * sizeof(uint32_t))
 
 /* A consumer comes back to a batch for each few messages, so the last ones stay open. When the
@@ -45,6 +47,9 @@ static const struct rj_open_batch *find_open(const struct rj_shard *shard, uint6
 
 static enum rj_err unpack(struct rj_unpacker *unpacker, struct rj_open_batch *batch)
 {
+    if (!rj_kafka_batch_read(batch->entry.payload, &batch->header)) {
+        return RJ_ERR_MALFORMED;
+    }
     struct rj_builder out =
         rj_builder_over(unpacker->arena + unpacker->used_bytes, ARENA_BYTES - unpacker->used_bytes);
     uint32_t *starts =
@@ -57,15 +62,17 @@ static enum rj_err unpack(struct rj_unpacker *unpacker, struct rj_open_batch *ba
     if (err != RJ_OK) {
         return err;
     }
-    struct rj_slice rest = batch->entry.payload =
-        rj_slice_after(rj_builder_slice(&out), records_at);
+    struct rj_slice records = rj_slice_after(rj_builder_slice(&out), records_at);
+    struct rj_slice rest = records;
     for (uint32_t i = 0; i < batch->entry.count; i++) {
         struct rj_kafka_record record;
-        starts[i] = (uint32_t)(batch->entry.payload.len - rest.len);
-        if (!rj_kafka_record_next(&rest, &batch->header, &record)) {
+        starts[i] = (uint32_t)(records.len - rest.len);
+        if (!rj_kafka_record_next(&rest, &batch->header, &record) ||
+            record.value.len > MAX_VALUE_BYTES) {
             return RJ_ERR_MALFORMED;
         }
     }
+    batch->entry.payload = records;
     batch->starts = starts;
     unpacker->used_bytes += rj_align_up(out.len, sizeof *starts);
     return RJ_OK;
@@ -87,9 +94,8 @@ enum rj_err rj_shard_open_batch(struct rj_shard *shard, const struct rj_item *it
     if (err != RJ_OK) {
         return err;
     }
-    err = rj_kafka_batch_read(batch.entry.payload, &batch.header) ? unpack(unpacker, &batch)
-                                                                  : RJ_ERR_MALFORMED;
-    if (err == RJ_ERR_TOO_LARGE) {
+    err = unpack(unpacker, &batch);
+    if (err != RJ_OK && err != RJ_ERR_NO_MEMORY && unpacker->used_bytes > 0) {
         memset(unpacker->slots, 0, sizeof unpacker->slots);
         unpacker->used_bytes = 0;
         err = unpack(unpacker, &batch);
