@@ -35,7 +35,9 @@ export async function ask(source, values) {
 
 /** The rows of an `offsetTable`, each with its `topic` and `queue`. */
 export async function askByQueue(source, name) {
-  const { offsetTable } = JSON.parse((await askText(source, { name })).replace(QUEUE_KEY, '"$1 $2":'));
+  const { offsetTable } = JSON.parse(
+    (await askText(source, { name })).replace(QUEUE_KEY, '"$1 $2":'),
+  );
   return Object.entries(offsetTable).map(([key, row]) => {
     const [queue, topic] = key.split(" ");
     return { ...row, topic, queue: Number(queue) };

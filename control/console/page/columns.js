@@ -5,12 +5,32 @@ import * as format from "./format.js";
 
 /** Each has its gravity, its label, and what it means. */
 export const WARNINGS = {
-  stuck: ["bad", "Stuck", "Its members are connected, but take nothing, and a message has waited for over a minute. Look for a consumer that hangs or keeps failing."],
+  stuck: [
+    "bad",
+    "Stuck",
+    "Its members are connected, but take nothing, and a message has waited for over a minute. Look for a consumer that hangs or keeps failing.",
+  ],
   unattended: ["bad", "No consumer", "Messages are waiting, and no member is connected."],
-  conflicted: ["warn", "Subscriptions differ", "Its members subscribe to different topics or filters, so some messages may reach none of them."],
-  duplicated: ["warn", "Duplicate id", "Two members have one client id, so some queues are read twice and others not at all."],
-  behind: ["warn", "Behind", "It is consuming, but its oldest message has waited for over a minute."],
-  deadLetters: ["warn", "Dead letters", "Some messages failed every retry, and are kept in its dead-letter topic."],
+  conflicted: [
+    "warn",
+    "Subscriptions differ",
+    "Its members subscribe to different topics or filters, so some messages may reach none of them.",
+  ],
+  duplicated: [
+    "warn",
+    "Duplicate id",
+    "Two members have one client id, so some queues are read twice and others not at all.",
+  ],
+  behind: [
+    "warn",
+    "Behind",
+    "It is consuming, but its oldest message has waited for over a minute.",
+  ],
+  deadLetters: [
+    "warn",
+    "Dead letters",
+    "Some messages failed every retry, and are kept in its dead-letter topic.",
+  ],
 };
 
 const pill = (gravity, label, title) => html("span", { class: `pill ${gravity}`, title }, label);
@@ -26,7 +46,10 @@ function named(view, row) {
 }
 
 export function figure(title, key, show = format.count, hint) {
-  const cell = (row) => (row[key] ? show(row[key]) : html("span", { class: "faint" }, show === format.count ? "0" : format.NONE));
+  const cell = (row) =>
+    row[key]
+      ? show(row[key])
+      : html("span", { class: "faint" }, show === format.count ? "0" : format.NONE);
   return { title, key, hint, kind: "number", cell };
 }
 
@@ -36,7 +59,9 @@ const minor = (column) => ({ ...column, kind: "number minor" });
 const outRate = figure("Out", "outRate", format.rate, "Messages handed to consumers");
 const lag = figure("Lag", "lag", format.count, "Messages that are yet to be acknowledged");
 const lagTime = figure("Oldest", "lagTime", format.span, "How long the oldest of them has waited");
-const inFlight = minor(figure("In flight", "inFlight", format.count, "Handed out, and not yet acknowledged"));
+const inFlight = minor(
+  figure("In flight", "inFlight", format.count, "Handed out, and not yet acknowledged"),
+);
 
 export const TOPIC = {
   name: { title: "Topic", key: "name", kind: "name", cell: (row) => named("topic", row) },

@@ -62,7 +62,7 @@ export function card(title, aside, ...children) {
 
 /** `figure` is a number and its unit, as format.js gives them. */
 export function tile(label, figure, note) {
-  const [, value, unit] = figure.match(/^(\S*) ?(.*)$/);
+  const [, value, unit] = figure.match(/^([^ /]*) ?(.*)$/);
   return html(
     "div",
     { class: "tile" },
@@ -78,7 +78,11 @@ export function table(columns, rows) {
     html("th", { class: kind, title: hint, scope: "col", "aria-sort": sorted }, title),
   );
   const cells = (row) => columns.map(({ kind, cell }) => html("td", { class: kind }, cell(row)));
-  const body = html("tbody", {}, rows.map((row) => html("tr", {}, cells(row))));
+  const body = html(
+    "tbody",
+    {},
+    rows.map((row) => html("tr", {}, cells(row))),
+  );
   const head = html("thead", {}, html("tr", {}, heads));
   return html("div", { class: "scrolls" }, html("table", {}, head, body));
 }

@@ -1,4 +1,4 @@
-// Figures as people read them: three digits, then a space and the unit.
+// Figures as people read them: three digits and a unit.
 
 export const NONE = "–";
 
@@ -22,7 +22,7 @@ const suffixed = (format, unit) => (value) => (value == null ? NONE : format(val
 
 export const count = (value) => (value == null ? NONE : whole.format(value));
 export const compact = (value) => scaled(value, COUNTS);
-export const rate = suffixed(compact, " /s");
+export const rate = suffixed(compact, "/s");
 export const bytes = (value) => scaled(value, BYTES);
 export const byteRate = suffixed(bytes, "/s");
 export const micros = (value) => (value < 1 && value != null ? "<1 µs" : scaled(value, TIMES));
@@ -32,7 +32,11 @@ export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "
 /** A length of time, to two digits or so. */
 export function span(ms) {
   if (ms < 1000) return `${Math.round(ms)} ms`;
-  const [size, unit] = [[864e5, "d"], [36e5, "h"], [6e4, "min"]].find(([s]) => ms >= 2 * s) ?? [1e3, "s"];
+  const [size, unit] = [
+    [864e5, "d"],
+    [36e5, "h"],
+    [6e4, "min"],
+  ].find(([s]) => ms >= 2 * s) ?? [1e3, "s"];
   return `${Math.floor(ms / size)} ${unit}`;
 }
 

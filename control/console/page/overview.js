@@ -19,17 +19,64 @@ function createPlots() {
   const latency = { format: format.micros, log: true };
   const bytes = { format: format.byteRate, least: 1000 };
   return [
-    { title: "Messages", caption: "per second", format: format.rate, axis: format.compact, least: 4,
-      lines: [["stored", "In"], ["delivered", "Out"]] },
-    { title: "Write latency", caption: "request to reply", ...latency, silence: "No writes",
-      lines: [["writeMedian", "Median"], ["writeTail", "99th percentile"]] },
-    { title: "Cores", caption: "time busy", format: format.percent, least: 100, lines: coreLines() },
-    { title: "Throughput", caption: "message bytes", ...bytes,
-      lines: [["storedBytes", "In"], ["deliveredBytes", "Out"]] },
-    { title: "Latency by stage", caption: "99th percentile", ...latency, silence: "No requests",
-      lines: [["inbound", "In"], ["process", "Process"], ["commit", "Commit"], ["outbound", "Out"]] },
-    { title: "Disk", caption: "the log", ...bytes,
-      lines: [["diskWritten", "Written"], ["diskRead", "Read"]] },
+    {
+      title: "Messages",
+      caption: "per second",
+      format: format.rate,
+      axis: format.compact,
+      least: 4,
+      lines: [
+        ["stored", "In"],
+        ["delivered", "Out"],
+      ],
+    },
+    {
+      title: "Write latency",
+      caption: "request to reply",
+      ...latency,
+      silence: "No writes",
+      lines: [
+        ["writeMedian", "Median"],
+        ["writeTail", "99th percentile"],
+      ],
+    },
+    {
+      title: "Cores",
+      caption: "time busy",
+      format: format.percent,
+      least: 100,
+      lines: coreLines(),
+    },
+    {
+      title: "Throughput",
+      caption: "message bytes",
+      ...bytes,
+      lines: [
+        ["storedBytes", "In"],
+        ["deliveredBytes", "Out"],
+      ],
+    },
+    {
+      title: "Latency by stage",
+      caption: "99th percentile",
+      ...latency,
+      silence: "No requests",
+      lines: [
+        ["inbound", "In"],
+        ["process", "Process"],
+        ["commit", "Commit"],
+        ["outbound", "Out"],
+      ],
+    },
+    {
+      title: "Disk",
+      caption: "the log",
+      ...bytes,
+      lines: [
+        ["diskWritten", "Written"],
+        ["diskRead", "Read"],
+      ],
+    },
   ].map((options) => new Plot(options));
 }
 
@@ -39,9 +86,21 @@ function tiles() {
   return [
     tile("Messages in", rate(last("stored")), byteRate(last("storedBytes"))),
     tile("Messages out", rate(last("delivered")), byteRate(last("deliveredBytes"))),
-    tile("Write latency, median", micros(last("writeMedian")), `99th percentile ${micros(last("writeTail"))}`),
-    tile("Connections", count(last("connections")), `${rate(last("refused"))} requests refused`),
-    tile("Timers pending", count(last("timers")), plural(last("undecided") ?? 0, "open transaction")),
+    tile(
+      "Write latency, median",
+      micros(last("writeMedian")),
+      last("writeTail") == null ? "no writes" : `99th percentile ${micros(last("writeTail"))}`,
+    ),
+    tile(
+      "Connections",
+      count(last("connections")),
+      last("refused") ? `refusing ${rate(last("refused"))}` : "no requests refused",
+    ),
+    tile(
+      "Timers pending",
+      count(last("timers")),
+      plural(last("undecided") ?? 0, "open transaction"),
+    ),
     tile("Store", bytes(last("storeBytes")), `${percent(last("storePercent"))} of its space`),
   ];
 }
@@ -68,13 +127,27 @@ export function overview(values) {
     { class: "view" },
     html("div", { class: "toolbar" }, html("h1", {}, "Overview"), uptime, range),
     plots.length
-      ? [figures, html("div", { class: "plots" }, plots.map((plot) => plot.element))]
-      : html("p", { class: "notice" }, "The broker's own figures need the right Get on the cluster."),
+      ? [
+          figures,
+          html(
+            "div",
+            { class: "plots" },
+            plots.map((plot) => plot.element),
+          ),
+        ]
+      : html(
+          "p",
+          { class: "notice" },
+          "The broker's own figures need the right Get on the cluster.",
+        ),
     rankings,
   );
 
   async function refresh() {
-    update(uptime, `Version ${status.version}, up for ${format.span(Math.max(1000, status.now - status.started))}`);
+    update(
+      uptime,
+      `Version ${status.version}, up for ${format.span(Math.max(1000, status.now - status.started))}`,
+    );
     if (plots.length && status.series) {
       update(figures, tiles());
       plots.forEach((plot) => plot.show(status.series, minutes * 60000));
@@ -83,10 +156,20 @@ export function overview(values) {
     const groups = await ask("groups", { sort: "trouble" });
     update(
       rankings,
-      ranking("Busiest topics", "topics", topics, [TOPIC.name, TOPIC.inRate, TOPIC.inBytes, TOPIC.outRate, TOPIC.retained],
-        empty("No topics yet", "A topic appears with its first message.")),
-      ranking("Consumer groups", "groups", groups, [GROUP.name, GROUP.trouble, GROUP.outRate, GROUP.lag, GROUP.lagTime],
-        empty("No groups yet", "A group appears when its first consumer connects.")),
+      ranking(
+        "Busiest topics",
+        "topics",
+        topics,
+        [TOPIC.name, TOPIC.inRate, TOPIC.inBytes, TOPIC.outRate, TOPIC.retained],
+        empty("No topics yet", "A topic appears with its first message."),
+      ),
+      ranking(
+        "Consumer groups",
+        "groups",
+        groups,
+        [GROUP.name, GROUP.trouble, GROUP.outRate, GROUP.lag, GROUP.lagTime],
+        empty("No groups yet", "A group appears when its first consumer connects."),
+      ),
     );
   }
   return { element, refresh };

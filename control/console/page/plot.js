@@ -3,7 +3,7 @@ import { card, html, svg, update } from "./dom.js";
 import { clock } from "./format.js";
 
 const HEIGHT = 168;
-const MARGIN = { top: 10, right: 14, bottom: 24, left: 66 };
+const MARGIN = { top: 10, right: 14, bottom: 24, left: 72 };
 const COLOURS = 6;
 const MAX_KEYS = 6;
 // Points further apart than this are not joined.
@@ -27,7 +27,9 @@ function logScale(values) {
 }
 
 function timeTicks(start, end, width) {
-  const step = [10, 15, 30, 60, 120, 300, 600].find((s) => (end - start) / (s * 1000) <= width / 72);
+  const step = [10, 15, 30, 60, 120, 300, 600].find(
+    (s) => (end - start) / (s * 1000) <= width / 64,
+  );
   const ms = (step ?? 900) * 1000;
   const ticks = [];
   for (let time = Math.ceil(start / ms) * ms; time <= end; time += ms) {
@@ -109,7 +111,7 @@ export class Plot {
       return svg(
         "g",
         { class: `colour-${i % COLOURS}` },
-        !log && lines.length <= 2 && svg("path", { class: "area", d: floors.join("") }),
+        !log && i === 0 && lines.length <= 2 && svg("path", { class: "area", d: floors.join("") }),
         svg("path", { class: "line", d: paths.join("") }),
         value != null && svg("circle", { cx: x(times[picked]), cy: y(value), r: 3.5 }),
       );
@@ -124,7 +126,8 @@ export class Plot {
         hours,
         cursor && svg("path", { class: "cursor", d: cursor }),
         curves.reverse(),
-        !values.length && svg("text", note, times.length ? silence : "Collecting the first figures"),
+        !values.length &&
+          svg("text", note, times.length ? silence : "Collecting the first figures"),
       ),
     );
     update(this.#caption, picked != null ? clock(times[picked]) : caption);
