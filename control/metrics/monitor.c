@@ -162,7 +162,7 @@ static void serve(void *context, struct rj_exchange *exchange)
         return;
     }
     /* A password protects the metrics by itself, under whichever name Prometheus knows. */
-    if (!(metrics && monitor->plan->dataplane.access.required) &&
+    if (!(metrics && rj_config_requires_accounts(monitor->config)) &&
         !comes_from_no_stranger(monitor, exchange)) {
         return;
     }

@@ -10,7 +10,7 @@ enum rj_err rj_plan_http(const struct rj_config *config, struct rj_plan *plan)
 {
     bool local = rj_address_is_loopback(&config->http_bind);
     bool certified = config->tls_certificate[0] != '\0';
-    bool accounts = plan->dataplane.access.required;
+    bool accounts = rj_config_requires_accounts(config);
     plan->telemetry = config->metrics_telemetry;
     plan->https = is_on(config->http_tls, certified && !local);
     /* A port that was opened for a scraper must not give away messages, and nor must one that asks

@@ -12,6 +12,9 @@ static void the_console_is_not_opened_by_accident(void **state)
     assert_false(plan.console);
     assert_ok(make_plan(OPEN "console = on\n"));
     assert_true(plan.console);
+    assert_ok(make_plan("[auth]\nmode = required\n[http]\nbind = 0.0.0.0\n"));
+    assert_true(plan.console);
+    assert_contains(last_report(), "passwords reach this port in clear");
     assert_ok(make_plan(CERTIFIED "client_authority = b.pem\n"));
     assert_false(plan.console);
 }

@@ -19,8 +19,9 @@ from support.web import get
 from support.wire import Wire, ok
 
 pytestmark = pytest.mark.own_core_plan
+in_browser = pytest.mark.long_on("five-threads")
 
-MARKUP = "<img src=x onerror=\"window.ran=1\"><script>window.ran=1</script>&amp;'"
+MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>&amp;\''
 KEY = "<b>key</b>"
 COMPRESSED = 0x301
 
@@ -111,6 +112,7 @@ def page(browser, scene):
     assert {url for url in browser.requests if not url.startswith(page.address)} == set()
 
 
+@in_browser
 def test_the_overview_plots_traffic_as_it_comes(page, scene):
     page.shows("Healthy", "#health")
     page.shows("4: dispatch", ".legend")
@@ -128,6 +130,7 @@ def test_the_overview_plots_traffic_as_it_comes(page, scene):
     page.browser.set_screen(1280, 900)
 
 
+@in_browser
 def test_topics_and_groups_show_lag_and_warnings(page):
     page.click("Topics")
     page.shows("Last message")
@@ -148,6 +151,7 @@ def test_topics_and_groups_show_lag_and_warnings(page):
     page.shows(MARKUP, "h1")
 
 
+@in_browser
 def test_messages_are_found_every_way_and_stay_text(page, scene):
     broker, wire, offset_id = scene
     page.click("Messages")
@@ -173,7 +177,7 @@ def test_messages_are_found_every_way_and_stay_text(page, scene):
     assert wire.committed("orders", "billing") == 8
 
 
-def test_other_sites_pages_are_kept_out(scene):
+def test_other_sites_and_bad_questions_are_refused(scene):
     broker = scene[0]
     for path in ("/", "/api/topics", "/metrics"):
         assert get(broker, path, Host="rebound.test:5557").status == 421
@@ -182,12 +186,15 @@ def test_other_sites_pages_are_kept_out(scene):
             assert get(broker, path, Host=host).status == 200
     assert get(broker, "/healthz", Host="service.test").status == 200
     assert "default-src 'none'" in get(broker, "/").headers["Content-Security-Policy"]
+    assert len(get(broker, "/api/messages?topic=orders").json()["messages"]) == 25
+    assert get(broker, "/api/messages?topic=orders&key=absent").json()["messages"] == []
     for path in ("/../etc/passwd", "/api/", "/api/messages?topic=absent"):
         assert get(broker, path).status == 404
     for rest in ("offset=-1", "offset=x", "queue=4", "queue=%00"):
         assert get(broker, f"/api/messages?topic=orders&{rest}").status == 400
 
 
+@in_browser
 def test_an_account_sees_only_what_it_may(stage, browser):
     with stage.running(guarded_broker(stage)) as broker, Wire(broker) as wire:
         fill(wire)

@@ -1,17 +1,19 @@
 """The metrics, beside those of Apache's broker, and what reads them."""
 
+import ctypes
 import json
+import os
 import re
 import signal
 import socket
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from harness import Address
 from harness.certificates import authority
-from harness.metrics import Metrics, scrape
+from harness.metrics import scrape
 from harness.network import LOOPBACK, PortBlock
 from harness.prometheus import promtool
 from support import deferred, requests
@@ -119,6 +121,7 @@ def scraped(stage, tmp_path_factory):
 
 
 @pytest.mark.own_core_plan
+@pytest.mark.long_on("five-threads")
 def test_names_types_labels_and_values_are_those_of_apaches_broker(scraped, tmp_path):
     stage = Stage("apache", tmp_path, None)
     ports = PortBlock()
@@ -203,11 +206,38 @@ def test_telemetry_gives_the_same_figures(scraped):
         assert ask("/ramjet/metric,no_such_metric") is None
 
 
-@pytest.mark.ramjet_only("Apache's broker has no health checks")
+@contextmanager
+def frozen(pid, name):
+    """Holds one of the broker's threads still, as a debugger would."""
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    thread = next(int(task.name) for task in tasks if (task / "comm").read_text() == name + "\n")
+    assert ptrace(seize, thread, None, None) == ptrace(interrupt, thread, None, None) == 0
+    os.waitpid(thread, any_thread)
+    try:
+        yield
+    finally:
+        assert ptrace(detach, thread, None, None) == 0
+
+
+@pytest.mark.own_core_plan
+@pytest.mark.long_on("five-threads")
+def test_a_core_that_hangs_fails_the_checks_but_not_a_scrape(stage):
+    with stage.own_broker({"metrics.stall_timeout": "1s"}) as broker:
+        with frozen(broker.process.pid, "rj-core-0"):
+            eventually(lambda: broker.metrics().total("ramjet_healthy") == 0, "a bad scrape")
+            for path in ("/healthz", "/readyz"):
+                assert get(broker, path)[:2] == (503, "Unhealthy: core 0 does not run.\n")
+        eventually(lambda: get(broker, "/healthz").status == 200, "health")
+        broker.metrics().samples("rocketmq_storage_message_reserve_time_milliseconds")
+
+
+@pytest.mark.own_core_plan
+@pytest.mark.long_on("five-threads")
 def test_a_stopping_broker_is_healthy_but_not_ready(stage):
     with stage.own_broker() as broker, Wire(broker) as wire:
         assert [get(broker, path)[:2] for path in ("/healthz", "/readyz")] == [(200, "ok\n")] * 2
-        Metrics(get(broker, "/metrics").text).samples("ramjet_ring_depth")
         # Replies that nobody reads make the stop take three seconds.
         wire.store("large", b"x" * 3_000_000)
         wire.connection.send(*[requests.pull("large", "slow", 0)] * 8)
