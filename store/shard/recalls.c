@@ -113,7 +113,11 @@ enum rj_err rj_shard_apply_recalls(struct rj_shard *shard, const struct rj_entry
         }
     }
     rj_map_remove(&shard->clockwork.recalls, &word->node);
-    return rj_map_add(&shard->clockwork.recalls, &word->node);
+    enum rj_err err = rj_map_add(&shard->clockwork.recalls, &word->node);
+    if (err != RJ_OK) {
+        free(word);
+    }
+    return err;
 }
 
 void rj_shard_save_recalls(struct rj_shard *shard)

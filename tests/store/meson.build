@@ -28,4 +28,12 @@ if get_option('b_sanitize') != 'thread'
     ]
         unit_tests += {'store/' + stem: store_support}
     endforeach
+
+    wrapped = ['malloc', 'calloc', 'reallocarray', 'aligned_alloc', 'rj_region_map', 'rj_builder_grow']
+    sweep = declare_dependency(
+        sources: files('sweep.c'),
+        link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
+        dependencies: store_support,
+    )
+    unit_tests += {'store/failure': sweep}
 endif
