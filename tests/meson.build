@@ -9,6 +9,7 @@ subdir('dataplane')
 subdir('simulation')
 subdir('fuzz')
 subdir('control')
+subdir('cli')
 subdir('perf')
 unit_tests += {'libramjet/ramjet': libramjet_static}
 
