@@ -187,7 +187,7 @@ def test_tail_from_now_gets_only_what_is_new(cli, wire, topic):
         assert finish(tail).lines == ["new"]
 
 
-@once
+@pytest.mark.long_on("apache", "five-threads")
 def test_streams_outlive_one_of_two_brokers(stage):
     topic = unique("topic")
     with stage.own_broker(name="stays") as stays, ExitStack() as stack:

@@ -88,7 +88,7 @@ enum rj_exit rj_run_topic_describe(const struct rj_args *args)
 static struct rj_answer define(const struct rj_args *args, const json_t *broker, const json_t *old)
 {
     static const int64_t perms[] = {RJ_PERM_READ | RJ_PERM_WRITE, RJ_PERM_READ, RJ_PERM_WRITE, 0};
-    static const char *const types[] = {"", "+message.type=NORMAL", "+message.type=FIFO",
+    static const char *const types[] = {"+message.type=NORMAL", "+message.type=FIFO",
                                         "+message.type=DELAY", "+message.type=TRANSACTION"};
     int64_t perm = old != NULL && !rj_args_has(args, RJ_OPT_ACCESS)
                        ? rj_doc_number(old, "perm")
@@ -105,7 +105,8 @@ static struct rj_answer define(const struct rj_args *args, const json_t *broker,
                   {"perm", .number = perm}, {"topicFilterType", .text = "SINGLE_TAG"},
                   {"topicSysFlag", .number = rj_doc_number(old, "topicSysFlag")},
                   {"order", .text = rj_doc_flag(old, "order") ? "true" : "false"},
-                  {"attributes", .text = types[rj_args_number(args, RJ_OPT_TYPE, -1) + 1]}));
+                  {rj_args_has(args, RJ_OPT_TYPE) ? "attributes" : NULL,
+                   .text = types[rj_args_number(args, RJ_OPT_TYPE, 0)]}));
 }
 
 static enum rj_exit check_queues(const struct rj_args *args)

@@ -20,13 +20,15 @@ static const struct {
 } resource_kinds[] = {
     {RJ_OPT_ON_TOPIC, "Topic"}, {RJ_OPT_ON_GROUP, "Group"}, {RJ_OPT_ON_CLUSTER, "Cluster"}};
 
-/* With accounts switched off, Apache's broker trips over its own missing parts. */
-static struct rj_answer explained(struct rj_answer answer)
+/* With accounts switched off, Apache's broker fails even to list them, and does not say why. */
+static struct rj_answer ask(const json_t *broker, int32_t code,
+                            const struct rj_request_field *fields, json_t *body)
 {
+    struct rj_answer answer = body != NULL ? rj_session_post(broker, code, fields, body)
+                                           : rj_session_ask(broker, code, fields);
     if (answer.code == RJ_REPLY_REQUEST_CODE_NOT_SUPPORTED ||
         (answer.code == RJ_REPLY_SYSTEM_ERROR &&
-         (strstr(answer.error.text, "NullPointerException") != NULL ||
-          strstr(answer.error.text, "MetadataProvider") != NULL))) {
+         rj_session_ask(broker, RJ_REQUEST_AUTH_LIST_USER, NULL).code == RJ_REPLY_SYSTEM_ERROR)) {
         answer.error = (struct ramjet_error){
             RAMJET_ERR_REFUSED, RJ_REPLY_REQUEST_CODE_NOT_SUPPORTED,
             "it keeps no accounts; Apache's broker needs version 5.3 and authenticationEnabled"};
@@ -66,8 +68,7 @@ enum rj_exit rj_run_user_list(const struct rj_args *args)
     size_t i;
     json_t *broker;
     json_array_foreach (brokers, i, broker) {
-        struct rj_answer answer =
-            explained(rj_session_ask(broker, RJ_REQUEST_AUTH_LIST_USER, NULL));
+        struct rj_answer answer = ask(broker, RJ_REQUEST_AUTH_LIST_USER, NULL, NULL);
         (void)rj_round_take(&round, broker, &answer);
         for (size_t n = 0; n < json_array_size(answer.body); n++) {
             const json_t *account = json_array_get(answer.body, n);
@@ -125,8 +126,8 @@ static enum rj_exit find_account(const struct rj_args *args, json_t **brokers, j
     size_t i;
     json_t *broker;
     json_array_foreach (all, i, broker) {
-        struct rj_answer answer = explained(rj_session_ask(broker, RJ_REQUEST_AUTH_GET_USER,
-                                                           RJ_FIELDS({"username", .text = name})));
+        struct rj_answer answer =
+            ask(broker, RJ_REQUEST_AUTH_GET_USER, RJ_FIELDS({"username", .text = name}), NULL);
         if (rj_round_take(round, broker, &answer) && answer.body != NULL) {
             read_account(row, answer.body, broker);
             rj_doc_put(*brokers, NULL, broker);
@@ -152,8 +153,8 @@ enum rj_exit rj_run_user_describe(const struct rj_args *args)
     size_t i;
     json_t *broker;
     json_array_foreach (brokers, i, broker) {
-        struct rj_answer answer = explained(rj_session_ask(
-            broker, RJ_REQUEST_AUTH_GET_ACL, RJ_FIELDS({"subject", .text = subject_of(args)})));
+        struct rj_answer answer = ask(broker, RJ_REQUEST_AUTH_GET_ACL,
+                                      RJ_FIELDS({"subject", .text = subject_of(args)}), NULL);
         (void)rj_round_take(&round, broker, &answer);
         read_rules(index, answer.body, broker);
     }
@@ -231,9 +232,9 @@ static enum rj_exit write_account(const struct rj_args *args, json_t *brokers,
     size_t i;
     json_t *broker;
     json_array_foreach (brokers, i, broker) {
-        struct rj_answer answer = explained(rj_session_post(
-            broker, is_new ? RJ_REQUEST_AUTH_CREATE_USER : RJ_REQUEST_AUTH_UPDATE_USER,
-            RJ_FIELDS({"username", .text = name}), body));
+        struct rj_answer answer =
+            ask(broker, is_new ? RJ_REQUEST_AUTH_CREATE_USER : RJ_REQUEST_AUTH_UPDATE_USER,
+                RJ_FIELDS({"username", .text = name}), body);
         rj_change_take(result, round, broker, &answer);
     }
     return rj_change_end(
@@ -341,9 +342,8 @@ enum rj_exit rj_run_user_grant(const struct rj_args *args)
         rj_doc_put_text(entry, "decision", rj_args_has(args, RJ_OPT_DENY) ? "Deny" : "Allow");
     }
     json_array_foreach (brokers, i, item) {
-        struct rj_answer answer =
-            explained(rj_session_post(item, RJ_REQUEST_AUTH_UPDATE_ACL,
-                                      RJ_FIELDS({"subject", .text = subject_of(args)}), body));
+        struct rj_answer answer = ask(item, RJ_REQUEST_AUTH_UPDATE_ACL,
+                                      RJ_FIELDS({"subject", .text = subject_of(args)}), body);
         rj_change_take(result, &round, item, &answer);
     }
     return rj_change_end(
@@ -371,10 +371,11 @@ enum rj_exit rj_run_user_revoke(const struct rj_args *args)
     json_t *resource;
     json_array_foreach (json_object_get(result, "resources"), i, resource) {
         for (size_t n = 0; n < json_array_size(brokers); n++) {
-            struct rj_answer answer = explained(
-                rj_session_ask(json_array_get(brokers, n), RJ_REQUEST_AUTH_DELETE_ACL,
-                               RJ_FIELDS({"subject", .text = subject_of(args)},
-                                         {"resource", .text = json_string_value(resource)})));
+            struct rj_answer answer =
+                ask(json_array_get(brokers, n), RJ_REQUEST_AUTH_DELETE_ACL,
+                    RJ_FIELDS({"subject", .text = subject_of(args)},
+                              {"resource", .text = json_string_value(resource)}),
+                    NULL);
             rj_change_take(result, &round, json_array_get(brokers, n), &answer);
         }
     }
