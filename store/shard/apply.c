@@ -242,12 +242,22 @@ enum rj_err rj_shard_resume(struct rj_shard *shard)
         resume_groups(shard, queue);
         if (rj_shard_is_orphan(shard, node->key)) {
             rj_shard_drop_queue(shard, queue);
-        } else if (queue->index.count >= SHORT_PAGE_ITEMS) {
+        } else if (queue->index.count >= SHORT_PAGE_ITEMS || queue->fenced) {
             err = rj_keys_add(&shard->to_spill, node->key);
         }
     }
     rj_counter_set(&shard->undecided, rj_shard_undecided_count(shard));
     return err == RJ_OK ? rj_shard_resume_timers(shard) : err;
+}
+
+/* Groups move on to the new end, and a later replay may find less reason to put it there. */
+static enum rj_err log_fence(struct rj_shard *shard, struct rj_queue *queue)
+{
+    uint8_t payload[RJ_QUEUE_PAYLOAD_BYTES];
+    struct rj_queue_bounds bounds = {queue->min_offset, queue->next_offset, queue->first_position};
+    enum rj_err err = rj_shard_put(shard, RJ_TIER_STATE, rj_queue_entry(queue, bounds, payload));
+    queue->fenced = err != RJ_OK;
+    return err;
 }
 
 unsigned rj_shard_spill(struct rj_shard *shard)
@@ -256,14 +266,19 @@ unsigned rj_shard_spill(struct rj_shard *shard)
     for (; shard->to_spill.count > 0 && work < MAX_SPILLS_PER_TURN; work++) {
         uint64_t key = shard->to_spill.items[shard->to_spill.count - 1];
         struct rj_queue *queue = rj_shard_find_queue(shard, key);
+        enum rj_err err = queue != NULL && queue->fenced ? log_fence(shard, queue) : RJ_OK;
+        if (err != RJ_OK) {
+            rj_shard_retry_later(shard, err);
+            break;
+        }
         struct rj_item_run run = {0};
         if (queue == NULL ||
             (run = rj_index_next_page(&queue->index, page_items(shard))).count == 0) {
             shard->to_spill.count--;
             continue;
         }
-        enum rj_err err = rj_shard_put(shard, RJ_TIER_STATE,
-                                       rj_index_entry(RJ_ENTRY_PAGE, key, run, shard->page.bytes));
+        err = rj_shard_put(shard, RJ_TIER_STATE,
+                           rj_index_entry(RJ_ENTRY_PAGE, key, run, shard->page.bytes));
         if (err != RJ_OK) {
             rj_shard_retry_later(shard, err);
             break;

@@ -125,7 +125,9 @@ enum rj_err rj_shard_resume_timers(struct rj_shard *shard)
         struct rj_queue *queue = rj_shard_find_queue(shard, shard->timer_queues.items[i]);
         const struct rj_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
         queue->taken = rj_max(progress != NULL ? progress->offset : 0, queue->min_offset);
-        pending += queue->max_offset - rj_min(queue->taken, queue->max_offset);
+        /* It may have passed offsets that damage left unused, before the log had them. */
+        queue->max_offset = queue->next_offset = rj_max(queue->max_offset, queue->taken);
+        pending += queue->max_offset - queue->taken;
         err = schedule(shard, (struct rj_alarm){shard->log->earlier_running_ms, 0, queue});
     }
     rj_counter_set(&shard->timers_pending,

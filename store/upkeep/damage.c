@@ -186,6 +186,7 @@ static enum rj_err skip_to(struct rj_damage *damage, uint64_t key, uint64_t end,
         queue->first_position = queue->logged_at = position;
     }
     queue->max_offset = queue->next_offset = rj_max(queue->max_offset, end);
+    queue->fenced = true;
     return set_mark(&damage->found, key, damage->found.unknown_bytes);
 }
 
