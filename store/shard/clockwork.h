@@ -40,6 +40,7 @@ struct rj_timer_batch {
     uint64_t retry_ns; /* The log has not taken it, and is not asked again before then. */
     size_t count;
     size_t source_count;
+    bool has_old_timers; /* From an earlier run. */
     struct rj_taken_timer {
         struct rj_timer timer;
         struct rj_queue *to; /* NULL if it is dropped. */
@@ -75,7 +76,8 @@ RJ_MUST_USE enum rj_err rj_shard_resume_timers(struct rj_shard *shard);
 unsigned rj_shard_fire_timers(struct rj_shard *shard, bool reads_ended);
 
 /* starts.c */
-/* Logs how this run's clock stood at its start. Call it before taking a timer of an earlier run. */
+/* Logs how this run's clock stood at its start. Call it before a timer of an earlier run goes on.
+ */
 RJ_MUST_USE enum rj_err rj_shard_note_start(struct rj_shard *shard, unsigned lane);
 /* The earliest running time at which any run has taken a timer that was set in `run` to be due. */
 uint64_t rj_shard_earliest_due_ms(const struct rj_shard *shard, unsigned lane, uint16_t run,

@@ -188,10 +188,7 @@ static enum rj_err take(struct round *round, struct rj_queue *queue, const struc
         *leave_ms = 0;
         advance(round, queue, item->end);
     } else if (*leave_ms <= round->now_ms) {
-        if (item->position < round->shard->log->run_start &&
-            (err = rj_shard_note_start(round->shard, rj_key_lane(queue->node.key))) != RJ_OK) {
-            return err;
-        }
+        batch->has_old_timers |= item->position < round->shard->log->run_start;
         advance(round, queue, item->end);
         batch->timers[batch->count++].timer = timer;
         batch->used += item->payload_bytes;
@@ -368,6 +365,9 @@ static enum rj_err write_batch(const struct round *round)
     struct rj_timer_batch *batch = round->batch;
     uint64_t bytes = batch->source_count * PROGRESS_SPAN;
     enum rj_err err = RJ_OK;
+    for (size_t i = 0; err == RJ_OK && batch->has_old_timers && i < batch->source_count; i++) {
+        err = rj_shard_note_start(shard, rj_key_lane(batch->sources[i]->node.key));
+    }
     for (size_t i = 0; err == RJ_OK && i < batch->count; i++) {
         err = direct(round, &batch->timers[i], &bytes);
     }
@@ -390,6 +390,7 @@ static enum rj_err write_batch(const struct round *round)
     }
     rj_shard_finish(shard);
     batch->count = batch->source_count = batch->used = batch->bytes = 0;
+    batch->has_old_timers = false;
     return RJ_OK;
 }
 
