@@ -224,7 +224,9 @@ static size_t nullable_bytes(struct rj_slice value)
 static void put_nullable(struct rj_builder *out, struct rj_slice value)
 {
     rj_builder_varint(out, value.data != NULL ? (int64_t)value.len : -1);
-    rj_builder_put(out, value);
+    if (value.data != NULL) {
+        rj_builder_put(out, value);
+    }
 }
 
 static size_t content_bytes(const struct rj_kafka_record *record, int64_t base_time_ms)

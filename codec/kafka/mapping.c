@@ -124,8 +124,10 @@ static void add_other_headers(struct draft *draft, struct rj_slice rest)
         if (!passes(name, value)) {
             rj_builder_put(&draft->out, first ? RJ_LITERAL("") : RJ_LITERAL("&"));
             put_escaped(&draft->out, name);
-            rj_builder_put(&draft->out, value.data == NULL ? RJ_LITERAL("") : RJ_LITERAL("="));
-            put_escaped(&draft->out, value);
+            if (value.data != NULL) {
+                rj_builder_u8(&draft->out, '=');
+                put_escaped(&draft->out, value);
+            }
             first = false;
         }
     }
