@@ -40,6 +40,8 @@ static bool find_standing(struct rj_round *round, const struct rj_routing *routi
         struct ramjet_error error;
         rj_fail(&error, RAMJET_ERR_REFUSED,
                 "%s does not list us in group %s; does the group exist?", address, consumer->group);
+        /* A heartbeat passes over a group that may not be created, in silence. */
+        error.reply_code = round->announced ? RJ_REPLY_SUBSCRIPTION_GROUP_NOT_EXIST : 0;
         rj_round_note(round, &error);
     }
     return false;

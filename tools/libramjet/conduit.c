@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "codec/base/number.h"
+#include "store/os/clock.h"
 #include "tools/libramjet/failure.h"
 
 #define SEALED_READ_BYTES (64 * RJ_KIB)
@@ -59,6 +61,17 @@ void rj_conduit_close(struct rj_conduit *conduit)
     rj_builder_fini(&conduit->output);
     rj_builder_fini(&conduit->sealed);
     rj_conduit_init(conduit, conduit->address);
+}
+
+void rj_conduit_linger(struct rj_conduit *conduit, uint64_t deadline_ns)
+{
+    uint8_t ignored[4096];
+    struct pollfd watched = {conduit->fd, POLLIN, 0};
+    bool open = shutdown(conduit->fd, SHUT_WR) == 0;
+    for (uint64_t now_ns = 0; open && (now_ns = rj_clock_read().mono_ns) < deadline_ns;) {
+        open = poll(&watched, 1, (int)((deadline_ns - now_ns) / RJ_NS_PER_MS)) > 0 &&
+               recv(conduit->fd, ignored, sizeof ignored, 0) > 0;
+    }
 }
 
 static bool fail(const struct rj_conduit *conduit, int cause, struct ramjet_error *error)

@@ -36,6 +36,10 @@ void rj_conduit_init(struct rj_conduit *conduit, const char *address);
 /* Leaves it as after init. */
 void rj_conduit_close(struct rj_conduit *conduit);
 
+/* Ends the output, and blocks until the server has closed its side or the deadline comes. Closing
+ * while input is unread would reset the connection, and lose what the server has not read yet. */
+void rj_conduit_linger(struct rj_conduit *conduit, uint64_t deadline_ns);
+
 /* After false from any of these, the owner closes the conduit. */
 
 /* Starts to connect. `trust` is NULL for plain TCP. */

@@ -163,6 +163,7 @@ static void advance(struct rj_feed *feed, const struct rj_pull_answer *answer, b
         answer->next_offset == answer->min_offset && answer->next_offset > feed->next_offset;
     feed->next_offset = answer->next_offset;
     if (moved && !trimmed) {
+        feed->recommits = true;
         discard_hauls(feed);
         rj_progress_reset(&feed->progress, feed->next_offset);
     }
@@ -195,6 +196,7 @@ static void take_pulled(struct rj_exchange *exchange, const struct rj_command *r
     if (!matters) {
         free(haul);
     } else if (failure != NULL) {
+        feed->recommits = true;
         rj_consumer_unsettle(consumer, failure);
     } else {
         /* A queue that has nothing before the end that it stated has lost it since. */

@@ -28,6 +28,7 @@ struct rj_feed {
     size_t hauls;   /* In the consumer's stock. */
     enum rj_feed_state state;
     bool dropped;
+    bool recommits; /* The broker may no longer have what was committed. */
     struct rj_progress progress;
     int64_t committed; /* Under the consumer's `committing`; -1 for nothing. */
 

@@ -146,6 +146,7 @@ static bool refresh(struct rj_round *round, bool opening)
     }
     if (consumer->member) {
         send_heartbeats(round);
+        round->announced = round->error.status == RAMJET_OK;
         answered = answered && refresh_route(round, &consumer->interests[own_count], opening);
     }
     return answered;

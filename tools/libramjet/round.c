@@ -60,6 +60,10 @@ void rj_round_commit(struct rj_round *round)
          feed = next) {
         int64_t offset = rj_progress_committable(&feed->progress);
         bool dropped = feed->dropped;
+        if (feed->recommits) {
+            feed->recommits = false;
+            feed->committed = -1;
+        }
         if (consumer->member && offset != feed->committed) {
             char address[RJ_ADDRESS_BYTES];
             memcpy(address, feed->address, sizeof address);

@@ -6,6 +6,7 @@
 
 struct rj_round {
     struct ramjet_consumer *consumer;
+    bool announced;            /* Its heartbeats have been sent, and none failed. */
     struct rj_builder silent;  /* Their addresses, each ended by a zero. */
     struct ramjet_error error; /* The first, or the first obstacle; its status is 0 for none. */
 };

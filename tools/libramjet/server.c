@@ -75,7 +75,11 @@ void rj_server_drop(struct rj_server *server, const struct ramjet_error *error)
 {
     struct rj_engine *engine = server->engine;
     bool was_ready = rj_conduit_ready(&server->conduit);
+    if (server->sent_oneway && error->status == RAMJET_ERR_CLOSED) {
+        rj_conduit_linger(&server->conduit, engine->now.mono_ns + engine->timeout_ns);
+    }
     hang_up(server);
+    server->sent_oneway = false;
     server->introduced_ns = server->doubted_ns = 0;
 
     /* All leave the table before any ends, since an owner may call this server again. */
@@ -190,6 +194,7 @@ static void write_batch(struct rj_server *server)
         rj_ask_encode(out, &server->engine->voice, &ask, exchange->opaque);
         rj_builder_put(out, ask.body);
         if (ask.oneway) {
+            server->sent_oneway = true;
             rj_exchange_enqueue(exchange, &server->leaving);
         }
     }

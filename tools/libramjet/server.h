@@ -21,6 +21,7 @@ struct rj_server {
     uint64_t dialled_ns;
     uint64_t heard_ns;
     uint64_t doubted_ns; /* The start of a request that expired with nothing heard since, or 0. */
+    bool sent_oneway;    /* On this connection. */
     bool stirred;
     bool watches_output;
 
