@@ -11,6 +11,8 @@
 #define RJ_DLQ_PREFIX "%DLQ%"
 /* The topic whose route a producer borrows for one that does not exist yet. */
 #define RJ_AUTO_CREATE_TOPIC "TBW102"
+/* The group in whose name tools read. Every broker has it. */
+#define RJ_TOOLS_GROUP "TOOLS_CONSUMER"
 #define RJ_TRACE_TOPIC "RMQ_SYS_TRACE_TOPIC"
 
 /* The bits of a topic's permission. */

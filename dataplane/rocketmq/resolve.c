@@ -210,7 +210,8 @@ const struct rj_object *rj_resolve_group(struct rj_station *at, struct rj_reques
         return group;
     }
     const char *problem = rj_group_name_problem(name);
-    if (problem != NULL || !creates || !at->broker->auto_create_groups) {
+    if (problem != NULL || !creates ||
+        !(at->broker->auto_create_groups || rj_slice_equal(name, RJ_LITERAL(RJ_TOOLS_GROUP)))) {
         *verdict = rj_refuse(at, req, RJ_REPLY_SUBSCRIPTION_GROUP_NOT_EXIST,
                              "consumer group \"%.*s\" does not exist%s%s",
                              RJ_SLICE_ARGS(rj_slice_of(name.data, rj_min(name.len, 128))),

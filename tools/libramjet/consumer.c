@@ -13,7 +13,6 @@
 #include "tools/libramjet/keeper.h"
 #include "tools/libramjet/round.h"
 
-#define READER_GROUP "TOOLS_CONSUMER"
 #define DEFAULT_PREFETCH_BYTES (16 * RJ_MIB)
 #define DEFAULT_COMMIT_INTERVAL_MS 1000
 #define DEFAULT_MAX_RETRIES 16
@@ -272,7 +271,7 @@ struct ramjet_consumer *ramjet_reader_open(struct ramjet_client *client,
 {
     struct ramjet_consumer pattern = {
         .client = client,
-        .group = (char *)(options->group != NULL ? options->group : READER_GROUP),
+        .group = (char *)(options->group != NULL ? options->group : RJ_TOOLS_GROUP),
         .from = options->from,
         .position = options->position,
         .stops_at_end = options->stop_at_end,
