@@ -8,9 +8,10 @@ from dataclasses import replace
 import pytest
 
 from support import requests
+from support.app import texts
 from support.cli import Exit, checks, finish
 from support.requests import Reply
-from support.stage import unique
+from support.stage import BROKERS, unique
 from support.waiting import eventually
 from support.wire import ok
 
@@ -215,3 +216,17 @@ def test_status_and_top_show_the_broker_and_its_traffic(stage, cli, wire, topic,
         terminal.type("q")
         assert terminal.finish().endswith(b"\x1b[?25h\x1b[?1049l")
         assert terminal.echoes()
+
+
+@pytest.mark.long_on(*BROKERS)
+def test_why_sees_a_real_consumer_catch_up_and_then_disagree(stage, cli, wire, app):
+    app.create_topic(4)
+    consumer = app.push_consumer()
+    cli("send", app.topic, "a", "b", "--tag", "paid")
+    assert sorted(texts(consumer.receive(2))) == ["a", "b"]
+    found = cli.json("group", "why", app.group, "--watch", "90s")
+    assert checks(found, "ok") & {"consuming", "caught-up"}
+    with telling_subscriptions(
+        stage, [(join(wire, app.group, {app.topic: "paid"}), app.topic, "paid")]
+    ):
+        assert why(cli, app.group) == {"subscription-conflict"}

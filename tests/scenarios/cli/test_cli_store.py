@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli, Exit, checks
+from support.waiting import eventually
 
 pytestmark = pytest.mark.own_core_plan
 FIRST_SEGMENT = "0000000000000000.log"
@@ -111,3 +112,16 @@ def test_a_directory_that_is_no_store_is_left_alone(offline, tmp_path):
     assert "no Ramjet store" in offline("store", "dump", tmp_path, status=Exit.NOT_FOUND).err
     offline("store", "verify", tmp_path / "absent", status=Exit.NOT_FOUND)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_holes_that_retention_makes_are_no_damage(stage):
+    with stage.own_broker({"store.retention": "1ms"}) as broker:
+        cli = Cli(broker)
+        cli("send", "held", "read", "awaited", "--queue", 0)
+        cli("tail", "held", "--group", "slow", "--from", "start", "--count", 1)
+        cli("send", "expiring", stdin=(b"x" * (1 << 20) + b"\n") * 36)
+        first = broker.store_directory / FIRST_SEGMENT
+        eventually(lambda: first.stat().st_blocks < 8192, "a thinned segment")
+        broker.stop()
+        assert cli.json("store", "verify", broker.store_directory)["damage"] == []
+        assert records(cli, broker.store_directory, "--topic", "held")[-1]["body"] == "awaited"

@@ -241,3 +241,13 @@ def test_when_the_only_broker_dies_each_line_is_stored_or_named(stage, tmp_path)
             str(broker.nameserver)
             in cli("send", "t", "x", "--timeout", "300ms", status=Exit.UNREACHABLE).err
         )
+
+
+@pytest.mark.own_core_plan
+def test_a_signal_ends_a_tail_whose_reader_has_stalled(cli, wire, topic, group):
+    cli("send", topic, "x" * 100_000, "y" * 100_000, "--queue", 0)
+    with cli.start("tail", topic, "-g", group, "--from", "start", "--count", 2) as tail:
+        assert tail.stdout.read(1) == b"x"
+        tail.send_signal(signal.SIGTERM)
+        assert tail.wait(90) == Exit.INTERRUPTED
+    assert not wire.committed(topic, group)

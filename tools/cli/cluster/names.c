@@ -19,13 +19,18 @@ static bool allows(const struct rj_args *args, enum rj_option option, const json
            strcmp(rj_args_text(args, option), rj_doc_text(broker, rj_options[option].name)) == 0;
 }
 
-/* `whose` ends the sentence "there is no broker". */
+static bool is_chosen(const struct rj_args *args, const json_t *broker)
+{
+    return allows(args, RJ_OPT_BROKER, broker) && allows(args, RJ_OPT_CLUSTER, broker);
+}
+
+/* `whose` follows the words "no broker" in an error. */
 static enum rj_exit narrow(const struct rj_args *args, json_t **brokers, const char *whose)
 {
     json_t *kept = rj_doc_array();
     for (size_t i = 0; i < json_array_size(*brokers); i++) {
         json_t *broker = json_array_get(*brokers, i);
-        if (allows(args, RJ_OPT_BROKER, broker) && allows(args, RJ_OPT_CLUSTER, broker)) {
+        if (is_chosen(args, broker)) {
             rj_doc_put(kept, NULL, broker);
         }
     }
@@ -42,19 +47,36 @@ static enum rj_exit narrow(const struct rj_args *args, json_t **brokers, const c
     return RJ_EXIT_NOT_FOUND;
 }
 
-enum rj_exit rj_names_brokers(const struct rj_args *args, json_t **brokers)
+static struct rj_answer list_brokers(json_t **brokers)
 {
     *brokers = rj_doc_array();
     struct rj_answer answer = rj_session_ask(NULL, RJ_REQUEST_GET_BROKER_CLUSTER_INFO, NULL);
-    if (!answer.ok) {
-        return rj_session_report(&answer.error, "cannot ask the name server");
-    }
     const char *name;
     json_t *data;
     json_object_foreach (json_object_get(answer.body, "brokerAddrTable"), name, data) {
         rj_doc_put(*brokers, NULL, broker_of(data));
     }
-    return narrow(args, brokers, "");
+    return answer;
+}
+
+enum rj_exit rj_names_brokers(const struct rj_args *args, json_t **brokers)
+{
+    struct rj_answer answer = list_brokers(brokers);
+    return answer.ok ? narrow(args, brokers, "")
+                     : rj_session_report(&answer.error, "cannot ask the name server");
+}
+
+void rj_names_update_brokers(const struct rj_args *args, json_t *known)
+{
+    json_t *brokers;
+    (void)list_brokers(&brokers);
+    size_t i;
+    json_t *broker;
+    json_array_foreach (brokers, i, broker) {
+        if (is_chosen(args, broker)) {
+            rj_doc_put(known, rj_doc_text(broker, "broker"), broker);
+        }
+    }
 }
 
 const char *rj_names_access(int64_t perm)

@@ -5,7 +5,10 @@
 
 /* Every broker that --broker and --cluster allow, in the order of their names. At least one. */
 enum rj_exit rj_names_brokers(const struct rj_args *args, json_t **brokers);
-/* The same, of those that have `topic`. Each also has `read_queues`, `write_queues` and `access`.
+/* Puts those that are registered now into `known`, an object by name. Prints nothing. */
+void rj_names_update_brokers(const struct rj_args *args, json_t *known);
+/* Like rj_names_brokers, of those that have `topic`. Each also has `read_queues`, `write_queues`
+ * and `access`.
  */
 enum rj_exit rj_names_route(const struct rj_args *args, const char *topic, json_t **brokers);
 /* Prints nothing, and gives an empty array unless the answer is ok. */

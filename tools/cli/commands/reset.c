@@ -60,6 +60,16 @@ static enum rj_exit plan_queue(struct reset *reset, const char *topic, const jso
     return reset->round.failure;
 }
 
+static bool has_version_4(json_t *brokers)
+{
+    rj_census_brokers(brokers, 0, &(struct rj_round){.silent = true});
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(brokers); i++) {
+        found |= strstr(rj_doc_text(json_array_get(brokers, i), "version"), "RocketMQ 4.") != NULL;
+    }
+    return found;
+}
+
 static enum rj_exit plan_topic(struct reset *reset, const char *topic)
 {
     json_t *route;
@@ -75,6 +85,10 @@ static enum rj_exit plan_topic(struct reset *reset, const char *topic)
         return rj_args_refuse(
             reset->args, "the topic is on several brokers, so name one, as in --queue %s:%" PRId64,
             rj_doc_text(json_array_get(route, 0), "broker"), queue);
+    }
+    if (queue >= 0 && has_version_4(route)) {
+        return rj_cli_fail(RJ_EXIT_UNSUPPORTED,
+                           "RocketMQ 4 cannot move one queue alone, so leave out --queue");
     }
     json_t *queues = rj_census_queues(route, topic, &reset->round);
     status = status != RJ_EXIT_OK ? status : reset->round.failure;

@@ -54,12 +54,8 @@ static enum rj_exit follow(struct tail *tail)
 {
     int64_t idle_ms = rj_args_number(tail->args, RJ_OPT_IDLE, INT64_MAX);
     uint64_t quiet_since_ns = 0; /* 0 while messages are coming. */
-    for (int64_t left = rj_args_number(tail->args, RJ_OPT_COUNT, INT64_MAX); left > 0;) {
-        if (rj_cli_interrupted()) {
-            bool bounded =
-                rj_args_has(tail->args, RJ_OPT_COUNT) || rj_args_has(tail->args, RJ_OPT_EXIT);
-            return bounded ? RJ_EXIT_INTERRUPTED : RJ_EXIT_OK;
-        }
+    for (int64_t left = rj_args_number(tail->args, RJ_OPT_COUNT, INT64_MAX);
+         left > 0 && !rj_cli_interrupted();) {
         struct ramjet_received *message = NULL;
         struct ramjet_error error;
         enum ramjet_status status =
@@ -177,6 +173,10 @@ enum rj_exit rj_run_tail(const struct rj_args *args)
     rj_cli_catch_signals();
     status = follow(&tail);
     (void)write_out(&tail);
+    if (rj_cli_interrupted() &&
+        (rj_args_has(args, RJ_OPT_COUNT) || rj_args_has(args, RJ_OPT_EXIT))) {
+        status = RJ_EXIT_INTERRUPTED;
+    }
     if (ramjet_consumer_close(tail.consumer, &error) != RAMJET_OK && status == RJ_EXIT_OK) {
         status = rj_cli_fail(
             RJ_EXIT_PARTIAL,

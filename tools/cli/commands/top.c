@@ -71,7 +71,8 @@ static json_t *take_sample(const struct rj_args *args, json_t *known, json_t *be
     json_t *sample = rj_doc_object();
     rj_doc_put_number(sample, "time_ms", (int64_t)now.wall_ms);
     rj_doc_put_number(sample, "clock_ns", (int64_t)now.mono_ns);
-    json_t *all = rj_scratch_keep(json_deep_copy(known));
+    rj_names_update_brokers(args, known);
+    json_t *all = rj_doc_sorted(rj_scratch_keep(json_deep_copy(known)), "broker");
     rj_census_brokers(all, (int64_t)now.wall_ms, &round);
     json_t *brokers = rj_doc_put_object(sample, "brokers");
     json_t *live = rj_doc_array();
@@ -107,13 +108,13 @@ static json_t *take_sample(const struct rj_args *args, json_t *known, json_t *be
 static void put_section(struct rj_builder *out, json_t *rows, const char *members, size_t room)
 {
     size_t count = json_array_size(rows);
-    size_t shown = count <= room ? count : room - rj_min(room, 1);
+    size_t shown = count <= room ? count : room - (room > 1);
     while (json_array_size(rows) > shown) {
         (void)json_array_remove(rows, json_array_size(rows) - 1);
     }
     rj_builder_u8(out, '\n');
     rj_show_put_table(out, rows, members);
-    if (shown < count) {
+    if (shown < rj_min(count, room)) {
         rj_builder_printf(out, "and %zu more\n", count - shown);
     }
 }
@@ -222,11 +223,11 @@ enum rj_exit rj_run_top(const struct rj_args *args)
         return status;
     }
     struct rj_round round = {.doing = "cannot read the status"};
-    rj_census_brokers(rj_scratch_keep(json_deep_copy(brokers)), args->now_ms, &round);
+    rj_census_brokers(brokers, args->now_ms, &round);
     if (round.successes == 0) {
         return round.failure;
     }
-    json_incref(brokers);
+    json_t *known = rj_scratch_need(json_object()); /* One that has gone stays, as down. */
     rj_cli_catch_signals();
     struct termios usual;
     bool draws = rj_show_is_terminal() && !rj_show_is_json() &&
@@ -244,7 +245,7 @@ enum rj_exit rj_run_top(const struct rj_args *args)
     /* The first sample has no rates, so only the screen shows it. */
     for (int64_t left = rj_args_number(args, RJ_OPT_UPDATES, INT64_MAX); left >= 0; left--) {
         json_t *before = rj_scratch_keep(sample);
-        sample = json_incref(take_sample(args, brokers, before, draws));
+        sample = json_incref(take_sample(args, known, before, draws));
         if (draws || before != NULL) {
             (draws ? draw : print)(sample);
         }
@@ -258,6 +259,6 @@ enum rj_exit rj_run_top(const struct rj_args *args)
         (void)tcsetattr(STDIN_FILENO, TCSANOW, &usual);
     }
     json_decref(sample);
-    json_decref(brokers);
+    json_decref(known);
     return RJ_EXIT_OK;
 }

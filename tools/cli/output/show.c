@@ -1,6 +1,7 @@
 #include "tools/cli/output/show.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "tools/cli/output/text.h"
 
 #define MAX_COLUMNS 16
+#define STALL_MS 500
 #define FLUSH_BYTES (64 * RJ_KIB)
 
 static struct {
@@ -69,12 +71,20 @@ void rj_show_flush(void)
     if (rest.len > 0 && output.terminal) {
         rj_progress_clear();
     }
+    struct pollfd room = {.fd = STDOUT_FILENO, .events = POLLOUT};
     while (rest.len > 0 && output.error == 0) {
-        ssize_t written = write(STDOUT_FILENO, rest.data, rest.len);
+        /* After a signal, a reader that has stalled does not hold up the end. */
+        bool hurried = rj_cli_interrupted();
+        if (hurried && poll(&room, 1, STALL_MS) == 0) {
+            output.error = EPIPE;
+            break;
+        }
+        ssize_t written =
+            write(STDOUT_FILENO, rest.data, hurried ? rj_min(rest.len, PIPE_BUF) : rest.len);
         if (written >= 0) {
             rest = rj_slice_after(rest, (size_t)written);
         } else if (errno == EAGAIN) {
-            (void)poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
+            (void)poll(&room, 1, STALL_MS);
         } else if (errno != EINTR) {
             output.error = errno;
         }

@@ -192,6 +192,9 @@ const char *rj_text_duration(int64_t ms)
         const char *name;
     } units[] = {{86400000, "d"}, {3600000, "h"}, {60000, "m"}, {1000, "s"}, {1, "ms"}};
     uint64_t rest = ms < 0 ? 0 - (uint64_t)ms : (uint64_t)ms;
+    if (ms > 1000 && ms < 10000 && ms % 1000 >= 100) {
+        return rj_scratch_format("%d.%ds", (int)(ms / 1000), (int)(ms % 1000 / 100));
+    }
     size_t unit = 0;
     while (rest < units[unit].ms && units[unit].ms > 1) {
         unit++;

@@ -8,6 +8,8 @@
 
 /* As stored, which keeps a batch well within what both brokers take. */
 #define LOT_BYTES RJ_MIB
+/* In order, each lot waits out a round trip, so lots are as large as both brokers allow. */
+#define ORDERED_LOT_BYTES (7 * RJ_MIB / 2)
 #define STORED_OVERHEAD_BYTES 256
 
 struct item {
@@ -202,6 +204,7 @@ static void launch(struct rj_pipeline *pipeline)
         lot->error = given_up;
     } else if (lot->error.status == RAMJET_OK) {
         (pipeline->singly || lot->list.count == 1 ? send_singly : send_batch)(pipeline, lot);
+        (void)ramjet_flush(rj_session_client(), 0, NULL); /* Or the client would wait for more. */
     }
 }
 
@@ -233,10 +236,11 @@ void rj_pipeline_add(struct rj_pipeline *pipeline, const struct rj_source *sourc
                   : memchr(key.data, '\0', key.len) ? "the key holds a zero byte"
                                                     : NULL;
     }
+    size_t most_bytes = keeps_order(pipeline) ? ORDERED_LOT_BYTES : LOT_BYTES;
     struct rj_lot *lot = pipeline->open;
     if (lot != NULL &&
         (refusal != NULL || lot->source != source ||
-         lot->bytes.len + text.len + lot->list.count * lot->overhead_bytes > LOT_BYTES)) {
+         lot->bytes.len + text.len + lot->list.count * lot->overhead_bytes > most_bytes)) {
         launch(pipeline);
     }
     lot = pipeline->open =

@@ -71,9 +71,7 @@ static void judge_checkpoint(struct rj_walk *walk, const char *name, json_t *fin
                         rj_text_size((int64_t)(reach - walk->end)));
         rj_findings_advise(findings, "Restore the newest .log files from a copy if there is one.");
     } else if (err == RJ_OK) {
-        rj_findings_add(findings, RJ_GRADE_OK, "checkpoint",
-                        "The file \"%s\" is intact, and %s behind the end of the log.", name,
-                        rj_text_size((int64_t)(walk->end - reach)));
+        rj_findings_add(findings, RJ_GRADE_OK, "checkpoint", "The file \"%s\" is intact.", name);
     } else if (err != RJ_ERR_NOT_FOUND) {
         struct rj_slice report = rj_slice_of_text(rj_walk_last_report());
         struct rj_slice cause =
