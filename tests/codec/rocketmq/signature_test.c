@@ -98,8 +98,7 @@ static void a_file_of_credentials_is_read_as_people_save_it(void **state)
     (void)state;
     static const char *const files[] = {
         "accessKey: me\nsecretKey: a#b:c\n",
-        "\xef\xbb\xbf"
-        "ACCESSKEY :me \r\n\r\n  secretkey:  a#b:c # ours\r\n",
+        "\357\273\277ACCESSKEY :me \r\n\r\n  secretkey:  a#b:c # ours\r\n",
         "# accessKey: you\n---\nsecretKey: 'a#b:c' # ours\naccessKey: \"me\"",
     };
     struct rj_slice name;

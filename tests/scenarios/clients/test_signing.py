@@ -2,6 +2,7 @@
 
 import base64
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -53,7 +54,7 @@ def request_and_reply(app):
 def trace(app):
     if app.client != "go":
         traced = app.start("traced_producer", group=unique("traced"))
-        (receipt,) = app.send(["followed"], producer=traced)
+        (receipt,) = app.send([Message("followed", queue=0)], producer=traced)
         pull = requests.pull(TRACE_TOPIC, unique("inspector"), 0)
         eventually(lambda: receipt.unique_key.encode() in app.wire.call(pull).body, "the trace")
 
@@ -66,23 +67,29 @@ def be_refused(app):
                 intruder.send(["unwanted"])
 
 
-def run(stage, broker, client, scenario):
-    with App(stage, client, broker) as app:
-        rules = {f"Topic:{app.topic}": "Pub,Sub", f"Group:{app.group}": "Sub"}
-        if stage.is_apache:
-            rules[f"Topic:{app.topic}"] += ",Get"
-            rules |= {f"Topic:{TRACE_TOPIC}": "Pub", f"Topic:{broker.cluster}_REPLY_TOPIC": "Pub"}
-        app.account = add_account(app.wire, rules)
-        app.create_topic(1)
-        scenario(app)
+def prepare(app):
+    rules = {f"Topic:{app.topic}": "Pub,Sub", f"Group:{app.group}": "Sub"}
+    if app.stage.is_apache:  # It asks for more than that.
+        rules[f"Topic:{app.topic}"] += ",Get"
+        for topic in (TRACE_TOPIC, f"{app.broker.cluster}_REPLY_TOPIC", "RMQ_SYS_TRANS_HALF_TOPIC"):
+            rules[f"Topic:{topic}"] = "Pub"
+    app.account = add_account(app.wire, rules)
+    app.create_topic(1)
+    return app
 
 
-def run_all(stage, broker, scenarios):
-    clients = [each for each in stage.drivers.clients if each == "go" or each.startswith("java")]
-    with ThreadPoolExecutor(len(clients) * len(scenarios) + 1) as pool:
-        runs = [pool.submit(run, stage, broker, c, each) for c in clients for each in scenarios]
-    for each in runs:
-        each.result()
+def run_all(stage, broker, scenarios, languages=("java", "go"), jvm_options=()):
+    """Each scenario on each client, side by side once all their topics have routes."""
+    with ExitStack() as stack:
+        plays = [
+            (scenario, prepare(stack.enter_context(App(stage, client, broker, jvm_options))))
+            for client in stage.drivers.clients
+            if client.startswith(languages)
+            for scenario in scenarios
+        ]
+        with ThreadPoolExecutor(len(plays) + 1) as pool:
+            for run in [pool.submit(scenario, app) for scenario, app in plays]:
+                run.result()
 
 
 @pytest.mark.long_on("apache", "one-core", "af-xdp-two-io")
@@ -92,3 +99,11 @@ def test_clients_need_only_pub_and_sub_and_are_refused_without_them(stage):
         run_all(stage, broker, [*allowed, trace])
         assert stage.is_apache or "refused" not in broker.process.stderr()
         run_all(stage, broker, [be_refused])
+
+
+@pytest.mark.ramjet_only("it tests Ramjet's decoder")
+@pytest.mark.long_on("one-core", "five-threads", "af-xdp-two-io")
+def test_java_signs_binary_headers_in_which_it_repeats_each_field(stage):
+    binary = ["-Drocketmq.serialize.type=ROCKETMQ"]
+    with stage.running(guarded_broker(stage)) as broker:
+        run_all(stage, broker, [send_consume_and_retry], ("java",), binary)
