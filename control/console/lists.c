@@ -234,7 +234,7 @@ static void list(struct rj_visit *visit, const char *partner, void (*gather)(str
         table.rows =
             calloc(rj_max(census->topics.count, census->groups.count) + 1, sizeof *table.rows);
     }
-    if (table.rows != NULL) {
+    if (census != NULL && table.rows != NULL) {
         rj_errands_begin_reading(visit->plant);
         gather(&table);
         rj_errands_end_reading(visit->plant);

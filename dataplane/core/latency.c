@@ -187,7 +187,7 @@ static void put_outcomes(const struct rj_plant *plant, struct rj_sample_sink *si
             }
         }
     }
-    for (size_t i = 0; all != NULL && i < count; i++) {
+    for (size_t i = 0; all != NULL && i < RJ_MAX_OUTCOMES && all[i].protocol != NULL; i++) {
         put_outcome(sink, &all[i]);
     }
     free(all);
