@@ -6,6 +6,7 @@
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/table.h"
 #include "dataplane/kafka/topics.h"
+#include "dataplane/rocketmq/admin/traffic.h"
 #include "store/base/array.h"
 #include "store/shard/batches.h"
 
@@ -177,6 +178,8 @@ static enum rj_err load(struct rj_station *at, struct rj_request *req, struct wa
     }
     enum rj_err err = rj_parcel_fill(&wanted->parcel, at, req, selection, verdict);
     if (wanted->parcel.bytes > 0) {
+        uint64_t start = rj_min((uint64_t)wanted->offset, wanted->parcel.end_offset);
+        rj_traffic_note_read(at, wanted->parcel.end_offset - start, wanted->parcel.bytes);
         fetching->bytes += wanted->parcel.bytes;
         fetching->first_found = (uint32_t)rj_min(fetching->first_found, index);
         return RJ_OK;

@@ -18,7 +18,7 @@ struct packing {
 
 void rj_parcel_add(struct rj_parcel *parcel, struct rj_block *block)
 {
-    rj_parcel_join(parcel, &(struct rj_parcel){block, block, block->end - block->start});
+    rj_parcel_join(parcel, &(struct rj_parcel){block, block, block->end - block->start, 0});
 }
 
 void rj_parcel_join(struct rj_parcel *to, struct rj_parcel *from)
@@ -169,6 +169,7 @@ enum rj_err rj_parcel_fill(struct rj_parcel *parcel, struct rj_station *at, stru
         }
         packing.unpacked_bytes -= item->payload_bytes;
         err = item->batch ? copy_batch(&packing, item) : convert(&packing, item);
+        parcel->end_offset = err == RJ_OK ? item->end : parcel->end_offset;
         err = err == RJ_ERR_DAMAGED ? RJ_OK : err;
     }
     seal(&packing);

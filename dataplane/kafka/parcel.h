@@ -8,6 +8,7 @@ struct rj_parcel {
     struct rj_block *first;
     struct rj_block *last;
     uint32_t bytes;
+    uint64_t end_offset; /* After the last entry that rj_parcel_fill took. */
 };
 
 /* Fills an empty parcel with the selected entries, leaving out any that are damaged, and those that

@@ -64,13 +64,18 @@ static struct rj_reading *add_reading(const struct rj_station *at, struct rj_que
     return reading;
 }
 
-void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
-                              size_t count, uint64_t bytes, uint64_t next_offset)
+void rj_traffic_note_read(struct rj_station *at, size_t count, uint64_t bytes)
 {
     struct rj_traffic *traffic = traffic_of(at);
     rj_counter_add(&traffic->delivered, count);
     rj_counter_add(&traffic->delivered_bytes, bytes);
     traffic->counts[RJ_FLOW_READS_FOUND]++;
+}
+
+void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
+                              size_t count, uint64_t bytes, uint64_t next_offset)
+{
+    rj_traffic_note_read(at, count, bytes);
     struct rj_reading *reading = rj_queue_reading(queue, group_id);
     if (RJ_LIKELY(reading != NULL) || (reading = add_reading(at, queue, group_id)) != NULL) {
         reading->next_offset = next_offset;

@@ -47,6 +47,8 @@ struct rj_traffic *rj_traffic_create(unsigned dispatcher_count);
  */
 void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
                               size_t count, uint64_t bytes, uint64_t next_offset);
+/* The same where no group is known, which counts in the broker's totals alone. */
+void rj_traffic_note_read(struct rj_station *at, size_t count, uint64_t bytes);
 void rj_traffic_note_miss(struct rj_station *at);
 /* At the end of each turn. */
 void rj_traffic_sample(struct rj_station *at);

@@ -17,6 +17,7 @@ from harness.metrics import scrape
 from harness.network import LOOPBACK, PortBlock
 from harness.prometheus import promtool
 from support import deferred, requests
+from support.kafka_wire import KafkaWire, batch
 from support.pop import Popper
 from support.stage import Stage
 from support.waiting import eventually
@@ -204,6 +205,21 @@ def test_telemetry_gives_the_same_figures(scraped):
         last = ask(f"/ramjet/metric,ramjet_stage_seconds_bucket,{stages - 1}")
         assert (last["count"], last[str(stages - 1)]["le"]) == (stages, "+Inf")
         assert ask("/ramjet/metric,no_such_metric") is None
+
+
+@pytest.mark.ramjet_only("Apache's broker does not speak Kafka's protocol")
+def test_kafkas_batches_count_as_their_messages(stage):
+    with stage.own_broker() as broker, Wire(broker) as wire, KafkaWire(broker) as kafka:
+        wire.create_topic("T", 1)
+        assert kafka.produce("T", batch([b"x" * 900] * 5)).error == 0
+        assert kafka.fetch("T", 1).error == 0
+        metrics = broker.metrics()
+        assert metrics.total("rocketmq_messages_in_total", topic="T") == 5
+        assert metrics.total("rocketmq_message_size_bucket", le="1024.0") == 5
+        assert metrics.total("ramjet_messages_delivered_total") == 4
+        assert metrics.total("rocketmq_rpc_latency_milliseconds_count", protocol_type="kafka") == 2
+        shown = get(broker, "/api/messages?topic=T&offset=2").json()["messages"]
+        assert [(each["offset"], each["bytes"]) for each in shown] == [(2, 900), (3, 900), (4, 900)]
 
 
 @contextmanager
