@@ -13,10 +13,11 @@
 /* A group whose oldest message is older than this gets a warning. */
 #define BEHIND_MS 60000
 
-#define COLUMNS(X)                                                                          \
-    X(queues)                                                                               \
-    X(inRate) X(inBytes) X(outRate) X(retained) X(lastStored) X(members) X(partners) X(lag) \
-        X(inFlight) X(lagTime) X(deadLetters) X(trouble)
+/* clang-format off */
+#define COLUMNS(X) \
+    X(queues) X(inRate) X(inBytes) X(outRate) X(retained) X(lastStored) X(members) X(partners) \
+    X(lag) X(inFlight) X(lagTime) X(deadLetters) X(trouble)
+/* clang-format on */
 
 enum column {
 #define X(name) COLUMN_##name,
