@@ -81,11 +81,11 @@ static enum rj_err ask_offset(struct rj_round *round, const char *address, const
     return err;
 }
 
-static bool ask_bound(struct rj_round *round, const char *address,
-                      const struct rj_queue_name *queue, int32_t code, int64_t *out)
+static bool ask_end(struct rj_round *round, const char *address, const struct rj_queue_name *queue,
+                    int64_t *out)
 {
     struct rj_ask ask;
-    rj_ask_bound(&ask, queue, code);
+    rj_ask_bound(&ask, queue, RJ_REQUEST_GET_MAX_OFFSET);
     return ask_offset(round, address, &ask, out) == RJ_OK;
 }
 
@@ -114,13 +114,16 @@ static bool find_start(struct rj_round *round, const struct rj_interest *interes
         rj_ask_offset_at(&ask, queue, position);
         return ask_offset(round, address, &ask, out) == RJ_OK;
     case RAMJET_FROM_END:
-        if (!ask_bound(round, address, queue, RJ_REQUEST_GET_MAX_OFFSET, out)) {
+        if (!ask_end(round, address, queue, out)) {
             return false;
         }
         *out = *out > position ? *out - position : 0;
         return true;
     default:
-        return ask_bound(round, address, queue, RJ_REQUEST_GET_MIN_OFFSET, out);
+        /* The first pull is sent on to the oldest message. Apache's broker would want a right
+         * beyond consuming before it told us where that is. */
+        *out = 0;
+        return true;
     }
 }
 
@@ -143,8 +146,7 @@ static void add_feed(struct rj_round *round, const struct rj_interest *interest,
     int64_t end = INT64_MAX;
     if ((err != RJ_OK && (err != RJ_ERR_NOT_FOUND ||
                           !find_start(round, interest, broker->address, &queue, &offset))) ||
-        (consumer->stops_at_end &&
-         !ask_bound(round, broker->address, &queue, RJ_REQUEST_GET_MAX_OFFSET, &end))) {
+        (consumer->stops_at_end && !ask_end(round, broker->address, &queue, &end))) {
         return;
     }
     pthread_mutex_lock(&consumer->committing);

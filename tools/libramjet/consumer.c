@@ -133,15 +133,13 @@ static bool add_interest(struct ramjet_consumer *consumer, const struct ramjet_s
                          bool retries)
 {
     struct rj_interest *interest = &consumer->interests[consumer->interest_count++];
-    struct rj_tag_filter filter =
-        rj_tag_filter_compile(rj_slice_of_text(wanted->tags != NULL ? wanted->tags : ""));
+    const char *tags = wanted->tags != NULL ? wanted->tags : "";
+    struct rj_tag_filter filter = rj_tag_filter_compile(rj_slice_of_text(tags));
     interest->sql = is_given(wanted->sql);
     interest->checks_tags = !rj_tag_filter_matches_all(&filter);
     interest->retries = retries;
     interest->topic = strdup(wanted->topic);
-    interest->expression = strdup(interest->sql           ? wanted->sql
-                                  : interest->checks_tags ? wanted->tags
-                                                          : "*");
+    interest->expression = strdup(interest->sql ? wanted->sql : interest->checks_tags ? tags : "*");
     return interest->topic != NULL && interest->expression != NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "codec/base/assert.h"
 #include "codec/client/answers.h"
 #include "codec/rocketmq/codes.h"
 #include "codec/rocketmq/tags.h"
@@ -306,7 +307,9 @@ static bool is_wanted(const struct rj_feed *feed, const struct rj_record *record
 
 enum rj_err rj_feeds_take(struct ramjet_consumer *consumer, struct rj_received *received)
 {
-    for (struct rj_haul *haul = NULL; (haul = TAILQ_FIRST(&consumer->hauls)) != NULL;) {
+    for (struct rj_haul *haul = TAILQ_FIRST(&consumer->hauls), *next = NULL; haul != NULL;
+         haul = next) {
+        next = TAILQ_NEXT(haul, stocked);
         struct rj_feed *feed = haul->feed;
         struct rj_record record;
         struct rj_placement placement;
@@ -324,6 +327,7 @@ enum rj_err rj_feeds_take(struct ramjet_consumer *consumer, struct rj_received *
             feed->holders++;
         }
         haul->holders++;
+        RJ_ASSERT(haul->holders > 1);
         if (haul->rest.len == 0) {
             unstock(haul);
         }
