@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = "tests/simulation_simulation_test"
-MOST_CUTS = 5000
+MOST_CUTS = 50_000
 
 # What goes wrong, the file, and pairs of a text that is there once and its replacement.
 BREAKS: list[tuple[str, ...]] = [
@@ -32,8 +32,8 @@ BREAKS: list[tuple[str, ...]] = [
     (
         "leaving stale entries beyond a torn tail",
         "store/log/recovery.c",
-        "settle_segment(scan, base, end, torn_end)",
-        "settle_segment(scan, base, end, end)",
+        "torn_end = rj_align_up(at + RJ_ENTRY_HEADER_BYTES, RJ_BLOCK_BYTES);",
+        "",
     ),
     (
         "renaming a checkpoint before it is synced",
