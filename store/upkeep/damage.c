@@ -125,7 +125,7 @@ static enum rj_err apply(struct rj_replay *replay, const struct rj_entry *entry)
         found->repaired_before = rj_max(found->repaired_before, entry->offset);
     }
     bool tells_offsets = rj_entry_is_message(entry) || entry->kind == RJ_ENTRY_QUEUE;
-    bool may_skip = tells_offsets && found->ranges.count > 0;
+    bool may_skip = tells_offsets && (found->ranges.count > 0 || found->in_range);
     uint64_t first = may_skip ? end_of_queue(damage, entry->key) : 0;
 
     rj_rcu_reclaim(commons->catalog.rcu);
@@ -229,6 +229,7 @@ static enum rj_err explain(struct rj_damage *damage, struct rj_scan *scan, uint6
 static enum rj_err mend(struct rj_replay *replay, struct rj_scan *scan, uint64_t at, uint64_t end)
 {
     struct rj_damage *damage = damage_of(replay);
+    damage->found.in_range = true;
     if (!damage->mending) {
         return RJ_OK;
     }

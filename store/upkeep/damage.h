@@ -47,6 +47,7 @@ struct rj_damage {
             size_t capacity;
         } missing;
         struct rj_stakes tally;
+        bool in_range;  /* It has come to the first range, which is listed only at its end. */
         bool unvouched; /* The tally has not been checked since the last range. */
         uint64_t repaired_before;
         uint64_t mended_count;
