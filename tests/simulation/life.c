@@ -245,6 +245,8 @@ static void settle_up(void)
         rj_test_broker_run_for(world.broker, world.max_delay_ms + 1000);
         go_round(true);
     }
+    world.all_delivered = true;
+    go_round(true);
     shut_down();
 }
 

@@ -35,6 +35,7 @@ static void choose_store(struct rj_store_settings *store)
 {
     store->segment_bytes = RJ_MIN_SEGMENT_BYTES << below(3);
     store->cache_bytes = RJ_MIB;
+    store->keeps_spares = !one_in(4);
     store->sync = one_in(5) ? RJ_SYNC_INTERVAL : RJ_SYNC_ALWAYS;
     store->sync_interval_ms = 1 + below(20);
     store->when_full = one_in(6) ? RJ_FULL_DROP_OLDEST : RJ_FULL_REFUSE;

@@ -73,6 +73,7 @@ struct world {
     unsigned pass;     /* Counts the times that the clients were asked to audit or finish. */
     uint64_t max_body_bytes;
     uint64_t max_delay_ms;
+    bool all_delivered; /* The last pass has begun. */
     bool log_failed;         /* In this run. */
     bool checkpoint_damaged; /* Ever. */
     struct {

@@ -78,10 +78,10 @@ static void act(void)
     }
 }
 
-/* Service resumes: every queue takes a message again. */
+/* Service resumes: once nothing unread fills the store, every queue takes a message again. */
 static bool finish(void)
 {
-    struct queue *queue = model_tour(&producer.tour);
+    struct queue *queue = world.all_delivered ? model_tour(&producer.tour) : NULL;
     if (queue != NULL && session_is_idle(&producer.session)) {
         send_one(queue, true);
     }

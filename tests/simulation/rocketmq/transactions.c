@@ -295,9 +295,12 @@ static void act(void)
     }
 }
 
-/* Every half that it knows of comes to an end. */
+/* Every half that it knows of comes to an end, and checks tell it of the others. */
 static bool finish(void)
 {
+    if (bank.joined_after_losses != bank.session.losses + 1) {
+        join();
+    }
     for (; bank.finished < bank.halves.count; bank.finished++) {
         struct half *half = bank.halves.items[bank.finished];
         if (half->ended_in_run == 0 && half->transaction->message->queue->topic->open) {
