@@ -1,5 +1,6 @@
 #include "tests/store/damage_support.h"
 
+#include "codec/kafka/batch.h"
 #include "store/log/segments.h"
 
 void use_small_segments(void)
@@ -203,4 +204,17 @@ static enum rj_err call_recall(struct rj_shard *shard, void *context)
 enum rj_err recall_timer(struct timer timer)
 {
     return call_on_shard(timer.draft.queue_key, call_recall, &timer);
+}
+
+struct rj_slice two_records(uint8_t memory[TEST_BATCH_BYTES], int32_t count)
+{
+    struct rj_builder out = rj_builder_over(memory, TEST_BATCH_BYTES);
+    (void)rj_builder_extend(&out, RJ_KAFKA_BATCH_HEADER_BYTES);
+    for (int32_t i = 0; i < 2; i++) {
+        rj_kafka_record_put(&out, &(struct rj_kafka_record){.offset_delta = i, .time_ms = 1}, 1);
+    }
+    struct rj_slice records = rj_slice_after(rj_builder_slice(&out), RJ_KAFKA_BATCH_HEADER_BYTES);
+    rj_kafka_batch_seal(
+        memory, &(struct rj_kafka_batch){.base_time_ms = 1, .count = count, .packed = records});
+    return rj_builder_slice(&out);
 }

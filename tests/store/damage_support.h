@@ -47,3 +47,8 @@ struct timer {
 enum rj_err try_set_timer(uint64_t key, uint64_t delay_ms, struct timer *out);
 struct timer set_timer(uint64_t key, uint64_t delay_ms);
 enum rj_err recall_timer(struct timer timer);
+
+#define TEST_BATCH_BYTES 256
+
+/* A Kafka batch from producer 0, whose header claims `count` records. */
+struct rj_slice two_records(uint8_t memory[TEST_BATCH_BYTES], int32_t count);

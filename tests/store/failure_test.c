@@ -132,6 +132,7 @@ static void commit_to(uint64_t offset)
 static void check_nothing_is_lost(void)
 {
     crash_and_open();
+    rj_test_store_run_for(rig, 1); /* Retention may have a round to finish. */
     assert_non_null(find_object(RJ_TOPIC, "t"));
     uint64_t end = send_one(so_far.key, 100).offset;
     assert_true(end >= so_far.sent && queue_at(so_far.key)->min_offset <= so_far.committed);
@@ -260,7 +261,7 @@ static void fill_batch(struct rj_append *append, struct rj_shard *shard);
 
 static struct {
     struct rj_test_job job;
-    struct rj_builder bytes;
+    struct rj_slice bytes;
     enum rj_batch_outcome outcome;
 } batch = {.job.append.fill = fill_batch};
 
@@ -270,7 +271,7 @@ static void fill_batch(struct rj_append *append, struct rj_shard *shard)
     uint64_t offset = 0;
     so_far.position = shard->write_at;
     batch.outcome = rj_shard_write_batch(shard, rj_shard_find_queue(shard, so_far.key + 1),
-                                         rj_builder_slice(&batch.bytes), 1, &offset);
+                                         batch.bytes, 1, &offset);
 }
 
 static enum rj_err run_batch(struct rj_test_job *job, struct rj_shard *shard)
@@ -283,17 +284,8 @@ static enum rj_err run_batch(struct rj_test_job *job, struct rj_shard *shard)
 /* Of two messages, from an idempotent producer. */
 static void send_batch(void)
 {
-    static uint8_t memory[256];
-    batch.bytes = rj_builder_over(memory, sizeof memory);
-    (void)rj_builder_extend(&batch.bytes, RJ_KAFKA_BATCH_HEADER_BYTES);
-    for (int32_t i = 0; i < 2; i++) {
-        rj_kafka_record_put(&batch.bytes,
-                            &(struct rj_kafka_record){.offset_delta = i, .time_ms = 1}, 1);
-    }
-    struct rj_slice records =
-        rj_slice_after(rj_builder_slice(&batch.bytes), RJ_KAFKA_BATCH_HEADER_BYTES);
-    rj_kafka_batch_seal(memory,
-                        &(struct rj_kafka_batch){.base_time_ms = 1, .count = 2, .packed = records});
+    static uint8_t memory[TEST_BATCH_BYTES];
+    batch.bytes = two_records(memory, 2);
     batch.job.run = run_batch;
     if (has_queue(so_far.key + 1, 0, false) &&
         survives(run_for_queue(so_far.key + 1, &batch.job)) && batch.outcome == RJ_BATCH_STORED) {
@@ -406,6 +398,8 @@ static void prepare_held_segments(void)
     commit(so_far.key, so_far.group, 0);
     send(PAGE_MESSAGES, 100);
     assert_ok(lend(so_far.key + 3, so_far.group, 0));
+    assert_ok(recall_timer(set_timer(so_far.key + 2, RJ_TEST_MS_PER_HOUR)));
+    send_batch();
     fill_segments(so_far.key + 1, 2);
     restart();
 }

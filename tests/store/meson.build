@@ -19,6 +19,7 @@ if get_option('b_sanitize') != 'thread'
         'shard/halves',
         'shard/lending',
         'shard/ladder',
+        'shard/refusal',
         'shard/shard',
         'shard/timers',
         'upkeep/checkpoint',
@@ -29,7 +30,8 @@ if get_option('b_sanitize') != 'thread'
         unit_tests += {'store/' + stem: store_support}
     endforeach
 
-    wrapped = ['malloc', 'calloc', 'reallocarray', 'aligned_alloc', 'rj_region_map', 'rj_builder_grow']
+    wrapped = ['malloc', 'calloc', 'reallocarray', 'aligned_alloc']
+    wrapped += ['rj_region_map', 'rj_builder_grow', 'rj_log_reserve', 'rj_term_walk_begin']
     sweep = declare_dependency(
         sources: files('sweep.c'),
         link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),

@@ -1,5 +1,7 @@
 #include "tests/store/sweep.h"
 
+#include "store/keys/terms.h"
+
 enum {
     MAX_CHAINS = 4096,
     CHAIN_FRAMES = 5,
@@ -56,6 +58,22 @@ bool __wrap_rj_builder_grow(struct rj_builder *out, size_t count)
 {
     out->failed |= fails();
     return __real_rj_builder_grow(out, count);
+}
+
+__typeof__(rj_log_reserve) __real_rj_log_reserve, __wrap_rj_log_reserve;
+enum rj_err __wrap_rj_log_reserve(struct rj_log *log, struct rj_log_user *user, enum rj_tier tier,
+                                  uint64_t bytes, uint64_t *position)
+{
+    return fails() ? RJ_ERR_DISK_FULL : __real_rj_log_reserve(log, user, tier, bytes, position);
+}
+
+/* For the decompressors, whose allocations are their libraries' own. */
+__typeof__(rj_term_walk_begin) __real_rj_term_walk_begin, __wrap_rj_term_walk_begin;
+enum rj_err __wrap_rj_term_walk_begin(struct rj_term_walk *walk, const struct rj_entry *entry,
+                                      struct rj_inflater *inflater)
+{
+    enum rj_err err = __real_rj_term_walk_begin(walk, entry, inflater);
+    return fails() ? RJ_ERR_NO_MEMORY : err;
 }
 
 #define DISK_CALLS(X)                                                                              \

@@ -1,5 +1,6 @@
-/* Runs a story again and again, and each time fails one allocation or disk call of the store: the
- * first whose chain of callers has not had its failure yet. The program is linked with `--wrap`. */
+/* Runs a story again and again, and each time fails one allocation, reservation or disk call of the
+ * store: the first whose chain of callers has not had its failure yet. The program is linked with
+ * `--wrap`. */
 #pragma once
 #include "tests/store/damage_support.h"
 
