@@ -3,10 +3,10 @@ cli = declare_dependency(
     link_with: static_library(
         'cli',
         files(
-            'cluster/census.c',
             'cluster/change.c',
             'cluster/dialect.c',
             'cluster/names.c',
+            'cluster/overview.c',
             'cluster/secret.c',
             'cluster/session.c',
             'commands/group.c',

@@ -48,7 +48,7 @@ def test_an_account_lives_from_creation_to_deletion(stage, tmp_path):
             assert terminal.echoes()
         shop("send", "orders", "x", status=Exit.DENIED)
 
-        admin("user", "grant", "shop", "pub", "sub", "--topic", "ord*", "--group", "billing")
+        admin("user", "grant", "shop", "pub", "sub", "get", "--topic", "ord*", "--group", "billing")
         shop("send", "orders", "x")
         assert shop("tail", "orders", "-g", "billing", "--from", "start", "-c", 1).lines == ["x"]
         described = admin("user", "describe", "shop", "--json")

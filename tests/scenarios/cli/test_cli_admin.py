@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from support import requests
-from support.app import texts
+from support.app import App, texts
 from support.cli import Exit, checks, finish
 from support.requests import Reply
 from support.stage import BROKERS, unique
@@ -220,13 +220,14 @@ def test_status_and_top_show_the_broker_and_its_traffic(stage, cli, wire, topic,
 
 @pytest.mark.long_on(*BROKERS)
 def test_why_sees_a_real_consumer_catch_up_and_then_disagree(stage, cli, wire, app):
-    app.create_topic(4)
-    consumer = app.push_consumer()
-    cli("send", app.topic, "a", "b", "--tag", "paid")
-    assert sorted(texts(consumer.receive(2))) == ["a", "b"]
-    found = cli.json("group", "why", app.group, "--watch", "90s")
-    assert checks(found, "ok") & {"consuming", "caught-up"}
-    with telling_subscriptions(
-        stage, [(join(wire, app.group, {app.topic: "paid"}), app.topic, "paid")]
-    ):
-        assert why(cli, app.group) == {"subscription-conflict"}
+    with App(stage, app) as client:
+        client.create_topic(4)
+        consumer = client.push_consumer()
+        cli("send", client.topic, "a", "b", "--tag", "paid")
+        assert sorted(texts(consumer.receive(2))) == ["a", "b"]
+        found = cli.json("group", "why", client.group, "--watch", "90s")
+        assert checks(found, "ok") & {"consuming", "caught-up"}
+        with telling_subscriptions(
+            stage, [(join(wire, client.group, {client.topic: "paid"}), client.topic, "paid")]
+        ):
+            assert why(cli, client.group) == {"subscription-conflict"}

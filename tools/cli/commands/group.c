@@ -1,7 +1,7 @@
 /* `ramjet group`: list, lag, members and delete. */
 #include "codec/rocketmq/names.h"
-#include "tools/cli/cluster/census.h"
 #include "tools/cli/cluster/change.h"
+#include "tools/cli/cluster/overview.h"
 #include "tools/cli/output/show.h"
 #include "tools/cli/output/text.h"
 
@@ -10,7 +10,7 @@ enum rj_exit rj_run_group_list(const struct rj_args *args)
     json_t *brokers;
     enum rj_exit status = rj_names_brokers(args, &brokers);
     struct rj_round round = {.doing = "cannot list the groups"};
-    json_t *groups = rj_census_groups(brokers, rj_args_has(args, RJ_OPT_ALL), &round);
+    json_t *groups = rj_overview_groups(brokers, rj_args_has(args, RJ_OPT_ALL), &round);
     if (round.successes > 0) {
         rj_show_rows(rj_doc_sorted(groups, "group"), "group state members lag topics",
                      "There are no groups. The first consumer makes its own.");
@@ -29,11 +29,11 @@ enum rj_exit rj_run_group_lag(const struct rj_args *args)
     }
     status = rj_names_group_brokers(args, group, &brokers);
     struct rj_round round = {.doing = "cannot read the offsets", .failure = status};
-    json_t *queues = rj_census_progress(brokers, group, topic, &round);
+    json_t *queues = rj_overview_progress(brokers, group, topic, &round);
     if (round.successes > 0) {
         json_t *result = rj_doc_object();
         rj_doc_put_text(result, "group", group);
-        rj_doc_put_number(result, "lag", rj_census_sum(queues, "lag"));
+        rj_doc_put_number(result, "lag", rj_overview_sum(queues, "lag"));
         rj_doc_put(result, "queues", queues);
         rj_show_json(result);
         if (json_array_size(queues) == 0) {
@@ -83,7 +83,7 @@ enum rj_exit rj_run_group_members(const struct rj_args *args)
     size_t i;
     json_t *broker;
     json_array_foreach (brokers, i, broker) {
-        json_t *roster = rj_census_roster(broker, group, &round);
+        json_t *roster = rj_overview_roster(broker, group, &round);
         add_roster(members, subscriptions, broker, roster);
         if (roster != NULL) {
             rj_doc_put_flag(result, "broadcast",
@@ -114,7 +114,7 @@ enum rj_exit rj_run_group_delete(const struct rj_args *args)
     size_t i;
     json_t *broker;
     json_array_foreach (brokers, i, broker) {
-        if (rj_census_roster(broker, group, &checking) != NULL) {
+        if (rj_overview_roster(broker, group, &checking) != NULL) {
             (void)rj_cli_fail(RJ_EXIT_FAILED,
                               "group \"%s\" has members, which would create it again", group);
             rj_cli_hint("Stop them first. `ramjet group members` shows who they are.");
@@ -128,7 +128,7 @@ enum rj_exit rj_run_group_delete(const struct rj_args *args)
     }
     const char *topics[] = {rj_scratch_format("%s%s", RJ_RETRY_PREFIX, group),
                             rj_scratch_format("%s%s", RJ_DLQ_PREFIX, group)};
-    int64_t dead = rj_census_sum(rj_census_queues(brokers, topics[1], &checking), "messages");
+    int64_t dead = rj_overview_sum(rj_overview_queues(brokers, topics[1], &checking), "messages");
     enum rj_exit status = rj_cli_confirm(rj_args_has(args, RJ_OPT_YES),
                                          "Delete group \"%s\" with its offsets, its retries and %s",
                                          group, rj_text_count(dead, "dead letter"));

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "codec/rocketmq/names.h"
-#include "tools/cli/cluster/census.h"
+#include "tools/cli/cluster/overview.h"
 #include "tools/cli/output/show.h"
 #include "tools/cli/output/text.h"
 
@@ -15,7 +15,7 @@ struct reset {
     struct rj_round round;
 };
 
-/* `bounds` is the queue's row of rj_census_queues. */
+/* `bounds` is the queue's row of rj_overview_queues. */
 static enum rj_exit plan_queue(struct reset *reset, const char *topic, const json_t *bounds)
 {
     json_t *broker = json_object_get(reset->brokers, rj_doc_text(bounds, "broker"));
@@ -62,7 +62,7 @@ static enum rj_exit plan_queue(struct reset *reset, const char *topic, const jso
 
 static bool has_version_4(json_t *brokers)
 {
-    rj_census_brokers(brokers, 0, &(struct rj_round){.silent = true});
+    rj_overview_brokers(brokers, 0, &(struct rj_round){.silent = true});
     bool found = false;
     for (size_t i = 0; i < json_array_size(brokers); i++) {
         found |= strstr(rj_doc_text(json_array_get(brokers, i), "version"), "RocketMQ 4.") != NULL;
@@ -90,7 +90,7 @@ static enum rj_exit plan_topic(struct reset *reset, const char *topic)
         return rj_cli_fail(RJ_EXIT_UNSUPPORTED,
                            "RocketMQ 4 cannot move one queue alone, so leave out --queue");
     }
-    json_t *queues = rj_census_queues(route, topic, &reset->round);
+    json_t *queues = rj_overview_queues(route, topic, &reset->round);
     status = status != RJ_EXIT_OK ? status : reset->round.failure;
     json_array_foreach (queues, i, item) {
         if (status == RJ_EXIT_OK && (queue < 0 || queue == rj_doc_number(item, "queue")) &&
@@ -115,7 +115,7 @@ static enum rj_exit plan(struct reset *reset)
                    ? rj_cli_fail(RJ_EXIT_NOT_FOUND, "topic \"%s\" has no such queue", only)
                    : status;
     }
-    json_t *queues = rj_census_progress(brokers, reset->group, NULL, &reset->round);
+    json_t *queues = rj_overview_progress(brokers, reset->group, NULL, &reset->round);
     status = reset->round.failure;
     for (size_t i = 0; status == RJ_EXIT_OK && i < json_array_size(queues); i++) {
         const char *topic = rj_doc_text(json_array_get(queues, i), "topic");
@@ -179,8 +179,8 @@ enum rj_exit rj_run_group_reset(const struct rj_args *args)
     rj_show_table(reset.plan, "topic broker queue old_offset new_offset replayed skipped");
     rj_show_gap();
     const char *effect = rj_scratch_format(
-        "%s again and skip %s", rj_text_count(rj_census_sum(reset.plan, "replayed"), "message"),
-        rj_text_digits(rj_census_sum(reset.plan, "skipped")));
+        "%s again and skip %s", rj_text_count(rj_overview_sum(reset.plan, "replayed"), "message"),
+        rj_text_digits(rj_overview_sum(reset.plan, "skipped")));
     if (rj_args_has(args, RJ_OPT_DRY_RUN)) {
         rj_show_line("The group would get %s. Nothing was changed.", effect);
     } else {

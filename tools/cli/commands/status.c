@@ -1,5 +1,5 @@
 /* `ramjet status`: a row for each broker. */
-#include "tools/cli/cluster/census.h"
+#include "tools/cli/cluster/overview.h"
 #include "tools/cli/output/show.h"
 
 enum rj_exit rj_run_status(const struct rj_args *args)
@@ -10,7 +10,7 @@ enum rj_exit rj_run_status(const struct rj_args *args)
         return status;
     }
     struct rj_round round = {.doing = "cannot read the status"};
-    rj_census_brokers(brokers, args->now_ms, &round);
+    rj_overview_brokers(brokers, args->now_ms, &round);
     rj_show_rows(
         brokers,
         "broker cluster address state version uptime_ms in_per_s out_per_s timers disk_ratio", "");

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "store/os/clock.h"
-#include "tools/cli/cluster/census.h"
+#include "tools/cli/cluster/overview.h"
 #include "tools/cli/output/show.h"
 #include "tools/cli/output/text.h"
 
@@ -73,7 +73,7 @@ static json_t *take_sample(const struct rj_args *args, json_t *known, json_t *be
     rj_doc_put_number(sample, "clock_ns", (int64_t)now.mono_ns);
     rj_names_update_brokers(args, known);
     json_t *all = rj_doc_sorted(rj_scratch_keep(json_deep_copy(known)), "broker");
-    rj_census_brokers(all, (int64_t)now.wall_ms, &round);
+    rj_overview_brokers(all, (int64_t)now.wall_ms, &round);
     json_t *brokers = rj_doc_put_object(sample, "brokers");
     json_t *live = rj_doc_array();
     size_t i;
@@ -84,8 +84,8 @@ static json_t *take_sample(const struct rj_args *args, json_t *known, json_t *be
             rj_doc_put(live, NULL, broker);
         }
     }
-    json_t *topics = rj_census_topics(live, rj_args_has(args, RJ_OPT_ALL), true, &round);
-    json_t *groups = rj_census_groups(live, rj_args_has(args, RJ_OPT_ALL), &round);
+    json_t *topics = rj_overview_topics(live, rj_args_has(args, RJ_OPT_ALL), true, &round);
+    json_t *groups = rj_overview_groups(live, rj_args_has(args, RJ_OPT_ALL), &round);
     rj_doc_put(sample, "topics", topics);
     rj_doc_put(sample, "groups", groups);
     rj_doc_put_flag(sample, "complete", round.failure == RJ_EXIT_OK);
@@ -223,7 +223,7 @@ enum rj_exit rj_run_top(const struct rj_args *args)
         return status;
     }
     struct rj_round round = {.doing = "cannot read the status"};
-    rj_census_brokers(brokers, args->now_ms, &round);
+    rj_overview_brokers(brokers, args->now_ms, &round);
     if (round.successes == 0) {
         return round.failure;
     }

@@ -1,8 +1,8 @@
 /* `ramjet topic`: list, describe, create, update and delete. */
 #include "codec/rocketmq/names.h"
 #include "store/os/clock.h"
-#include "tools/cli/cluster/census.h"
 #include "tools/cli/cluster/change.h"
+#include "tools/cli/cluster/overview.h"
 #include "tools/cli/output/show.h"
 #include "tools/cli/output/text.h"
 
@@ -15,7 +15,7 @@ enum rj_exit rj_run_topic_list(const struct rj_args *args)
     json_t *brokers;
     enum rj_exit status = rj_names_brokers(args, &brokers);
     struct rj_round round = {.doing = "cannot list the topics"};
-    json_t *topics = rj_census_topics(brokers, rj_args_has(args, RJ_OPT_ALL), true, &round);
+    json_t *topics = rj_overview_topics(brokers, rj_args_has(args, RJ_OPT_ALL), true, &round);
     if (round.successes > 0) {
         rj_show_rows(rj_doc_sorted(topics, "topic"), "topic queues messages access type brokers",
                      "There are no topics. `ramjet topic create` or the first send makes one.");
@@ -43,7 +43,7 @@ static json_t *groups_of(json_t *brokers, const char *topic, struct rj_round *ro
         for (size_t n = 0; n < json_array_size(names); n++) {
             const char *group = rj_scratch_text(rj_doc_bytes(json_array_get(names, n)));
             rj_doc_add(rj_doc_row(index, "group", group), "lag",
-                       rj_census_sum(rj_census_progress(here, group, topic, round), "lag"));
+                       rj_overview_sum(rj_overview_progress(here, group, topic, round), "lag"));
         }
     }
     return rj_doc_sorted(index, "group");
@@ -58,7 +58,7 @@ enum rj_exit rj_run_topic_describe(const struct rj_args *args)
         return status;
     }
     struct rj_round round = {.doing = "cannot read the topic"};
-    json_t *queues = rj_census_queues(brokers, topic, &round);
+    json_t *queues = rj_overview_queues(brokers, topic, &round);
     if (round.successes == 0 && round.failure != RJ_EXIT_OK) {
         return round.failure;
     }
@@ -66,8 +66,8 @@ enum rj_exit rj_run_topic_describe(const struct rj_args *args)
     json_t *groups = groups_of(brokers, topic, &round);
     json_t *result = rj_doc_object();
     rj_doc_put_text(result, "topic", topic);
-    rj_doc_put_text(result, "type", config != NULL ? rj_census_topic_type(config) : NULL);
-    rj_doc_put_number(result, "messages", rj_census_sum(queues, "messages"));
+    rj_doc_put_text(result, "type", config != NULL ? rj_overview_topic_type(config) : NULL);
+    rj_doc_put_number(result, "messages", rj_overview_sum(queues, "messages"));
     rj_doc_put(result, "brokers", brokers);
     rj_doc_put(result, "queues", queues);
     rj_doc_put(result, "groups", groups);
@@ -215,7 +215,7 @@ enum rj_exit rj_run_topic_delete(const struct rj_args *args)
         return status;
     }
     struct rj_round counting = {.silent = true};
-    int64_t messages = rj_census_sum(rj_census_queues(brokers, topic, &counting), "messages");
+    int64_t messages = rj_overview_sum(rj_overview_queues(brokers, topic, &counting), "messages");
     status = rj_cli_confirm(rj_args_has(args, RJ_OPT_YES), "Delete topic \"%s\" and its %s", topic,
                             counting.failure == RJ_EXIT_OK ? rj_text_count(messages, "message")
                                                            : "messages");

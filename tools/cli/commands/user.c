@@ -1,6 +1,6 @@
 /* `ramjet user`: accounts and their rules, through the requests of RocketMQ's ACL 2.0. */
-#include "tools/cli/cluster/census.h"
 #include "tools/cli/cluster/change.h"
+#include "tools/cli/cluster/overview.h"
 #include "tools/cli/cluster/secret.h"
 #include "tools/cli/output/show.h"
 #include "tools/cli/output/text.h"
@@ -179,7 +179,7 @@ static enum rj_exit check_limits(const struct rj_args *args, json_t *brokers)
     bool limited = rj_args_has(args, RJ_OPT_MESSAGE_RATE) || rj_args_has(args, RJ_OPT_BYTE_RATE);
     for (size_t i = 0; limited && i < json_array_size(brokers); i++) {
         const json_t *broker = json_array_get(brokers, i);
-        if (rj_census_is_apache(broker)) {
+        if (rj_overview_is_apache(broker)) {
             return rj_cli_fail(
                 RJ_EXIT_UNSUPPORTED,
                 "only Ramjet has rate limits, and %s is not Ramjet; nothing was done",

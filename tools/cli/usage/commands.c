@@ -179,7 +179,8 @@ const struct rj_verb rj_verbs[] = {
      .operands = "ACCOUNT pub|sub|create|update|delete|get|list|all...",
      .summary = "Set what an account may do with topics, groups or clusters",
      .details = "The rule replaces the account's earlier one for the same name. A consumer needs "
-                "sub on its topic and on its group.",
+                "sub on its topic and on its group. To look offsets up on Apache's broker, it also "
+                "needs get.",
      .run = rj_run_user_grant,
      .options = {RJ_OPT_ON_TOPIC, RJ_OPT_ON_GROUP, RJ_OPT_ON_CLUSTER, RJ_OPT_SOURCE, RJ_OPT_DENY,
                  RJ_OPT_BROKER, RJ_OPT_CLUSTER},

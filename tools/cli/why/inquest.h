@@ -1,6 +1,6 @@
 /* What the checks of `ramjet group why` share. All of it is scratch memory. */
 #pragma once
-#include "tools/cli/cluster/census.h"
+#include "tools/cli/cluster/overview.h"
 #include "tools/cli/output/findings.h"
 
 struct rj_inquest {

@@ -8,6 +8,17 @@
 #define MAX_ASKED 32
 #define ASK_TIMEOUT_MS 1500
 
+/* Go's client leaves its stack trace unescaped, so only this part of a reply is read. */
+static json_t *find_subscriptions(struct rj_slice reply)
+{
+    struct rj_slice label = RJ_LITERAL("\"subscriptionSet\":");
+    const uint8_t *at = reply.len > 0 ? memmem(reply.data, reply.len, label.data, label.len) : NULL;
+    struct rj_slice rest =
+        rj_slice_after(reply, at != NULL ? (size_t)(at - reply.data) + label.len : reply.len);
+    return rj_scratch_keep(
+        json_loadb((const char *)rest.data, rest.len, JSON_DISABLE_EOF_CHECK, NULL));
+}
+
 /* The member's subscriptions as a text that is equal for equal ones, or NULL if they are unknown.
  */
 static const char *subscriptions_of(const struct rj_inquest *inquest, const json_t *broker,
@@ -22,7 +33,7 @@ static const char *subscriptions_of(const struct rj_inquest *inquest, const json
                         .fields = RJ_FIELDS({"consumerGroup", .text = inquest->group},
                                             {"clientId", .text = rj_doc_text(member, "clientId")},
                                             {"jstackEnable", .text = "false"})});
-        list = json_object_get(answer.body, "subscriptionSet");
+        list = find_subscriptions(answer.bytes);
     }
     if (list == NULL) {
         return NULL;
@@ -107,7 +118,7 @@ void rj_inquest_members(struct rj_inquest *inquest)
             }
             /* Ramjet lists each member's subscriptions whenever they differ. */
             if (json_object_get(json_array_get(members, 0), "subscriptionSet") != NULL ||
-                rj_census_is_apache(broker)) {
+                rj_overview_is_apache(broker)) {
                 check_subscriptions(inquest, broker, members);
             }
             return;

@@ -150,7 +150,7 @@ void rj_inquest_topics(struct rj_inquest *inquest)
         if (json_array_size(inquest->findings) == before) {
             check_filter(inquest, topic, json_object_get(row, "subscription"));
         }
-        int64_t queues = rj_census_sum(route, "read_queues");
+        int64_t queues = rj_overview_sum(route, "read_queues");
         if (answer.ok && !inquest->broadcast && (int64_t)inquest->members > queues) {
             rj_findings_add(inquest->findings, RJ_GRADE_NOTE, "idle-members",
                             "%s has %s for %zu members, so some get none.", topic,

@@ -28,7 +28,7 @@ static void gather_members(struct rj_inquest *inquest)
     size_t i;
     json_t *broker;
     json_array_foreach (inquest->brokers, i, broker) {
-        json_t *roster = rj_census_roster(broker, inquest->group, &inquest->round);
+        json_t *roster = rj_overview_roster(broker, inquest->group, &inquest->round);
         if (roster != NULL) {
             rj_doc_put(broker, "roster", roster);
             inquest->members =
@@ -54,7 +54,7 @@ static void gather_members(struct rj_inquest *inquest)
 static json_t *read_progress(struct rj_inquest *inquest)
 {
     const char *only = rj_args_text(inquest->args, RJ_OPT_TOPIC);
-    json_t *queues = rj_census_progress(inquest->brokers, inquest->group, only, &inquest->round);
+    json_t *queues = rj_overview_progress(inquest->brokers, inquest->group, only, &inquest->round);
     json_t *covered = rj_doc_object();
     for (size_t i = 0; i < json_array_size(queues); i++) {
         const char *topic = rj_doc_text(json_array_get(queues, i), "topic");
@@ -63,9 +63,9 @@ static json_t *read_progress(struct rj_inquest *inquest)
     for (void *at = json_object_iter(inquest->topics); only == NULL && at != NULL;
          at = json_object_iter_next(inquest->topics, at)) {
         if (json_object_get(covered, json_object_iter_key(at)) == NULL) {
-            (void)json_array_extend(queues,
-                                    rj_census_progress(inquest->brokers, inquest->group,
-                                                       json_object_iter_key(at), &inquest->round));
+            (void)json_array_extend(queues, rj_overview_progress(inquest->brokers, inquest->group,
+                                                                 json_object_iter_key(at),
+                                                                 &inquest->round));
         }
     }
     return queues;
@@ -89,8 +89,8 @@ static void check_settings(struct rj_inquest *inquest)
         }
     }
     const char *dead_topic = rj_scratch_format("%s%s", RJ_DLQ_PREFIX, inquest->group);
-    int64_t dead = rj_census_sum(
-        rj_census_queues(inquest->brokers, dead_topic, &(struct rj_round){.silent = true}),
+    int64_t dead = rj_overview_sum(
+        rj_overview_queues(inquest->brokers, dead_topic, &(struct rj_round){.silent = true}),
         "messages");
     if (dead > 0) {
         rj_findings_add(inquest->findings, RJ_GRADE_WARNING, "dead-letters",
@@ -185,7 +185,7 @@ static void check_offsets(struct rj_inquest *inquest, json_t *queues)
             fetching |= rj_doc_number(queue, "in_flight") > 0;
         }
     }
-    const char *lag = rj_text_count(rj_census_sum(queues, "lag"), "message");
+    const char *lag = rj_text_count(rj_overview_sum(queues, "lag"), "message");
     bool explained = rj_findings_status(inquest->findings, RJ_GRADE_PROBLEM) != RJ_EXIT_OK;
     size_t lagging = json_object_size(waiting);
     int64_t watch_ms = rj_args_number(inquest->args, RJ_OPT_WATCH, DEFAULT_WATCH_MS);

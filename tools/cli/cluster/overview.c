@@ -1,4 +1,4 @@
-#include "tools/cli/cluster/census.h"
+#include "tools/cli/cluster/overview.h"
 
 #include <ctype.h>
 
@@ -49,7 +49,7 @@ static void add_queues(json_t *rows, const json_t *broker, const char *topic,
     }
 }
 
-json_t *rj_census_queues(json_t *brokers, const char *topic, struct rj_round *round)
+json_t *rj_overview_queues(json_t *brokers, const char *topic, struct rj_round *round)
 {
     json_t *rows = rj_doc_array();
     for (size_t i = 0; i < json_array_size(brokers); i++) {
@@ -83,8 +83,8 @@ static void add_progress(json_t *rows, const json_t *broker, const char *group, 
     }
 }
 
-json_t *rj_census_progress(json_t *brokers, const char *group, const char *topic,
-                           struct rj_round *round)
+json_t *rj_overview_progress(json_t *brokers, const char *group, const char *topic,
+                             struct rj_round *round)
 {
     json_t *rows = rj_doc_array();
     for (size_t i = 0; i < json_array_size(brokers); i++) {
@@ -93,7 +93,7 @@ json_t *rj_census_progress(json_t *brokers, const char *group, const char *topic
     return rj_doc_sorted(rows, "topic broker queue");
 }
 
-json_t *rj_census_roster(const json_t *broker, const char *group, struct rj_round *round)
+json_t *rj_overview_roster(const json_t *broker, const char *group, struct rj_round *round)
 {
     struct rj_answer answer = rj_session_ask(broker, RJ_REQUEST_GET_CONSUMER_CONNECTION_LIST,
                                              RJ_FIELDS({"consumerGroup", .text = group}));
@@ -102,7 +102,7 @@ json_t *rj_census_roster(const json_t *broker, const char *group, struct rj_roun
     return json_array_size(json_object_get(answer.body, "connectionSet")) > 0 ? answer.body : NULL;
 }
 
-int64_t rj_census_sum(const json_t *rows, const char *name)
+int64_t rj_overview_sum(const json_t *rows, const char *name)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < json_array_size(rows); i++) {
@@ -111,7 +111,7 @@ int64_t rj_census_sum(const json_t *rows, const char *name)
     return (int64_t)sum;
 }
 
-const char *rj_census_topic_type(const json_t *config)
+const char *rj_overview_topic_type(const json_t *config)
 {
     struct rj_builder type = rj_builder_growing();
     const char *stated = rj_doc_text(json_object_get(config, "attributes"), "message.type");
@@ -132,7 +132,7 @@ static void add_failure(struct rj_round *round, const struct rj_round *detail)
     round->failure = round->failure != RJ_EXIT_OK ? round->failure : detail->failure;
 }
 
-json_t *rj_census_topics(json_t *brokers, bool all, bool counted, struct rj_round *round)
+json_t *rj_overview_topics(json_t *brokers, bool all, bool counted, struct rj_round *round)
 {
     json_t *index = rj_doc_object();
     size_t i;
@@ -150,13 +150,13 @@ json_t *rj_census_topics(json_t *brokers, bool all, bool counted, struct rj_roun
             json_t *row = rj_doc_row(index, "topic", topic);
             rj_doc_add(row, "queues", rj_doc_number(config, "readQueueNums"));
             rj_doc_include(row, "access", rj_names_access(rj_doc_number(config, "perm")));
-            rj_doc_put_text(row, "type", rj_census_topic_type(config));
+            rj_doc_put_text(row, "type", rj_overview_topic_type(config));
             rj_doc_include(row, "brokers", rj_doc_text(broker, "broker"));
             if (counted && may_go_on(&detail)) {
                 json_t *queues = rj_doc_array();
                 add_queues(queues, broker, topic, &detail);
-                rj_doc_add(row, "messages", rj_census_sum(queues, "messages"));
-                rj_doc_add(row, "stored", rj_census_sum(queues, "next_offset"));
+                rj_doc_add(row, "messages", rj_overview_sum(queues, "messages"));
+                rj_doc_add(row, "stored", rj_overview_sum(queues, "next_offset"));
                 (void)json_array_clear(queues);
             }
         }
@@ -168,15 +168,15 @@ json_t *rj_census_topics(json_t *brokers, bool all, bool counted, struct rj_roun
 static void measure_group(json_t *row, const json_t *broker, struct rj_round *round)
 {
     const char *group = rj_doc_text(row, "group");
-    json_t *roster = rj_census_roster(broker, group, round);
+    json_t *roster = rj_overview_roster(broker, group, round);
     int64_t members = (int64_t)json_array_size(json_object_get(roster, "connectionSet"));
     rj_doc_put_number(row, "members",
                       members > rj_doc_number(row, "members") ? members
                                                               : rj_doc_number(row, "members"));
     json_t *queues = rj_doc_array();
     add_progress(queues, broker, group, NULL, round);
-    rj_doc_add(row, "lag", rj_census_sum(queues, "lag"));
-    rj_doc_add(row, "read", rj_census_sum(queues, "pulled_offset"));
+    rj_doc_add(row, "lag", rj_overview_sum(queues, "lag"));
+    rj_doc_add(row, "read", rj_overview_sum(queues, "pulled_offset"));
     if (json_object_get(row, "topics") == NULL) {
         (void)rj_doc_put_array(row, "topics");
     }
@@ -188,7 +188,7 @@ static void measure_group(json_t *row, const json_t *broker, struct rj_round *ro
     }
 }
 
-json_t *rj_census_groups(json_t *brokers, bool all, struct rj_round *round)
+json_t *rj_overview_groups(json_t *brokers, bool all, struct rj_round *round)
 {
     json_t *index = rj_doc_object();
     size_t i;
@@ -217,7 +217,7 @@ json_t *rj_census_groups(json_t *brokers, bool all, struct rj_round *round)
     return index;
 }
 
-bool rj_census_is_apache(const json_t *broker)
+bool rj_overview_is_apache(const json_t *broker)
 {
     json_t *table = json_object_get(
         rj_session_ask(broker, RJ_REQUEST_GET_BROKER_RUNTIME_INFO, NULL).body, "table");
@@ -236,7 +236,7 @@ static const char *version_of(const char *stated)
     return rj_scratch_finish(&text);
 }
 
-void rj_census_brokers(json_t *brokers, int64_t now_ms, struct rj_round *round)
+void rj_overview_brokers(json_t *brokers, int64_t now_ms, struct rj_round *round)
 {
     size_t i;
     json_t *broker;
