@@ -227,6 +227,8 @@ def test_why_sees_a_real_consumer_catch_up_and_then_disagree(stage, cli, wire, a
         assert sorted(texts(consumer.receive(2))) == ["a", "b"]
         found = cli.json("group", "why", client.group, "--watch", "90s")
         assert checks(found, "ok") & {"consuming", "caught-up"}
+        if stage.is_apache and app == "go":
+            return  # Only asking tells there, and Go's answer may be empty.
         with telling_subscriptions(
             stage, [(join(wire, client.group, {client.topic: "paid"}), client.topic, "paid")]
         ):

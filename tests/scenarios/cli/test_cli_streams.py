@@ -1,6 +1,7 @@
 """`ramjet send` and `ramjet tail`."""
 
 import base64
+import os
 import random
 import signal
 import subprocess
@@ -195,6 +196,7 @@ def test_streams_outlive_one_of_two_brokers(stage):
         cli = Cli(stays)
         eventually(lambda: len(cli.json("status")) == 2, "both brokers")
         cli("topic", "create", topic, "--queues", 1)
+        eventually(lambda: len(cli.json("topic", "describe", topic)["brokers"]) == 2, "both routes")
         send = stack.enter_context(cli.start("send", topic, "--json"))
         tail = stack.enter_context(cli.start("tail", topic, "--from", "start"))
         seen = set()
@@ -210,7 +212,7 @@ def test_streams_outlive_one_of_two_brokers(stage):
         with Wire(dies) as wire:
             assert wire.max_offset(topic) > 0
         # Frozen first, so that it dies with sends under way that it has never read.
-        subprocess.run(["kill", "-STOP", str(dies.pids[-1])], check=True)
+        os.kill(dies.pids[-1], signal.SIGSTOP)
         send.stdin.write(numbered(400, 20_000))
         send.stdin.flush()
         dies.kill()

@@ -19,7 +19,7 @@ enum rj_piece rj_input_take(struct rj_input *input, struct rj_slice *piece)
 {
     struct rj_slice all = rj_builder_slice(&input->buffer);
     const uint8_t *mark =
-        input->cut == RJ_CUT_NOWHERE || input->searched == all.len
+        input->cut == RJ_CUT_NOWHERE || all.data == NULL
             ? NULL
             : memchr(all.data + input->searched, input->cut == RJ_CUT_LINES ? '\n' : '\0',
                      all.len - input->searched);

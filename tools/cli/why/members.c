@@ -6,6 +6,7 @@
 
 /* Apache's broker has to ask each member what it subscribes to. */
 #define MAX_ASKED 32
+#define MAX_SILENT 3
 #define ASK_TIMEOUT_MS 1500
 
 /* Go's client leaves its stack trace unescaped, so only this part of a reply is read. */
@@ -22,7 +23,7 @@ static json_t *find_subscriptions(struct rj_slice reply)
 /* The member's subscriptions as a text that is equal for equal ones, or NULL if they are unknown.
  */
 static const char *subscriptions_of(const struct rj_inquest *inquest, const json_t *broker,
-                                    const json_t *member, bool may_ask)
+                                    const json_t *member, bool may_ask, const char **hindrance)
 {
     json_t *list = json_object_get(member, "subscriptionSet");
     if (list == NULL && may_ask) {
@@ -34,6 +35,9 @@ static const char *subscriptions_of(const struct rj_inquest *inquest, const json
                                             {"clientId", .text = rj_doc_text(member, "clientId")},
                                             {"jstackEnable", .text = "false"})});
         list = find_subscriptions(answer.bytes);
+        *hindrance = list != NULL ? *hindrance
+                     : answer.ok  ? ": it answers without them"
+                                  : rj_scratch_format(": %s", answer.error.text);
     }
     if (list == NULL) {
         return NULL;
@@ -57,11 +61,13 @@ static void check_subscriptions(struct rj_inquest *inquest, const json_t *broker
 {
     const char *first = NULL;
     const char *first_id = NULL;
+    const char *hindrance = "";
     size_t unknown = 0;
     size_t i;
     json_t *member;
     json_array_foreach (members, i, member) {
-        const char *own = subscriptions_of(inquest, broker, member, i < MAX_ASKED && unknown < 3);
+        const char *own = subscriptions_of(inquest, broker, member,
+                                           i < MAX_ASKED && unknown < MAX_SILENT, &hindrance);
         unknown += own == NULL;
         if (own != NULL && first == NULL) {
             first = own;
@@ -78,8 +84,8 @@ static void check_subscriptions(struct rj_inquest *inquest, const json_t *broker
     }
     if (unknown > 0) {
         rj_findings_add(inquest->findings, RJ_GRADE_NOTE, "subscription-conflict",
-                        "The subscriptions of %s could not be compared.",
-                        rj_text_count((int64_t)unknown, "member"));
+                        "The subscriptions of %s could not be compared%s.",
+                        rj_text_count((int64_t)unknown, "member"), hindrance);
     }
 }
 
