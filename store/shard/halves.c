@@ -30,26 +30,37 @@ static void write_mark(struct rj_shard *shard, struct rj_queue *marks, uint64_t 
     rj_shard_write(shard, &entry);
 }
 
-/* RJ_ERR_NOT_FOUND, or RJ_ERR_TOO_LARGE if there are too many to tell. */
+/* RJ_ERR_NOT_FOUND, or RJ_ERR_TOO_LARGE if it cannot tell: there are too many, or damage has left
+ * a gap among them. */
 static enum rj_err find_mark(struct rj_shard *shard, const struct rj_queue *marks,
                              uint64_t position)
 {
-    struct rj_index_query query = {.position = position};
     struct rj_item_run run;
-    for (size_t searched = 0; searched < MAX_MARKS_SEARCHED; searched += run.count) {
-        enum rj_err err = rj_shard_find_items(shard, marks, query, &run);
-        if (err != RJ_OK) {
-            return err == RJ_ERR_DAMAGED ? RJ_ERR_WAIT : err;
+    enum rj_err err =
+        rj_shard_find_items(shard, marks, (struct rj_index_query){.position = position}, &run);
+    /* It starts one mark early, to see a gap just before the first that could be the one. */
+    uint64_t next = err == RJ_OK && run.count > 0 ? run.items[0].end - 1 : marks->max_offset;
+    next -= next > marks->min_offset;
+    bool whole = true;
+    for (size_t searched = 0; err == RJ_OK && searched < MAX_MARKS_SEARCHED;
+         searched += run.count) {
+        if ((err = rj_shard_find_items(shard, marks, (struct rj_index_query){.offset = next},
+                                       &run)) != RJ_OK) {
+            break;
         }
         if (run.count == 0) {
-            return RJ_ERR_NOT_FOUND;
+            return whole && next == marks->max_offset ? RJ_ERR_NOT_FOUND : RJ_ERR_TOO_LARGE;
         }
         for (size_t i = 0; i < run.count; i++) {
             if (run.items[i].time_ms == position) {
                 return RJ_OK;
             }
+            whole &= run.items[i].end == next + 1;
+            next = run.items[i].end;
         }
-        query.offset = run.items[run.count - 1].end;
+    }
+    if (err != RJ_OK) {
+        return err == RJ_ERR_DAMAGED ? RJ_ERR_WAIT : err;
     }
     return RJ_ERR_TOO_LARGE;
 }
