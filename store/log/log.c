@@ -78,15 +78,21 @@ enum rj_err rj_log_reserve(struct rj_log *log, struct rj_log_user *user, enum rj
 {
     RJ_ASSERT(bytes <= RJ_MAX_APPEND_BYTES && bytes % RJ_ENTRY_ALIGNMENT == 0);
     uint64_t head = atomic_load_explicit(&log->head, memory_order_relaxed);
+    /* Checked before `filling` is set, as undoing that rings a bell that may be the caller's own.
+     */
+    enum rj_err err = check_room(log, tier, head, bytes);
+    if (err != RJ_OK) {
+        return err;
+    }
     /* The exchange below publishes this to a writer that sees the new head. */
     atomic_store_explicit(&user->filling, head, memory_order_release);
-    do {
-        enum rj_err err = check_room(log, tier, head, bytes);
+    while (!atomic_compare_exchange_weak(&log->head, &head, head + bytes)) {
+        err = check_room(log, tier, head, bytes);
         if (err != RJ_OK) {
             rj_log_finish(log, user);
             return err;
         }
-    } while (!atomic_compare_exchange_weak(&log->head, &head, head + bytes));
+    }
     *position = head;
     return RJ_OK;
 }
