@@ -244,7 +244,7 @@ enum rj_err rj_shard_load_half(struct rj_shard *shard, uint64_t id, struct rj_ha
         .checks = lease->terms.deliveries,
     };
     struct rj_entry entry;
-    enum rj_err err = load_entry(shard, queue->node.key, lease, &entry);
+    enum rj_err err = load_entry(shard, rj_half_key(id), lease, &entry);
     if (err == RJ_ERR_DAMAGED && (err = rj_shard_roll_back_half(shard, out)) == RJ_OK) {
         return RJ_ERR_NOT_FOUND;
     }
