@@ -1,7 +1,9 @@
 /* The `ramjet` command: reads its arguments, runs one row of the table, and cleans up. */
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "store/os/clock.h"
 #include "tools/cli/cluster/session.h"
@@ -27,8 +29,20 @@ static enum rj_exit run(size_t count, char *const *words, int64_t now_ms)
     return status;
 }
 
+/* A closed standard stream would be taken over by the client's first descriptor. It is opened the
+ * wrong way round, so that using it still fails. */
+static void occupy_closed_streams(void)
+{
+    for (int file = STDIN_FILENO; file <= STDERR_FILENO; file++) {
+        if (fcntl(file, F_GETFD) < 0) {
+            (void)open("/dev/null", file == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
+    occupy_closed_streams();
     (void)signal(SIGPIPE, SIG_IGN);
     (void)setlocale(LC_CTYPE, "C.UTF-8"); /* For the widths of characters. */
     tzset();

@@ -199,6 +199,9 @@ def test_status_and_top_show_the_broker_and_its_traffic(stage, cli, wire, topic,
     assert (row["state"], row["address"]) == ("up", str(stage.broker.remoting))
     assert row["version"].startswith("RocketMQ 5." if stage.is_apache else "Ramjet 0.")
     cli("status", "--broker", "other", status=Exit.NOT_FOUND)
+    assert (
+        "a broker's port" in cli("status", "-n", stage.broker.remoting, status=Exit.UNSUPPORTED).err
+    )
 
     fill(wire, topic, group)
     with cli.start("top", "--interval", "100ms", "--json") as top:

@@ -253,3 +253,11 @@ def test_a_signal_ends_a_tail_whose_reader_has_stalled(cli, wire, topic, group):
         tail.send_signal(signal.SIGTERM)
         assert tail.wait(90) == Exit.INTERRUPTED
     assert not wire.committed(topic, group)
+
+
+@pytest.mark.own_core_plan
+def test_a_closed_standard_input_is_an_error(cli):
+    command = ["sh", "-c", 'exec "$0" send t <&-', cli.path]
+    result = subprocess.run(command, env=cli.env, capture_output=True, timeout=90, check=False)
+    assert result.returncode == Exit.FAILED
+    assert b"Bad file descriptor" in result.stderr

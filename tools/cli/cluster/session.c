@@ -143,6 +143,11 @@ enum rj_exit rj_session_status_of(const struct ramjet_error *error)
 
 static const char *advice_for(const struct ramjet_error *error)
 {
+    if (error->reply_code == RJ_REPLY_REQUEST_CODE_NOT_SUPPORTED &&
+        (strstr(error->text, rj_request_code_name(RJ_REQUEST_GET_ROUTEINFO_BY_TOPIC)) != NULL ||
+         strstr(error->text, rj_request_code_name(RJ_REQUEST_GET_BROKER_CLUSTER_INFO)) != NULL)) {
+        return "That is a broker's port. -n takes the name server's, usually 9876.";
+    }
     switch (error->status) {
     case RAMJET_ERR_NETWORK:
         return session.tls ? "Is it running, and with TLS? -n HOST:PORT names another name server."
