@@ -7,7 +7,7 @@ import pytest
 from harness.ramjet import ramjetd_path
 from support.cli import Exit, checks
 
-pytestmark = pytest.mark.own_core_plan
+pytestmark = [pytest.mark.own_core_plan, pytest.mark.long_on("five-threads")]
 CPU = "sys/devices/system/cpu"
 
 

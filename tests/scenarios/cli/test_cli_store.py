@@ -10,7 +10,7 @@ import pytest
 from support.cli import Cli, Exit, checks
 from support.waiting import eventually
 
-pytestmark = pytest.mark.own_core_plan
+pytestmark = [pytest.mark.own_core_plan, pytest.mark.long_on("five-threads")]
 FIRST_SEGMENT = "0000000000000000.log"
 
 

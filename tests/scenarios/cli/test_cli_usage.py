@@ -8,7 +8,7 @@ import pytest
 
 from support.cli import Exit
 
-pytestmark = pytest.mark.own_core_plan
+pytestmark = [pytest.mark.own_core_plan, pytest.mark.long_on("five-threads")]
 GUIDE = Path(__file__).parents[3] / "docs" / "cli.md"
 
 
