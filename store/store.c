@@ -59,7 +59,10 @@ static enum rj_err replay(struct opening *opening, struct rj_scan *scan)
         return err;
     }
     err = rj_recovery_replay(scan, &damage->replay, last);
-    return err != RJ_OK ? err : damage->found.err;
+    if (err != RJ_OK) {
+        return err;
+    }
+    return store->commons.trimmed > last->next ? RJ_ERR_MALFORMED : damage->found.err;
 }
 
 static enum rj_err recover(struct opening *opening)

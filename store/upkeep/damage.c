@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "codec/base/cursor.h"
+#include "codec/base/assert.h"
 #include "store/base/array.h"
 #include "store/os/report.h"
 
@@ -18,7 +18,9 @@ static struct rj_damage *damage_of(struct rj_replay *replay)
 
 static struct rj_shard *shard_of(const struct rj_damage *damage, uint64_t queue_key)
 {
-    return damage->commons->shards[rj_key_shard(queue_key, damage->commons->settings.shard_count)];
+    unsigned count = damage->commons->settings.shard_count;
+    RJ_ASSERT(count > 0);
+    return damage->commons->shards[rj_key_shard(queue_key, count)];
 }
 
 static uint64_t end_of_queue(const struct rj_damage *damage, uint64_t key)
