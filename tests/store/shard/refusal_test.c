@@ -1,5 +1,9 @@
 /* What a shard does at its limits, and with entries and items that make no sense. Where the real
  * way there would take a million requests, a test sets the shard's state by hand. */
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "store/os/region.h"
 #include "store/shard/internal.h"
 #include "store/shard/unpack.h"
 #include "store/upkeep/checkpoint.h"
@@ -275,6 +279,34 @@ static void a_search_for_a_mark_outlasts_a_damaged_page_and_is_bounded(void **st
     assert_int_equal(call_on_shard(key, call_confirm, &half), RJ_ERR_NOT_FOUND);
 }
 
+static struct rj_log_user *guarded_user;
+
+/* Stands for another shard that takes all the room just after the check for it. */
+static void overtake(int number)
+{
+    (void)number;
+    /* NOLINTBEGIN(bugprone-signal-handler,cert-*): it interrupts one known store. */
+    struct rj_log *log = the_shard()->log;
+    atomic_store(&log->head, atomic_load(&log->limit));
+    (void)mprotect(guarded_user, sizeof *guarded_user, PROT_READ | PROT_WRITE);
+    /* NOLINTEND(bugprone-signal-handler,cert-*) */
+}
+
+static void a_reservation_that_loses_a_race_for_the_last_room_leaves_no_mark(void **state)
+{
+    (void)state;
+    open_with_topic();
+    guarded_user = rj_region_map(sizeof *guarded_user, false);
+    assert_int_equal(mprotect(guarded_user, sizeof *guarded_user, PROT_READ), 0);
+    void (*before)(int) = signal(SIGSEGV, overtake);
+    enum rj_err err =
+        rj_log_reserve(the_shard()->log, guarded_user, RJ_TIER_MESSAGES, 8, &(uint64_t){0});
+    (void)signal(SIGSEGV, before);
+    assert_int_equal(err, RJ_ERR_WAIT);
+    assert_int_equal(atomic_load(&guarded_user->filling), RJ_NEVER);
+    rj_region_unmap(guarded_user, sizeof *guarded_user);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +314,7 @@ int main(void)
         rig_test(a_log_that_no_store_could_write_is_refused),
         rig_test(a_checkpoint_of_another_format_or_log_is_set_aside),
         rig_test(a_shard_that_is_busy_asks_callers_to_wait),
+        rig_test(a_reservation_that_loses_a_race_for_the_last_room_leaves_no_mark),
         rig_test(a_reader_has_a_bounded_number_of_files),
         rig_test(a_partly_read_piece_is_read_again_only_in_a_later_round),
         rig_test(items_that_lead_nowhere_are_passed_over),
