@@ -12,6 +12,7 @@ codec_sources = files(
     'base/trim.c',
     'kafka/batch.c',
     'kafka/frame.c',
+    'kafka/group_name.c',
     'kafka/mapping.c',
     'kafka/messages.c',
     'kafka/reader.c',

@@ -58,6 +58,7 @@ struct rj_broker_settings {
 
 struct rj_kafka_settings {
     uint32_t default_partitions; /* Of a topic that Metadata creates. */
+    uint64_t initial_rebalance_delay_ns;
 };
 
 /* How remote tools reach the control plane's configuration, as `key=value` lines. Thread: the slow

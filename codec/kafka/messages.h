@@ -3,6 +3,8 @@
  * A plain field is F(S, type, name, since) and an array is A(S, element, name, since). Either may
  * go on with members of struct rj_kafka_field: `.before`, `.nullable` or `.absent`. */
 #pragma once
+#include "codec/kafka/admin_messages.h"
+#include "codec/kafka/group_messages.h"
 #include "codec/kafka/layout.h"
 
 /* clang-format off */
@@ -166,6 +168,7 @@
 
 /* Every struct above: X for an ordinary one, and BARE for a plain value in an array. */
 #define RJ_KAFKA_STRUCTS(X, BARE) \
+    RJ_KAFKA_GROUP_STRUCTS(X) RJ_KAFKA_ADMIN_STRUCTS(X) \
     BARE(string) X(named) X(topic_partitions) \
     X(api_range) X(api_versions_request) X(api_versions_response) \
     X(metadata_request) X(metadata_broker) X(metadata_partition) X(metadata_topic) \

@@ -196,6 +196,9 @@ enum rj_switch {
     X(kafka, default_partitions, NUMBER, "1",                                                      \
       "The partitions of a topic that a Kafka client's first use creates.",                        \
       .min = 1, .max = 1024)                                                                       \
+    X(kafka, initial_rebalance_delay, DURATION, "3s",                                              \
+      "How long an empty group waits for further members before it divides its partitions.",       \
+      .max = 300 * RJ_NS_PER_S)                                                                    \
     X(http, port, NUMBER, "5557",                                                                  \
       "The port of the [metrics, health checks and console](monitoring.md).",                      \
       .min = 1, .max = UINT16_MAX, .word = "off",                                                  \

@@ -92,6 +92,7 @@ enum rj_err rj_plan_make(const struct rj_config *config, const struct rj_host *h
     memset(plan, 0, sizeof *plan);
     plan_broker(config, &plan->dataplane.broker);
     plan->dataplane.kafka.default_partitions = (uint32_t)config->kafka_default_partitions;
+    plan->dataplane.kafka.initial_rebalance_delay_ns = config->kafka_initial_rebalance_delay;
     plan->dataplane.nameserver_count = config->broker_nameservers.count;
     bool valid = plan_store(config, &plan->store) == RJ_OK &&
                  rj_plan_cores(config, host, plan) == RJ_OK &&

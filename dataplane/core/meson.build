@@ -6,5 +6,6 @@ dataplane_sources += files(
     'link.c',
     'loop.c',
     'metrics.c',
+    'removal.c',
     'request.c',
 )

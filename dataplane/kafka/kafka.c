@@ -10,7 +10,11 @@
 static enum rj_err create(struct rj_plant *plant)
 {
     plant->kafka = calloc(1, sizeof *plant->kafka);
-    return plant->kafka != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
+    if (plant->kafka == NULL) {
+        return RJ_ERR_NO_MEMORY;
+    }
+    rj_kafka_groups_init(&plant->kafka->groups, plant);
+    return RJ_OK;
 }
 
 static void destroy(struct rj_plant *plant)
@@ -29,6 +33,7 @@ static void destroy(struct rj_plant *plant)
     for (size_t i = 0; i < RJ_COUNT_OF(kafka->worker_inflaters); i++) {
         rj_inflater_fini(&kafka->worker_inflaters[i]);
     }
+    rj_kafka_groups_fini(&kafka->groups);
     free(kafka);
 }
 
@@ -73,6 +78,8 @@ const struct rj_protocol rj_kafka_protocol = {
     .row = rj_kafka_row,
     .create = create,
     .destroy = destroy,
+    .tend = rj_kafka_tend_groups,
+    .list_clients = rj_kafka_list_members,
     .measure = rj_kafka_frame_bytes,
     .decode = decode,
     .schedule = schedule,

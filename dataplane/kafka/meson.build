@@ -1,5 +1,11 @@
 dataplane_sources += files(
     'fetch.c',
+    'groups/commit.c',
+    'groups/group.c',
+    'groups/groups.c',
+    'groups/listing.c',
+    'groups/membership.c',
+    'groups/offset_fetch.c',
     'kafka.c',
     'list_offsets.c',
     'metadata.c',

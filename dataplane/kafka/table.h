@@ -10,6 +10,17 @@
     X(FETCH,            fetch,            4, 12, anywhere,    FAST, RJ_ROW_WAITS, RJ_NEEDS_INSIDE) \
     X(LIST_OFFSETS,     list_offsets,     1, 6,  anywhere,    FAST, 0,            RJ_NEEDS_INSIDE) \
     X(INIT_PRODUCER_ID, init_producer,    0, 4,  anywhere,    FAST, 0,            RJ_NEEDS_ACCOUNT) \
+    X(FIND_COORDINATOR, find_coordinator, 0, 4,  anywhere,    FAST, 0,            RJ_NEEDS_ACCOUNT) \
+    X(JOIN_GROUP,       join_group,       0, 9,  coordinator, FAST, RJ_ROW_WAITS, RJ_NEEDS_INSIDE) \
+    X(SYNC_GROUP,       sync_group,       0, 5,  coordinator, FAST, RJ_ROW_WAITS | RJ_ROW_BULKY, RJ_NEEDS_INSIDE) \
+    X(HEARTBEAT,        heartbeat,        0, 4,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(LEAVE_GROUP,      leave_group,      0, 5,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(DESCRIBE_GROUPS,  describe_groups,  0, 5,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(LIST_GROUPS,      list_groups,      0, 4,  anywhere,    SLOW, 0,            RJ_NEEDS_ACCOUNT) \
+    X(DELETE_GROUPS,    delete_groups,    0, 2,  anywhere,    SLOW, 0,            RJ_NEEDS_INSIDE) \
+    X(OFFSET_COMMIT,    offset_commit,    2, 8,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(OFFSET_FETCH,     offset_fetch,     1, 7,  anywhere,    SLOW, 0,            RJ_NEEDS_INSIDE) \
+    X(OFFSET_DELETE,    offset_delete,    0, 0,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
     X(API_VERSIONS,     api_versions,     0, 3,  anywhere,    FAST, 0,            RJ_NEEDS_NOTHING) \
     X(METADATA,         metadata,         0, 9,  anywhere,    FAST, 0,            RJ_NEEDS_INSIDE)
 /* clang-format on */

@@ -50,6 +50,7 @@ struct rj_group_settings {
     uint64_t broker_id;
     uint64_t broker_id_when_slow;
     uint64_t timeout_minutes;
+    uint64_t is_transient; /* It has never had an offset, and goes when it has no members. */
 };
 
 /* Named by the group's id (8 bytes, little-endian) and the topic's name. */

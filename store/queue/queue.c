@@ -1,5 +1,7 @@
 #include "store/queue/queue.h"
 
+#include <assert.h>
+
 #include "codec/base/cursor.h"
 #include "store/base/array.h"
 
@@ -16,6 +18,9 @@ struct rj_queue *rj_queue_create(uint64_t key)
 void rj_queue_destroy(struct rj_queue *queue)
 {
     rj_index_fini(&queue->index);
+    for (size_t i = 0; i < queue->groups.count; i++) {
+        free(queue->groups.items[i].note);
+    }
     free(queue->groups.items);
     free(queue->readings.items);
     free(queue->beacons.items);
@@ -77,6 +82,16 @@ struct rj_entry rj_progress_entry(const struct rj_queue *queue, const struct rj_
         .time_ms = progress->seen_ms,
         .payload = rj_slice_of(memory, RJ_PROGRESS_PAYLOAD_BYTES),
     };
+}
+
+struct rj_entry rj_noted_progress_entry(const struct rj_queue *queue,
+                                        const struct rj_progress *progress, uint64_t offset,
+                                        struct rj_slice note, uint8_t *memory)
+{
+    struct rj_entry entry = rj_progress_entry(queue, progress, offset, memory);
+    (void)rj_slice_copy(memory + entry.payload.len, note);
+    entry.payload.len += note.len;
+    return entry;
 }
 
 static void extend(struct rj_queue *queue, uint64_t end, uint64_t time_ms)
@@ -161,7 +176,11 @@ void rj_queue_save(const struct rj_queue *queue, struct rj_builder *out, uint64_
     for (size_t i = 0; i < queue->groups.count; i++) {
         const struct rj_progress *progress = &queue->groups.items[i];
         if (progress->committed != RJ_NEVER) {
-            save(out, rj_progress_entry(queue, progress, progress->committed, page->bytes),
+            static_assert(sizeof page->bytes >= RJ_PROGRESS_PAYLOAD_BYTES + RJ_MAX_NOTE_BYTES,
+                          "a note must fit");
+            save(out,
+                 rj_noted_progress_entry(queue, progress, progress->committed,
+                                         rj_progress_note(progress), page->bytes),
                  progress->logged_at, salt);
         }
     }

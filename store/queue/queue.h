@@ -76,6 +76,14 @@ static inline bool rj_key_can_deliver(uint64_t key, uint64_t target)
 /* The group that reads the store's own queues. The catalog's ids start after it. */
 #define RJ_TIMER_GROUP 0
 
+#define RJ_MAX_NOTE_BYTES 4096
+
+/* What a client has stored with an offset. */
+struct rj_note {
+    size_t len;
+    uint8_t bytes[];
+};
+
 /* How far one group has consumed. */
 struct rj_progress {
     uint64_t group_id;
@@ -83,10 +91,17 @@ struct rj_progress {
     uint64_t seen_ms;   /* The running time of the newest. */
     uint64_t committed; /* RJ_NEVER before the first is. */
     uint64_t logged_at;
+    struct rj_note *note;     /* The committed one, or NULL. */
     struct rj_leases *leases; /* The shard's, or NULL. */
     uint64_t leases_end;      /* Entries before this position have reached them already. */
     bool reset; /* An operator has set `offset`, and the consumer is yet to learn of it. */
 };
+
+static inline struct rj_slice rj_progress_note(const struct rj_progress *progress)
+{
+    const struct rj_note *note = progress->note;
+    return note != NULL ? rj_slice_of(note->bytes, note->len) : rj_slice_of(NULL, 0);
+}
 
 /* What one group has been handed since the broker started. */
 struct rj_reading {
@@ -176,6 +191,8 @@ const struct rj_progress *rj_queue_take_reset(struct rj_queue *queue, uint64_t g
 
 #define RJ_QUEUE_PAYLOAD_BYTES 16
 #define RJ_PROGRESS_PAYLOAD_BYTES 8
+/* The tag of a PROGRESS entry after which the group has no offset in the queue. */
+#define RJ_PROGRESS_FORGOTTEN 1
 
 struct rj_queue_bounds {
     uint64_t min_offset;
@@ -188,6 +205,10 @@ struct rj_entry rj_queue_entry(const struct rj_queue *queue, struct rj_queue_bou
                                uint8_t memory[RJ_QUEUE_PAYLOAD_BYTES]);
 struct rj_entry rj_progress_entry(const struct rj_queue *queue, const struct rj_progress *progress,
                                   uint64_t offset, uint8_t memory[RJ_PROGRESS_PAYLOAD_BYTES]);
+/* `memory` has room for the note too. */
+struct rj_entry rj_noted_progress_entry(const struct rj_queue *queue,
+                                        const struct rj_progress *progress, uint64_t offset,
+                                        struct rj_slice note, uint8_t *memory);
 
 /* Applies any entry whose key is the queue's, except those about a group. */
 RJ_MUST_USE enum rj_err rj_queue_apply(struct rj_queue *queue, const struct rj_entry *entry);

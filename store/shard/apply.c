@@ -4,6 +4,7 @@
 #include "codec/base/assert.h"
 #include "store/base/array.h"
 #include "store/os/report.h"
+#include "store/shard/bookmarks.h"
 #include "store/shard/halves.h"
 #include "store/shard/internal.h"
 
@@ -217,7 +218,7 @@ static void resume_groups(struct rj_shard *shard, struct rj_queue *queue)
         if (progress.logged_at >= shard->commons->trimmed) {
             queue->groups.items[kept++] = progress;
         } else {
-            rj_shard_end_leases(shard, &progress);
+            rj_shard_end_progress(shard, &progress);
         }
     }
     queue->groups.count = kept;

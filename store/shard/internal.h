@@ -59,7 +59,7 @@ struct rj_order {
         RJ_ORDER_TRIM, /* Record that all shards have done so. */
     } kind;
     uint64_t cut;
-    uint64_t expiry; /* No later than the cut. */
+    uint64_t expiry;      /* No later than the cut. */
     uint64_t drop_before; /* Messages before it go even if they are unread. */
 };
 
@@ -135,6 +135,7 @@ struct rj_shard {
     struct rj_appends staged;
     struct rj_appends written;
     struct rj_appends refused;
+    uint64_t note_bytes; /* See bookmarks.h. */
     bool commits_staged; /* Some of `staged` may set offsets. */
     uint64_t write_at;   /* While a reservation is being filled. */
     uint64_t write_end;

@@ -5,6 +5,7 @@
  * twice, to no effect. */
 #include "store/base/array.h"
 #include "store/os/report.h"
+#include "store/shard/bookmarks.h"
 #include "store/shard/internal.h"
 
 enum {
@@ -137,14 +138,14 @@ enum rj_err rj_shard_apply_to_group(struct rj_shard *shard, const struct rj_entr
     progress->committed = entry->offset;
     progress->seen_ms = rj_max(progress->seen_ms, entry->time_ms);
     progress->logged_at = rj_max(progress->logged_at, entry->position);
-    if (entry->position < progress->leases_end) {
-        return RJ_OK;
+    bool has_reached_leases = entry->position < progress->leases_end;
+    if (entry->kind != RJ_ENTRY_PROGRESS) {
+        return has_reached_leases ? RJ_OK : take_in(shard, progress, entry);
     }
-    if (entry->kind == RJ_ENTRY_PROGRESS) {
+    if (!has_reached_leases) {
         drop(shard, progress);
-        return RJ_OK;
     }
-    return take_in(shard, progress, entry);
+    return rj_shard_apply_bookmark(shard, queue, progress, entry);
 }
 
 static struct rj_builder payload_in_log(const struct rj_shard *shard, size_t run_count)

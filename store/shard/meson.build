@@ -3,6 +3,7 @@ store_sources += files(
     'apply.c',
     'echo.c',
     'batches.c',
+    'bookmarks.c',
     'firing.c',
     'halves.c',
     'lending.c',

@@ -2,6 +2,7 @@
 #include "codec/base/assert.h"
 #include "store/base/array.h"
 #include "store/os/region.h"
+#include "store/shard/bookmarks.h"
 #include "store/shard/internal.h"
 #include "store/shard/unpack.h"
 
@@ -178,7 +179,7 @@ struct rj_queue *rj_shard_queue(struct rj_shard *shard, uint64_t key)
 void rj_shard_drop_queue(struct rj_shard *shard, struct rj_queue *queue)
 {
     for (size_t i = 0; i < queue->groups.count; i++) {
-        rj_shard_end_leases(shard, &queue->groups.items[i]);
+        rj_shard_end_progress(shard, &queue->groups.items[i]);
     }
     rj_map_remove(&shard->queues, &queue->node);
     rj_counter_set(&shard->queue_count, rj_map_count(&shard->queues));

@@ -3,6 +3,7 @@
 
 #include "store/base/array.h"
 #include "store/os/report.h"
+#include "store/shard/bookmarks.h"
 #include "store/shard/internal.h"
 #include "store/shard/unpack.h"
 
@@ -126,7 +127,7 @@ static enum rj_err restate_groups(struct rj_shard *shard, struct rj_queue *queue
         struct rj_progress *progress = &queue->groups.items[i];
         if (is_gone(shard, progress)) {
             if (STAILQ_EMPTY(&shard->staged)) {
-                rj_shard_end_leases(shard, progress);
+                rj_shard_end_progress(shard, progress);
                 RJ_ARRAY_CLOSE(&queue->groups, i, 1);
             }
         } else if (progress->leases != NULL) {
@@ -138,10 +139,14 @@ static enum rj_err restate_groups(struct rj_shard *shard, struct rj_queue *queue
             }
         } else if (progress->committed != RJ_NEVER &&
                    progress->logged_at < shard->commons->order.cut) {
-            uint8_t payload[RJ_PROGRESS_PAYLOAD_BYTES];
+            if (progress->leases_end > shard->applied) {
+                return RJ_ERR_WAIT; /* A newer entry may have another note, or forget the offset. */
+            }
+            uint8_t payload[RJ_PROGRESS_PAYLOAD_BYTES + RJ_MAX_NOTE_BYTES];
             enum rj_err err =
                 rj_shard_put(shard, RJ_TIER_UPKEEP,
-                             rj_progress_entry(queue, progress, progress->offset, payload));
+                             rj_noted_progress_entry(queue, progress, progress->offset,
+                                                     rj_progress_note(progress), payload));
             if (err != RJ_OK) {
                 return err;
             }

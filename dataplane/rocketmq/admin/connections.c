@@ -1,4 +1,5 @@
 /* Who is connected, and what they subscribe to (203, 204, 328, 345). Thread: the slow lane. */
+#include "dataplane/kafka/groups/groups.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
@@ -34,6 +35,28 @@ static void put_consumer_terms(struct rj_json_writer *json, const struct rj_rost
     rj_json_close_object(json);
 }
 
+static enum rj_verdict list_kafka_members(struct rj_station *at, struct rj_request *req,
+                                          const struct rj_kafka_roll *roll)
+{
+    struct rj_json_reply reply = rj_json_reply_begin(at, req);
+    rj_json_open_array(&reply.json, "connectionSet");
+    for (size_t i = 0; i < roll->count; i++) {
+        struct rj_member member = {
+            .client_id = roll->members[i].id,
+            .address = roll->members[i].address,
+            .language = RJ_LANGUAGE_OTHER,
+        };
+        rj_json_open_object(&reply.json, NULL);
+        put_identity(&reply.json, &member, "clientAddr");
+        rj_json_close_object(&reply.json);
+    }
+    rj_json_close_array(&reply.json);
+    rj_consumer_style_encode(&reply.json, RJ_CONSUME_ACTIVELY, RJ_MODEL_CLUSTERING, 0);
+    rj_json_open_object(&reply.json, "subscriptionTable");
+    rj_json_close_object(&reply.json);
+    return rj_json_reply_end(at, req, &reply);
+}
+
 enum rj_verdict rj_process_get_connections(struct rj_station *at, struct rj_request *req)
 {
     bool consume = req->command.code == RJ_REQUEST_GET_CONSUMER_CONNECTION_LIST;
@@ -41,6 +64,10 @@ enum rj_verdict rj_process_get_connections(struct rj_station *at, struct rj_requ
     struct rj_slice group = rj_field_text(&in, consume ? "consumerGroup" : "producerGroup");
     if (in.err != RJ_OK) {
         return rj_refuse_field(at, req, &in);
+    }
+    const struct rj_kafka_roll *roll = consume ? rj_kafka_roll_of(at->plant, group) : NULL;
+    if (roll != NULL) {
+        return list_kafka_members(at, req, roll);
     }
     const struct rj_roster *roster = rj_members_roster(
         &rj_rocketmq_of(at)->members, consume ? RJ_CONSUMERS : RJ_PRODUCERS, group);

@@ -1,5 +1,6 @@
 #include "dataplane/rocketmq/admin/group_rules.h"
 
+#include "codec/kafka/group_name.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/state.h"
 
@@ -12,6 +13,9 @@ enum {
 
 struct rj_group_text rj_group_text_of(const struct rj_definition *group)
 {
+    if (rj_group_is_kafkas(group->name)) {
+        return (struct rj_group_text){0}; /* Its text is its id. */
+    }
     struct rj_group_text text = {.forbidden = group->text};
     text.attributes = rj_slice_cut(&text.forbidden, '\n');
     text.retry_policy = rj_slice_cut(&text.forbidden, '\n');

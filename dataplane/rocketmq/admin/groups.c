@@ -1,4 +1,5 @@
 /* A consumer group's settings: changing them (200, 225, 353) and reading them (201, 352). */
+#include "codec/kafka/group_name.h"
 #include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/changes.h"
@@ -303,7 +304,8 @@ enum rj_verdict rj_process_forbid_group(struct rj_station *at, struct rj_request
     if (in.err != RJ_OK) {
         return rj_refuse_field(at, req, &in);
     }
-    const char *problem = rj_topic_name_problem(topic);
+    const char *problem = rj_group_is_kafkas(name) ? "a Kafka group follows access rules alone"
+                                                   : rj_topic_name_problem(topic);
     if (problem != NULL) {
         return rj_refuse(at, req, RJ_REPLY_INVALID_PARAMETER, "%s", problem);
     }

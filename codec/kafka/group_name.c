@@ -1,0 +1,50 @@
+#include "codec/kafka/group_name.h"
+
+#include <openssl/sha.h>
+
+#include "codec/base/builder.h"
+
+enum {
+    SHOWN_DIGEST_BYTES = 16
+};
+
+static bool stays(uint8_t byte)
+{
+    uint8_t lower = byte | 0x20;
+    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '.' ||
+           byte == '_' || byte == '-';
+}
+
+static void put_hex(struct rj_builder *out, uint8_t byte)
+{
+    static const uint8_t digits[] = "0123456789ABCDEF";
+    rj_builder_u8(out, digits[byte / 16]);
+    rj_builder_u8(out, digits[byte % 16]);
+}
+
+struct rj_slice rj_kafka_group_to_stored(struct rj_slice id,
+                                         uint8_t memory[RJ_KAFKA_GROUP_NAME_BYTES])
+{
+    struct rj_builder out = rj_builder_over(memory, RJ_KAFKA_GROUP_NAME_BYTES);
+    rj_builder_put(&out, RJ_LITERAL("kafka."));
+    for (size_t i = 0; i < id.len && !out.failed; i++) {
+        rj_builder_u8(&out, stays(id.data[i]) ? id.data[i] : '%');
+        if (!stays(id.data[i])) {
+            put_hex(&out, id.data[i]);
+        }
+    }
+    if (!out.failed) {
+        return rj_builder_slice(&out);
+    }
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    if (SHA256(id.data, id.len, digest) == NULL) {
+        return rj_slice_of(NULL, 0);
+    }
+    out = rj_builder_over(memory, RJ_KAFKA_GROUP_NAME_BYTES);
+    out.len = RJ_KAFKA_GROUP_NAME_BYTES - 1 - 2 * SHOWN_DIGEST_BYTES;
+    rj_builder_u8(&out, '~');
+    for (size_t i = 0; i < SHOWN_DIGEST_BYTES; i++) {
+        put_hex(&out, digest[i]);
+    }
+    return rj_builder_slice(&out);
+}

@@ -1,0 +1,251 @@
+#include "dataplane/kafka/groups/groups.h"
+
+#include <stdlib.h>
+
+#include "dataplane/access/guard.h"
+#include "dataplane/census/census.h"
+#include "dataplane/kafka/state.h"
+#include "dataplane/rocketmq/resolve.h"
+#include "store/os/report.h"
+
+/* Looking for what is due reads every group, so it is not done more often than this. */
+#define TICK_NS (50 * RJ_NS_PER_MS)
+#define CLEANING_AFTER_NS (600 * RJ_NS_PER_S)
+#define CLEANED_AT_ONCE (RJ_MAX_PENDING_OBJECTS / 2)
+
+struct live_group {
+    struct rj_retired retired;
+    struct rj_listing listing;
+    struct rj_kafka_roll *_Atomic roll;
+    uint64_t settled_changes;
+    struct rj_kafka_group group;
+    uint8_t name[];
+};
+
+static struct live_group *live_of(struct rj_listing *listing)
+{
+    return listing != NULL ? RJ_CONTAINER_OF(listing, struct live_group, listing) : NULL;
+}
+
+void rj_kafka_groups_init(struct rj_kafka_groups *groups, const struct rj_plant *plant)
+{
+    const struct rj_catalog *catalog = rj_store_catalog(plant->store);
+    *groups = (struct rj_kafka_groups){
+        .terms = {plant->settings.kafka.initial_rebalance_delay_ns, RJ_KAFKA_GROUPS_BYTES},
+        .due_ns = RJ_NEVER,
+    };
+    rj_directory_init(&groups->live, catalog->rcu, catalog->by_id.seed);
+}
+
+void rj_kafka_groups_fini(struct rj_kafka_groups *groups)
+{
+    struct rj_directory_walk walk = {0};
+    for (struct live_group *live;
+         (live = live_of(rj_directory_next(&groups->live, &walk))) != NULL;) {
+        rj_kafka_group_fini(&live->group);
+        free(live->roll);
+        free(live);
+    }
+    rj_directory_fini(&groups->live);
+}
+
+enum rj_kafka_error rj_kafka_name_group(const struct rj_station *at, const struct rj_request *req,
+                                        struct rj_slice id, unsigned actions,
+                                        struct rj_kafka_group_name *out)
+{
+    out->id = id;
+    out->stored = rj_kafka_group_to_stored(id, out->memory);
+    if (out->stored.len == 0) {
+        return RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
+    }
+    return rj_guard_check(at, req, RJ_ON_GROUP, out->stored, actions)
+               ? RJ_KAFKA_OK
+               : RJ_KAFKA_GROUP_AUTHORIZATION_FAILED;
+}
+
+enum rj_kafka_error rj_kafka_store_group(struct rj_station *at,
+                                         const struct rj_kafka_group_name *name, bool commits)
+{
+    const struct rj_object *old = rj_catalog_find(at->catalog, RJ_GROUP, name->stored);
+    struct rj_definition group = rj_group_default(name->stored);
+    group.text = name->id;
+    group.group.is_transient = !commits && (old == NULL || old->is.group.is_transient);
+    enum rj_err err = rj_catalog_is_changing(at->catalog, &group)
+                          ? RJ_ERR_WAIT
+                          : rj_shard_define(at->shard, &group);
+    if (err == RJ_ERR_FULL) {
+        rj_report(RJ_WARNING, "cannot create group \"%.*s\": broker.max_groups is reached",
+                  RJ_SLICE_ARGS(name->stored));
+        return RJ_KAFKA_POLICY_VIOLATION;
+    }
+    return err == RJ_OK         ? RJ_KAFKA_OK
+           : err == RJ_ERR_WAIT ? RJ_KAFKA_PENDING
+                                : RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
+}
+
+struct rj_kafka_group *rj_kafka_find_group(struct rj_station *at, struct rj_slice stored)
+{
+    RJ_ASSERT(at->shard != NULL && at->number == RJ_COORDINATOR);
+    struct live_group *live = live_of(rj_directory_find(&rj_kafka_of(at)->groups.live, stored));
+    return live != NULL ? &live->group : NULL;
+}
+
+struct rj_kafka_group *rj_kafka_open_group(struct rj_station *at, struct rj_slice stored)
+{
+    struct rj_kafka_groups *groups = &rj_kafka_of(at)->groups;
+    struct rj_kafka_group *group = rj_kafka_find_group(at, stored);
+    struct live_group *live = group == NULL ? calloc(1, sizeof *live + stored.len) : NULL;
+    if (live == NULL) {
+        return group;
+    }
+    live->listing.key = rj_slice_of(memcpy(live->name, stored.data, stored.len), stored.len);
+    live->group.terms = &groups->terms;
+    if (rj_directory_put(&groups->live, &live->listing) != RJ_OK) {
+        free(live);
+        return NULL;
+    }
+    return &live->group;
+}
+
+static struct rj_slice keep(struct rj_builder *texts, struct rj_slice text)
+{
+    rj_builder_put(texts, text);
+    return rj_slice_of(texts->data + texts->len - text.len, text.len);
+}
+
+/* NULL for a group with no members, and without memory. */
+static struct rj_kafka_roll *create_roll(const struct rj_kafka_group *group)
+{
+    size_t count = rj_kafka_group_size(group);
+    size_t text_bytes = rj_kafka_group_protocol_type(group).len;
+    for (size_t i = 0; i < group->members.count; i++) {
+        text_bytes += group->members.items[i]->id.len;
+    }
+    struct rj_kafka_roll *roll =
+        count > 0 ? calloc(1, sizeof *roll + count * sizeof *roll->members + text_bytes) : NULL;
+    if (roll == NULL) {
+        return NULL;
+    }
+    struct rj_builder texts = rj_builder_over(&roll->members[count], text_bytes);
+    roll->state = group->state;
+    roll->protocol_type = keep(&texts, rj_kafka_group_protocol_type(group));
+    for (size_t i = 0; i < group->members.count; i++) {
+        const struct rj_kafka_member *member = group->members.items[i];
+        if (!member->invited) {
+            roll->members[roll->count++] =
+                (struct rj_kafka_enrolled){keep(&texts, member->id), member->address};
+        }
+    }
+    return roll;
+}
+
+static unsigned beacon_of(const struct rj_station *at, struct rj_slice stored)
+{
+    return rj_beacon_of(rj_directory_hash(&rj_kafka_of(at)->groups.live, stored));
+}
+
+void rj_kafka_settle_group(struct rj_station *at, struct rj_kafka_group *group)
+{
+    struct rj_kafka_groups *groups = &rj_kafka_of(at)->groups;
+    if (group == NULL) {
+        return;
+    }
+    struct live_group *live = RJ_CONTAINER_OF(group, struct live_group, group);
+    if (live->settled_changes != group->changes) {
+        live->settled_changes = group->changes;
+        /* Releases the new roll to rj_kafka_roll_of. */
+        struct rj_kafka_roll *old = atomic_exchange(&live->roll, create_roll(group));
+        if (old != NULL) {
+            rj_rcu_retire(groups->live.rcu, &old->retired);
+        }
+        rj_beacon_flash(&at->plant->beacons, beacon_of(at, live->listing.key),
+                        at->plant->dispatcher_bells);
+    }
+    if (group->members.count > 0) {
+        groups->due_ns = rj_min(groups->due_ns, group->due_ns);
+        return;
+    }
+    rj_kafka_group_fini(group);
+    rj_directory_remove(&groups->live, &live->listing);
+    rj_rcu_retire(groups->live.rcu, &live->retired);
+    groups->cleaning_ns = rj_min(groups->cleaning_ns, at->now.mono_ns + CLEANING_AFTER_NS);
+}
+
+enum rj_verdict rj_kafka_await_group(struct rj_station *at, struct rj_request *req,
+                                     struct rj_slice stored)
+{
+    req->wait.queue = NULL;
+    req->wait.deadline_ns = RJ_NEVER - 1;
+    req->wait.beacon = beacon_of(at, stored);
+    req->wait.flashes = rj_beacon_flashes(&at->plant->beacons, req->wait.beacon);
+    return RJ_WATCH;
+}
+
+const struct rj_kafka_roll *rj_kafka_roll_of(const struct rj_plant *plant, struct rj_slice stored)
+{
+    struct live_group *live = live_of(rj_directory_find(&plant->kafka->groups.live, stored));
+    return live != NULL ? atomic_load(&live->roll) : NULL;
+}
+
+/* Such groups are left by console consumers, which make up a name for each run. Without `removes`
+ * it only looks for one. Returns how many it met. */
+static unsigned clean(struct rj_station *at, bool removes)
+{
+    unsigned count = 0;
+    struct rj_directory_walk walk = {0};
+    for (const struct rj_object *group;
+         count < CLEANED_AT_ONCE &&
+         (group = rj_catalog_next(at->catalog, RJ_GROUP, &walk)) != NULL;) {
+        if (group->is.group.is_transient && rj_kafka_find_group(at, group->is.name) == NULL) {
+            count +=
+                !removes || rj_shard_undefine(at->shard, RJ_GROUP, group->is.name) == RJ_ERR_WAIT;
+        }
+    }
+    return count;
+}
+
+static void tick(struct rj_station *at, struct rj_kafka_groups *groups)
+{
+    groups->due_ns = RJ_NEVER;
+    struct rj_directory_walk walk = {0};
+    for (struct live_group *live;
+         (live = live_of(rj_directory_next(&groups->live, &walk))) != NULL;) {
+        if (at->now.mono_ns >= live->group.due_ns) {
+            rj_kafka_group_tick(&live->group, at->now.mono_ns);
+        }
+        rj_kafka_settle_group(at, &live->group);
+    }
+    groups->due_ns = rj_max(groups->due_ns, at->now.mono_ns + TICK_NS);
+}
+
+uint64_t rj_kafka_tend_groups(struct rj_station *at)
+{
+    struct rj_kafka_groups *groups = &rj_kafka_of(at)->groups;
+    if (at->number != RJ_COORDINATOR) {
+        return RJ_NEVER;
+    }
+    if (RJ_UNLIKELY(at->now.mono_ns >= groups->due_ns)) {
+        tick(at, groups);
+    }
+    if (RJ_UNLIKELY(at->now.mono_ns >= groups->cleaning_ns)) {
+        bool starting = groups->cleaning_ns == 0;
+        bool more = !rj_station_is_stopping(at) && clean(at, !starting) > 0;
+        groups->cleaning_ns =
+            more ? at->now.mono_ns + (starting ? CLEANING_AFTER_NS : RJ_NS_PER_S) : RJ_NEVER;
+    }
+    return rj_min(groups->due_ns, groups->cleaning_ns);
+}
+
+void rj_kafka_list_members(const struct rj_plant *plant, struct rj_census *census)
+{
+    for (size_t i = 0; i < census->groups.count; i++) {
+        struct rj_census_group *group = &census->groups.items[i];
+        const struct rj_kafka_roll *roll =
+            group->name != NULL ? rj_kafka_roll_of(plant, rj_slice_of_text(group->name)) : NULL;
+        if (roll != NULL) {
+            rj_census_add_clients(census,
+                                  &(struct rj_census_clients){group, "kafka", "unknown", "unknown",
+                                                              "pull", roll->count});
+        }
+    }
+}
