@@ -12,6 +12,18 @@ STARTS = 3
 IDLE_SECONDS = 2
 
 
+def time_starts(stage: Stage) -> list[float]:
+    """The broker's latest start, and further ones with an empty store."""
+    broker = stage.broker
+    times = [broker.ready_seconds]
+    for _ in range(min(STARTS, stage.rig.effort.runs) - 1):
+        broker.kill()
+        shutil.rmtree(broker.store_directory)
+        broker.start()
+        times.append(broker.ready_seconds)
+    return times
+
+
 @dataclass(frozen=True)
 class Footprint:
     """Must be the first work on its setup.
@@ -24,12 +36,7 @@ class Footprint:
 
     def measure(self, stage: Stage, result: Result) -> None:
         broker, rig = stage.broker, stage.rig
-        result.runs.append({"start_seconds": broker.ready_seconds})
-        for _ in range(min(STARTS, rig.effort.runs) - 1):
-            broker.kill()
-            shutil.rmtree(broker.store_directory)
-            broker.start()
-            result.runs.append({"start_seconds": broker.ready_seconds})
+        result.runs += [{"start_seconds": seconds} for seconds in time_starts(stage)]
 
         pid = broker.pids[-1]
         time.sleep(rig.seconds(stage.setup.peer.settle_seconds))
