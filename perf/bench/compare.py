@@ -1,5 +1,5 @@
-"""Runs Ramjet and Apache RocketMQ in turn, each confined to the same CPU with the load on another,
-and prints their figures and ratios as Markdown. All rows take about 15 minutes."""
+"""Runs Ramjet, Apache RocketMQ and Apache Kafka in turn, each confined to the same CPU with the
+load on another, and prints their figures and ratios as Markdown. All rows take about 18 minutes."""
 
 import argparse
 import json
@@ -86,7 +86,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         epilog=_EPILOG.format(rows="\n".join(f"  {row.name:15}{row.title}" for row in ROWS)),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--peer", action="append", choices=PEERS, help="default: both")
+    parser.add_argument("--peer", action="append", choices=PEERS, help="default: all")
     parser.add_argument(
         "--reuse",
         type=Path,

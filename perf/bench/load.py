@@ -32,7 +32,11 @@ class Shape(NamedTuple):
 
 def run_perf(stage: Stage, arguments: Sequence[str], wrapper: Sequence[str] = ()) -> Figures:
     """One run of ramjet-perf. `arguments` start with its command, and `wrapper` runs it."""
-    command = [str(BUILD / "ramjet-perf"), *arguments, f"--broker={stage.broker.remoting}"]
+    command = [str(BUILD / "ramjet-perf"), *arguments]
+    if stage.setup.kafka:
+        command += ["--kafka", f"--broker={stage.broker.kafka}"]
+    else:
+        command.append(f"--broker={stage.broker.remoting}")
     if "--tls" in arguments:
         command.append(f"--tls-authority={stage.rig.authority.path}")
     if stage.credentials:
@@ -71,7 +75,8 @@ def prime(stage: Stage) -> None:
     if stage.primed or not stage.rig.effort.warms:
         return
     stage.primed = True
-    run_perf(stage, ["send", "--window=256", f"--duration={stage.setup.peer.warm_up_seconds}"])
+    shape = Shape(64, 5) if stage.setup.kafka else Shape(1, 256)
+    run_perf(stage, ["send", *shape.arguments(), f"--duration={stage.setup.peer.warm_up_seconds}"])
     if count := stage.setup.fill_bytes // 2**16:
         run_perf(stage, ["send", "--size=64KiB", f"--count={count}"])
 
@@ -90,6 +95,8 @@ class Load:
     """For sending those."""
     cold_count: int = 0
     """If set, nothing is warmed, and each run sends this many messages."""
+    rereads: bool = False
+    """Whether a run goes over the backlog again and again, for the usual time."""
 
     def _arguments(self, shape: Shape) -> list[str]:
         return [*self.arguments, f"--topic={self.name}", *shape.arguments()]
@@ -103,7 +110,7 @@ class Load:
         self, stage: Stage, shape: Shape, seconds: float, wrapper: Sequence[str] = ()
     ) -> Figures:
         """A run that is scored. It takes `seconds` unless the work has a size of its own."""
-        if not self.backlog and not self.cold_count:
+        if self.rereads or not (self.backlog or self.cold_count):
             return self.run_for(stage, shape, stage.rig.seconds(seconds), wrapper)
         count = [f"--count={stage.rig.count(self.cold_count)}"] if self.cold_count else []
         return run_perf(stage, [*self._arguments(shape), *count], wrapper)
@@ -128,7 +135,7 @@ class Load:
             sent = run_perf(stage, [*send, f"--count={missing}"])
             if not sent["messages"]:
                 raise HarnessError("the broker refused the whole backlog")
-            missing -= int(sent["messages"])
+            missing -= min(int(sent["messages"]), missing)
 
     def tune(self, stage: Stage, result: Result) -> Shape:
         """Gets the broker ready for this work, and returns its best shape."""

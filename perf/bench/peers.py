@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.rig import Rig
-from harness import ApacheBroker, Broker, RamjetBroker
+from harness import ApacheBroker, Broker, KafkaBroker, RamjetBroker, kafka
 from harness.accounts import Account
 from harness.acl import create_account
 from harness.apache import QUICK_JVM, VERSION
@@ -40,6 +40,8 @@ class Setup:
     """To be written before any load is measured."""
     accounts: bool = False
     """Whether the broker requires them. The load then signs as a normal one, which has rules."""
+    kafka: bool = False
+    """Whether the load speaks Kafka's protocol."""
 
 
 @dataclass
@@ -71,11 +73,22 @@ def _create_apache(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Br
     return ApacheBroker(directory, settings, jvm_options=jvm, cpus=str(rig.broker_cpu))
 
 
+def _create_kafka(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
+    if not rig.effort.warms:
+        return KafkaBroker(directory, settings)
+    # Its own start script gives it this heap, and leaves the memory to the page cache.
+    jvm = ("-Xms1g", "-Xmx1g")
+    return KafkaBroker(directory, settings, jvm_options=jvm, cpus=str(rig.broker_cpu))
+
+
 RAMJET = Peer("ramjet", "Ramjet", _create_ramjet, 3, warm_up_seconds=1, slice_seconds=0.25)
 APACHE = Peer(
     "apache", f"Apache {VERSION}", _create_apache, 12, warm_up_seconds=36, slice_seconds=2
 )
-PEERS = {peer.name: peer for peer in (RAMJET, APACHE)}
+KAFKA = Peer(
+    "kafka", f"Kafka {kafka.VERSION}", _create_kafka, 12, warm_up_seconds=36, slice_seconds=1
+)
+PEERS = {peer.name: peer for peer in (RAMJET, APACHE, KAFKA)}
 
 
 def _add_load_account(broker: Broker) -> Path:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from bench.footprint import Footprint
 from bench.java import JavaLatency
 from bench.load import Load, Shape
-from bench.peers import APACHE, RAMJET, Setup, Stage
+from bench.peers import APACHE, KAFKA, RAMJET, Setup, Stage
 from bench.producers import ProducerCost
 from bench.results import Result
 from bench.timers import TimerBurst, TimerLateness
@@ -44,6 +44,18 @@ RAMJET_TIMERS = Setup(RAMJET, "timers")
 APACHE_TIMERS = Setup(APACHE, "timers")
 UNSYNCED = Setup(APACHE, "unsynced", {"enablePropertyFilter": "true"})
 SYNC_FLUSH = Setup(APACHE, "sync-flush", {"flushDiskType": "SYNC_FLUSH"})
+RAMJET_KAFKA = Setup(
+    RAMJET, "kafka", {**_CAPPED, "kafka.default_partitions": "8"}, _CAP_BYTES, kafka=True
+)
+# Like Ramjet's, its store is capped: here at about 1 GiB for each topic.
+_KAFKA_CAPPED = {
+    "num.partitions": "8",
+    "log.segment.bytes": str(128 << 20),
+    "log.retention.bytes": str(128 << 20),
+    "log.retention.check.interval.ms": "5000",
+    "log.segment.delete.delay.ms": "0",
+}
+APACHE_KAFKA = Setup(KAFKA, "unsynced", _KAFKA_CAPPED, kafka=True)
 
 
 def _shapes(*pairs: tuple[int, int]) -> tuple[Shape, ...]:
@@ -68,6 +80,17 @@ _TRANSACTION_WINDOWS = _shapes((4, 128), (1, 64), (16, 128), (32, 128))
 TRANSACTIONS = Load("transactions", ("send", "--transactional"), _TRANSACTION_WINDOWS)
 # Apache's broker gets less to do, since it could not keep up.
 LATENESS, APACHE_LATENESS = TimerLateness(10_000_000, 100_000), TimerLateness(500_000, 5000)
+KAFKA_1K = Load("kafka-1k", ("send",), _shapes((64, 5)))
+KAFKA_16K = Load("kafka-16k", ("send", "--batch=16"), _shapes((16, 5), (64, 5)))
+KAFKA_500K = Load("kafka-500k", ("send", "--batch=500"), _shapes((4, 5), (2, 5)))
+KAFKA_FETCH = Load(
+    "kafka-fetch",
+    ("pull",),
+    _shapes((8, 1), (2, 1)),
+    backlog=32_768,
+    backlog_arguments=("--batch=16",),
+    rereads=True,
+)
 JAVA = JavaLatency("java", rate=2000)
 FOOTPRINT = Footprint()
 
@@ -126,5 +149,13 @@ ROWS = (
         ProducerCost("producer-java", java=True)),
     Row("java-p50", "Java client, end to end at 2,000/s: median", "p50_us", JAVA),
     Row("java-p99", "Java client, end to end at 2,000/s: p99", "p99_us", JAVA),
+    Row("kafka-1k", "Kafka: one 1 KiB record a request, 64 connections × 5", "rate", KAFKA_1K, 6,
+        RAMJET_KAFKA, APACHE_KAFKA),
+    Row("kafka-16k", "Kafka: 1 KiB records in batches of 16", "rate", KAFKA_16K, 5,
+        RAMJET_KAFKA, APACHE_KAFKA),
+    Row("kafka-500k", "Kafka: 1 KiB records in batches of 500", "rate", KAFKA_500K, 3,
+        RAMJET_KAFKA, APACHE_KAFKA),
+    Row("kafka-fetch", "Kafka: fetching the latest 32 MiB of 1 KiB records", "rate", KAFKA_FETCH, 1,
+        RAMJET_KAFKA, APACHE_KAFKA),
 )
 # fmt: on

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from bench.peers import APACHE, RAMJET
+from bench.peers import APACHE, KAFKA, RAMJET
 from bench.results import Result
 from bench.rows import Row
 
@@ -111,7 +111,15 @@ def remarks(key: str, result: Result) -> list[str]:
 
 def render(rows: Sequence[Row], results: Mapping[str, Result], *, smoke: bool = False) -> str:
     """Markdown that also reads well as plain text."""
-    heading = ["Work", RAMJET.title, APACHE.title, "Ratio", "Target", "Result"]
+    rivals = [peer.title for peer in (APACHE, KAFKA) if peer in {r.apache.peer for r in rows}]
+    heading = [
+        "Work",
+        RAMJET.title,
+        " or ".join(rivals) or APACHE.title,
+        "Ratio",
+        "Target",
+        "Result",
+    ]
     body = [_cells(row, judge(row, results, smoke=smoke), results) for row in rows]
     notes = ["This was a smoke test: the figures mean nothing."] if smoke else []
     notes.append("Figures are medians. In brackets: the best connections × window of a sweep.")

@@ -36,20 +36,13 @@ static bool call(struct caller *caller, const struct rj_ask *ask)
     rj_link_end_request(link, rj_slice_of(NULL, 0));
 
     uint64_t deadline_ns = rj_session_now(session).mono_ns + session->options->timeout_ns;
-    while (rj_link_flush(link, &session->problem) && rj_link_fill(link, &session->problem)) {
-        if (rj_link_next_reply(link, &caller->reply, &session->problem)) {
-            return (caller->reply.opaque == caller->opaque && link->room > 0) ||
-                   rj_problem_set(&session->problem, "the reply to %s answers another request",
-                                  name);
+    while (!rj_link_next_reply(link, &caller->reply, &session->problem)) {
+        if (!rj_link_await(link, deadline_ns, &session->problem)) {
+            return rj_problem_set(&session->problem, "%s got no reply in time", name);
         }
-        uint64_t now_ns = rj_session_now(session).mono_ns;
-        if (rj_problem_found(&session->problem) || now_ns >= deadline_ns) {
-            break;
-        }
-        struct rj_net_socket *ready = NULL;
-        session->net->wait(session->net, deadline_ns - now_ns, &ready, 1);
     }
-    return rj_problem_set(&session->problem, "%s got no reply in time", name);
+    return (caller->reply.opaque == caller->opaque && link->room > 0) ||
+           rj_problem_set(&session->problem, "the reply to %s answers another request", name);
 }
 
 static bool require_success(struct caller *caller, const char *what)

@@ -127,6 +127,39 @@ uint64_t rj_flow_step(struct rj_flow *flow)
     return STAILQ_EMPTY(&flow->offered) ? deadline_ns : rj_min(deadline_ns, next_ns);
 }
 
+static bool end_call(struct rj_flow *flow, struct rj_link *link, int32_t opaque,
+                     struct rj_call *call)
+{
+    if (rj_calls_finish(flow->calls, &link->callee, opaque, call)) {
+        return true;
+    }
+    rj_tally_fault(&flow->tally, RJ_FAULT_BAD_REPLY, 1);
+    return rj_problem_set(&flow->session->problem,
+                          "a reply has opaque %d, which answers no request", opaque);
+}
+
+static void take_replies(struct rj_flow *flow, struct rj_link *link)
+{
+    struct rj_problem *problem = &flow->session->problem;
+    struct rj_command reply;
+    struct rj_call call;
+    while (!rj_problem_found(problem) && rj_link_next_reply(link, &reply, problem) &&
+           end_call(flow, link, reply.opaque, &call)) {
+        flow->workload->reply(flow, &reply, call.context);
+    }
+}
+
+static void take_responses(struct rj_flow *flow, struct rj_link *link)
+{
+    struct rj_problem *problem = &flow->session->problem;
+    struct rj_slice frame;
+    struct rj_call call;
+    while (!rj_problem_found(problem) && rj_link_next_response(link, &frame, problem) &&
+           end_call(flow, link, rj_link_correlation_id(frame), &call)) {
+        flow->workload->response(flow, frame, call.context);
+    }
+}
+
 void rj_flow_serve(struct rj_net_socket *socket)
 {
     struct rj_flow_link *on = RJ_CONTAINER_OF(socket, struct rj_flow_link, link.socket);
@@ -137,17 +170,7 @@ void rj_flow_serve(struct rj_net_socket *socket)
     }
     flow->now = rj_session_now(flow->session);
     flow->serving = on;
-    struct rj_command reply;
-    while (!rj_problem_found(problem) && rj_link_next_reply(&on->link, &reply, problem)) {
-        struct rj_call call;
-        if (rj_calls_finish(flow->calls, &on->link.callee, reply.opaque, &call)) {
-            flow->workload->reply(flow, &reply, call.context);
-        } else {
-            rj_tally_fault(&flow->tally, RJ_FAULT_BAD_REPLY, 1);
-            rj_problem_set(problem, "a reply has opaque %d, which answers no request",
-                           reply.opaque);
-        }
-    }
+    (flow->workload->response != NULL ? take_responses : take_replies)(flow, &on->link);
     if (!rj_problem_found(problem) && rj_link_flush(&on->link, problem)) {
         /* At once, so that the broker works on this link while we read the others. */
         rj_flow_offer(on);

@@ -25,6 +25,8 @@ struct rj_workload {
     void (*reply)(struct rj_flow *flow, const struct rj_command *reply,
                   union rj_call_context context);
     void (*destroy)(struct rj_flow *flow);
+    /* A workload on Kafka's protocol has this in place of `reply`. */
+    void (*response)(struct rj_flow *flow, struct rj_slice frame, union rj_call_context context);
 };
 
 struct rj_flow {

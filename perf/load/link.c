@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "codec/base/assert.h"
+#include "codec/kafka/frame.h"
 
 /* Large enough to make system calls cheap, and small enough to stay in a core's own cache. */
 #define BATCH_REQUESTS 256
@@ -199,4 +200,32 @@ bool rj_link_next_reply(struct rj_link *link, struct rj_command *out, struct rj_
     return err != RJ_ERR_WAIT &&
            rj_problem_set(problem, "the server sent what is not a Remoting frame: %s",
                           rj_err_text(err));
+}
+
+bool rj_link_next_response(struct rj_link *link, struct rj_slice *frame, struct rj_problem *problem)
+{
+    struct rj_frames *input = &link->input;
+    *frame = rj_slice_after(rj_slice_of(input->data, input->end), input->start);
+    size_t bytes = 0;
+    enum rj_err err = rj_kafka_frame_bytes(*frame, &bytes);
+    if (err == RJ_ERR_TRUNCATED || (err == RJ_OK && bytes > frame->len)) {
+        return false;
+    }
+    if (err != RJ_OK || bytes < 2 * sizeof(int32_t)) {
+        return rj_problem_set(problem, "the server sent what is not a Kafka response");
+    }
+    frame->len = bytes;
+    input->start += bytes;
+    return true;
+}
+
+bool rj_link_await(struct rj_link *link, uint64_t deadline_ns, struct rj_problem *problem)
+{
+    uint64_t now_ns = link->net->now(link->net).mono_ns;
+    if (rj_problem_found(problem) || now_ns >= deadline_ns || !rj_link_flush(link, problem)) {
+        return false;
+    }
+    struct rj_net_socket *ready = NULL;
+    link->net->wait(link->net, deadline_ns - now_ns, &ready, 1);
+    return rj_link_fill(link, problem);
 }

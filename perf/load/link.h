@@ -1,6 +1,7 @@
 /* One connection to a server: writes requests in batches, and cuts what it reads into frames. */
 #pragma once
 #include "codec/base/builder.h"
+#include "codec/base/cursor.h"
 #include "codec/client/calls.h"
 #include "codec/client/frames.h"
 #include "perf/load/net.h"
@@ -49,3 +50,17 @@ RJ_MUST_USE bool rj_link_fill(struct rj_link *link, struct rj_problem *problem);
  * which may come with a problem. */
 RJ_MUST_USE bool rj_link_next_reply(struct rj_link *link, struct rj_command *out,
                                     struct rj_problem *problem);
+
+/* The same for Kafka's protocol. */
+RJ_MUST_USE bool rj_link_next_response(struct rj_link *link, struct rj_slice *frame,
+                                       struct rj_problem *problem);
+
+static inline int32_t rj_link_correlation_id(struct rj_slice frame)
+{
+    return (int32_t)rj_load_be32(frame.data + 4);
+}
+
+/* For the only open link: writes, waits for the network, and reads. False after a problem, or once
+ * the deadline has passed. */
+RJ_MUST_USE bool rj_link_await(struct rj_link *link, uint64_t deadline_ns,
+                               struct rj_problem *problem);

@@ -1,4 +1,4 @@
-/* ramjet-perf: a load generator for any broker that speaks the Remoting protocol. */
+/* ramjet-perf: a load generator for any broker that speaks the Remoting protocol, or Kafka's. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>

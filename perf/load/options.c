@@ -13,6 +13,9 @@
 #define DEFAULT_DURATION_NS (10 * RJ_NS_PER_S)
 #define CLOSED_LOOP_WINDOW 128
 #define POP_WINDOW 4
+#define KAFKA_WINDOW 5
+#define PULL_BATCH 32
+#define MAX_KAFKA_BATCH_BYTES (64 * RJ_MIB)
 #define FIXED_RATE_WINDOW 4096
 
 struct unit {
@@ -64,20 +67,23 @@ static const struct option options[] = {
     {"nameserver", 'n', &address, AT(nameserver), NO_RANGE,
      "find the broker through this name server"},
     {"broker", 'b', &address, AT(broker), NO_RANGE, "or go straight to this broker"},
+    {"kafka", 0, &flag, AT(kafka), NO_RANGE, "send or pull in Kafka's protocol, with --broker"},
     {"broker-name", 0, &name, AT(broker_name), NO_RANGE, "the broker to load (the route's first)"},
     {"topic", 't', &name, AT(topic), NO_RANGE, "the topic (RamjetPerf)"},
     {"group", 'g', &name, AT(group), NO_RANGE, "the producer and consumer group (ramjet-perf)"},
-    {"queues", 'q', &number, AT(queues), 1, 1024, "1 to 1024", "queues to use, in turn (8)"},
+    {"queues", 'q', &number, AT(queues), 1, RJ_LOAD_MAX_QUEUES, "1 to 1024",
+     "queues to use, in turn (8)"},
     {"no-create", 0, &flag, AT(no_create), NO_RANGE, "never create or resize the topic"},
     {"connections", 'c', &number, AT(connections), 1, 100000, "1 to 100k",
      "connections; pulls use at most one a queue (1)"},
     {"window", 'w', &number, AT(window), 1, RJ_CALLS_MAX, "1 to 1048576",
-     "sends in flight on a connection (128; 4096 with --rate),\nor for pull, pulls in flight on a "
-     "queue (1)"},
+     "sends in flight on a connection (128; 4096 with --rate;\n5 with --kafka), or for pull, pulls "
+     "in flight\n"
+     "on a queue (1)"},
     {"size", 's', &size, AT(body_bytes), 1, 15 * RJ_MIB, "1 to 15MiB",
      "the body of each message (1KiB)"},
     {"batch", 0, &number, AT(batch), 1, 65536, "1 to 65536",
-     "the most messages that a pull asks for (32)"},
+     "the most messages that a pull asks for (32),\nor with --kafka, the records in a request (1)"},
     {"delay", 0, &time_span, AT(delay_ns), RJ_NS_PER_MS, 365 * DAY_NS, "1ms to 8760h",
      "send timers that are due this much later;\ne2e then times how late they are"},
     {"spread", 0, &time_span, AT(spread_ns), 0, DAY_NS, "0 to 24h",
@@ -131,7 +137,7 @@ void rj_load_options_print_help(FILE *to)
 {
     (void)fputs(
         "Usage: ramjet-perf send|pull|e2e|pop (-n HOST:PORT | -b HOST:PORT) [OPTION]...\n"
-        "Measures any broker that speaks RocketMQ's Remoting protocol.\n\n"
+        "Measures any broker that speaks RocketMQ's Remoting protocol, or Kafka's.\n\n"
         "  send  sends one message a request, as the Java client does, and times each reply\n"
         "  pull  reads the topic's backlog and times each pull; with --duration or --count it\n"
         "        starts again at the end\n"
@@ -158,7 +164,8 @@ void rj_load_options_print_help(FILE *to)
         "The exit status is 1 if any measured request failed, and 2 for a bad command line.\n\n"
         "Examples:\n"
         "  ramjet-perf send -n 127.0.0.1:9876 --size 128 --window 4096\n"
-        "  ramjet-perf e2e -n 127.0.0.1:9876 --rate 20k --warmup 2s --json\n",
+        "  ramjet-perf e2e -n 127.0.0.1:9876 --rate 20k --warmup 2s --json\n"
+        "  ramjet-perf send --kafka -b 127.0.0.1:9092 --connections 16 --batch 16\n",
         to);
 }
 
@@ -240,6 +247,9 @@ static void fill_defaults(struct rj_load_options *out)
 {
     out->tls |=
         out->trust.authority != NULL || out->trust.certificate != NULL || out->trust.key != NULL;
+    if (out->batch == 0) {
+        out->batch = out->kafka ? 1 : PULL_BATCH;
+    }
     if (out->mode == RJ_LOAD_PULL) {
         out->window = rj_max(out->window, 1);
         out->connections = rj_min(out->connections, out->queues);
@@ -249,7 +259,9 @@ static void fill_defaults(struct rj_load_options *out)
         out->window = out->window != 0 ? out->window : POP_WINDOW;
         return;
     }
-    if (out->window == 0) {
+    if (out->window == 0 && out->kafka) {
+        out->window = KAFKA_WINDOW;
+    } else if (out->window == 0) {
         out->window =
             rj_min(out->rate != 0 && !out->transactional ? FIXED_RATE_WINDOW : CLOSED_LOOP_WINDOW,
                    RJ_CALLS_MAX / out->connections);
@@ -257,6 +269,28 @@ static void fill_defaults(struct rj_load_options *out)
     if (out->duration_ns == 0 && out->count == 0) {
         out->duration_ns = DEFAULT_DURATION_NS;
     }
+}
+
+static bool check_kafka(const struct rj_load_options *out, struct rj_problem *problem)
+{
+    bool pull = out->mode == RJ_LOAD_PULL;
+    if (out->broker == NULL || !(pull || out->mode == RJ_LOAD_SEND)) {
+        return rj_problem_set(problem, "--kafka is for send and pull, with --broker");
+    }
+    if (out->delay_ns > 0 || out->transactional || out->sql || out->binary ||
+        out->credentials != NULL) {
+        return rj_problem_set(problem, "--kafka takes no --delay, --transactional, --sql, "
+                                       "--binary or --credentials");
+    }
+    if (pull && (out->window > 1 || out->batch > 1)) {
+        return rj_problem_set(problem, "pull --kafka takes no --window or --batch");
+    }
+    if (out->batch * out->body_bytes > MAX_KAFKA_BATCH_BYTES) {
+        return rj_problem_set(problem, "--batch times --size must be at most 64MiB");
+    }
+    size_t topic_bytes = strlen(out->topic);
+    return (topic_bytes > 0 && topic_bytes < 250) ||
+           rj_problem_set(problem, "--topic: a name has 1 to 249 characters");
 }
 
 static bool check(const struct rj_load_options *out, struct rj_problem *problem)
@@ -267,7 +301,10 @@ static bool check(const struct rj_load_options *out, struct rj_problem *problem)
     if ((out->port.device == NULL) != (out->port.address == NULL)) {
         return rj_problem_set(problem, "--dpdk-device and --dpdk-address need each other");
     }
-    const char *why = rj_topic_name_problem(rj_slice_of_text(out->topic));
+    if (out->kafka && !check_kafka(out, problem)) {
+        return false;
+    }
+    const char *why = out->kafka ? NULL : rj_topic_name_problem(rj_slice_of_text(out->topic));
     if (why != NULL) {
         return rj_problem_set(problem, "--topic: %s", why);
     }
@@ -318,7 +355,6 @@ bool rj_load_options_parse(int count, const char *const *args, struct rj_load_op
         .queues = 8,
         .connections = 1,
         .body_bytes = RJ_KIB,
-        .batch = 32,
         .timeout_ns = 15 * RJ_NS_PER_S,
         .port = {.mtu = 1500, .spin_ns = 20 * RJ_NS_PER_US},
     };

@@ -5,6 +5,8 @@
 #include "codec/client/tls.h"
 #include "perf/load/problem.h"
 
+#define RJ_LOAD_MAX_QUEUES 1024
+
 enum rj_load_mode {
     RJ_LOAD_SEND,
     RJ_LOAD_PULL,
@@ -45,6 +47,7 @@ struct rj_load_options {
     uint64_t delay_ns; /* 0 for no timers. */
     uint64_t spread_ns;
     struct rj_load_port port;
+    bool kafka;
     bool together;
     bool transactional;
     bool sql;

@@ -228,7 +228,7 @@ static void destroy(struct rj_flow *flow)
     free(popper);
 }
 
-static const struct rj_workload popping = {wants, request, reply, destroy};
+static const struct rj_workload popping = {wants, request, reply, destroy, NULL};
 
 static bool plan(struct popper *popper, struct rj_session *session)
 {

@@ -238,7 +238,7 @@ static void destroy(struct rj_flow *flow)
     free(reader);
 }
 
-static const struct rj_workload reading = {wants, request, reply, destroy};
+static const struct rj_workload reading = {wants, request, reply, destroy, NULL};
 
 /* Decides which offsets to read, and how many messages to measure. */
 static bool plan(struct reader *reader, struct rj_session *session)

@@ -101,7 +101,9 @@ static void print_flow(FILE *to, const struct rj_run *run, const struct rj_flow 
     for (size_t i = 0; i < tally->code_count; i++) {
         const struct rj_refusals *refusals = &tally->refusals[i];
         (void)fprintf(to, "  %" PRIu64 " with code %d, %s: %s\n", refusals->count, refusals->code,
-                      rj_reply_code_name(refusals->code), refusals->remark.text);
+                      run->session.options->kafka ? "an error of Kafka's"
+                                                  : rj_reply_code_name(refusals->code),
+                      refusals->remark.text);
     }
     for (enum rj_fault fault = 0; fault < RJ_FAULT_COUNT; fault++) {
         if (tally->faults[fault] != 0) {
@@ -197,6 +199,7 @@ void rj_report_json(FILE *to, const struct rj_run *run, uint64_t cpu_ns)
     write_count(&json, "window", options->window);
     write_count(&json, "rate", options->rate);
     rj_json_bool(&json, "binary", options->binary);
+    rj_json_bool(&json, "kafka", options->kafka);
     if (run->sender != NULL) {
         write_count(&json, "size", options->body_bytes);
         write_flow(&json, run, run->sender);

@@ -1,6 +1,8 @@
 #include "perf/load/run.h"
 
 #include "perf/load/admin.h"
+#include "perf/load/kafka/fetcher.h"
+#include "perf/load/kafka/producer.h"
 #include "perf/load/popper.h"
 #include "perf/load/reader.h"
 #include "perf/load/report.h"
@@ -11,6 +13,11 @@
 bool rj_run_init(struct rj_run *run)
 {
     enum rj_load_mode mode = run->session.options->mode;
+    if (run->session.options->kafka) {
+        run->sender = mode == RJ_LOAD_SEND ? rj_load_producer_create(&run->session) : NULL;
+        run->reader = mode == RJ_LOAD_PULL ? rj_load_fetcher_create(&run->session) : NULL;
+        return !rj_problem_found(&run->session.problem);
+    }
     if (!rj_admin_prepare(&run->session)) {
         return false;
     }
@@ -61,7 +68,8 @@ static void start(struct rj_run *run)
         pacer.end_ns = pacer.from_ns + options->duration_ns;
     }
     if (options->count != 0 && run->sender != NULL) {
-        pacer.remaining = options->count;
+        uint64_t batch = options->kafka ? options->batch : 1;
+        pacer.remaining = (options->count + batch - 1) / batch;
     }
     if (options->rate != 0) {
         pacer.interval_ns = (double)RJ_NS_PER_S / (double)options->rate;

@@ -90,7 +90,7 @@ static void destroy(struct rj_flow *flow)
     free(sender);
 }
 
-static const struct rj_workload sending = {wants, request, reply, destroy};
+static const struct rj_workload sending = {wants, request, reply, destroy, NULL};
 
 /* Returns the size of the longest template, or 0 without memory. */
 static size_t prepare(struct sender *sender, const struct rj_session *session)

@@ -1,7 +1,7 @@
 #include "perf/load/tally.h"
 
-void rj_tally_refusal(struct rj_tally *tally, uint64_t start_ns, uint64_t now_ns,
-                      const struct rj_command *reply)
+void rj_tally_error(struct rj_tally *tally, uint64_t start_ns, uint64_t now_ns, int32_t code,
+                    struct rj_slice remark)
 {
     if (start_ns < tally->from_ns) {
         tally->warmup_errors++;
@@ -9,7 +9,7 @@ void rj_tally_refusal(struct rj_tally *tally, uint64_t start_ns, uint64_t now_ns
     }
     tally->last_ns = now_ns;
     size_t at = 0;
-    while (at < tally->code_count && tally->refusals[at].code != reply->code) {
+    while (at < tally->code_count && tally->refusals[at].code != code) {
         at++;
     }
     if (at == RJ_TALLY_CODES) {
@@ -19,8 +19,8 @@ void rj_tally_refusal(struct rj_tally *tally, uint64_t start_ns, uint64_t now_ns
     struct rj_refusals *refusals = &tally->refusals[at];
     if (at == tally->code_count) {
         tally->code_count++;
-        refusals->code = reply->code;
-        rj_problem_set(&refusals->remark, "%.*s", RJ_SLICE_ARGS(rj_command_remark(reply)));
+        refusals->code = code;
+        rj_problem_set(&refusals->remark, "%.*s", RJ_SLICE_ARGS(remark));
     }
     refusals->count++;
     tally->errors++;

@@ -62,8 +62,15 @@ static inline void rj_tally_success(struct rj_tally *tally, uint64_t start_ns, u
     }
 }
 
-void rj_tally_refusal(struct rj_tally *tally, uint64_t start_ns, uint64_t now_ns,
-                      const struct rj_command *reply);
+void rj_tally_error(struct rj_tally *tally, uint64_t start_ns, uint64_t now_ns, int32_t code,
+                    struct rj_slice remark);
+
+static inline void rj_tally_refusal(struct rj_tally *tally, uint64_t start_ns, uint64_t now_ns,
+                                    const struct rj_command *reply)
+{
+    rj_tally_error(tally, start_ns, now_ns, reply->code, rj_command_remark(reply));
+}
+
 /* Faults count even during warm-up. */
 void rj_tally_fault(struct rj_tally *tally, enum rj_fault fault, uint64_t count);
 const char *rj_fault_name(enum rj_fault fault);

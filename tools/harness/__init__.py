@@ -9,7 +9,8 @@ Put `tools/` on the module path. Only the standard library is needed.
 from harness.apache import ApacheBroker
 from harness.broker import Broker
 from harness.errors import HarnessError
+from harness.kafka import KafkaBroker
 from harness.network import Address
 from harness.ramjet import RamjetBroker
 
-__all__ = ["Address", "ApacheBroker", "Broker", "HarnessError", "RamjetBroker"]
+__all__ = ["Address", "ApacheBroker", "Broker", "HarnessError", "KafkaBroker", "RamjetBroker"]

@@ -65,6 +65,10 @@ class Broker(ABC):
         self._runs = 0
 
     @property
+    def kafka(self) -> Address:
+        return Address(self.host, self._ports[5])
+
+    @property
     def pids(self) -> list[int]:
         """Every process of the running broker. The one that serves messages is last."""
         return [process.pid for process in self._processes]

@@ -1,5 +1,7 @@
-"""Fetches libraries with Maven and Go, and builds programs on them, into the cache."""
+"""Fetches libraries with Maven, Go and npm, and builds programs on them, into the cache."""
 
+import re
+import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,13 +21,14 @@ _DEPENDENCY = (
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 
 
-def _run(command: Sequence[str], cwd: Path) -> None:
+def _run(command: Sequence[str], cwd: Path) -> str:
     try:
         done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
     except FileNotFoundError as error:
         raise HarnessError(f"{command[0]} is not installed") from error
     if done.returncode != 0:
         raise HarnessError(f"{command[0]} failed in {cwd}:\n{done.stdout}{done.stderr}")
+    return done.stdout
 
 
 def maven_class_path(name: str, artifacts: Sequence[str]) -> str:
@@ -50,10 +53,35 @@ def java_class_path(name: str, sources: Sequence[Path], libraries: str) -> str:
 
 
 def go_program(name: str, module: Path) -> Path:
-    """Builds the main package in the folder `module`; returns the executable."""
+    """Builds the main package in the folder `module`; returns the executable.
+
+    With a Go that is too old for `go.mod`, it takes the libraries that `old.mod` names.
+    """
+    needs = _go_release((module / "go.mod").read_text(), r"(?m)^go 1\.(\d+)")
+    has = _go_release(_run(["go", "env", "GOVERSION"], module.parent), r"go1\.(\d+)")
+    modfile = module / ("go.mod" if has >= needs else "old.mod")
 
     def build(folder: Path) -> None:
-        _run(["go", "build", "-buildvcs=false", "-o", str(folder / name), "."], module)
+        options = ["-buildvcs=false", f"-modfile={modfile}"]
+        _run(["go", "build", *options, "-o", str(folder / name), "."], module)
 
-    inputs = [module / "go.mod", module / "go.sum", *sorted(module.rglob("*.go"))]
+    inputs = [modfile, modfile.with_suffix(".sum"), *sorted(module.rglob("*.go"))]
     return cached(name, inputs, build) / name
+
+
+def _go_release(text: str, pattern: str) -> int:
+    if not (found := re.search(pattern, text)):
+        raise HarnessError(f"no release of Go is named in {text!r}")
+    return int(found[1])
+
+
+def node_modules(name: str, package: Path) -> Path:
+    """Installs what the lock file in the folder `package` lists; returns a `NODE_PATH`."""
+    inputs = [package / "package.json", package / "package-lock.json"]
+
+    def install(folder: Path) -> None:
+        for each in inputs:
+            shutil.copy(each, folder)
+        _run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], folder)
+
+    return cached(name, inputs, install) / "node_modules"
