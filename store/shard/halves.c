@@ -269,7 +269,11 @@ enum rj_err rj_shard_load_lapsed_half(struct rj_shard *shard, struct rj_half *ou
          rj_leases_lapsed(leases, rj_shard_running_ms(shard), &lease, 1) > 0;) {
         /* After a crash, the id and position of one that is not committed would be another's. */
         uint64_t id = lease.offset * RJ_LANES + rj_key_lane(leases->queue_key);
+        uint64_t written_end = rj_shard_written_end(shard);
         err = lease.terms.stamp < shard->applied ? rj_shard_load_half(shard, id, out) : RJ_ERR_WAIT;
+        if (rj_shard_written_end(shard) == written_end) {
+            break; /* It goes on only after closing a damaged one. */
+        }
     }
     return err;
 }
