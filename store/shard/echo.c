@@ -6,10 +6,18 @@
 /* Copies are gathered for this long, so that they seldom cost a flush of their own. */
 #define GATHER_NS (250 * RJ_NS_PER_MS)
 
+static bool needs_copy(const struct rj_shard *shard, const struct rj_entry *entry)
+{
+    /* A group that is left with no offset may start at the end, and so pass over messages. */
+    return entry->position == shard->echoes.first_offset_at ||
+           (entry->kind == RJ_ENTRY_PROGRESS && entry->tag == RJ_PROGRESS_FORGOTTEN) ||
+           entry->kind == RJ_ENTRY_QUEUE || entry->kind == RJ_ENTRY_TRIM ||
+           entry->kind == RJ_ENTRY_REPAIR || rj_entry_stake(entry) != RJ_STAKE_NONE;
+}
+
 void rj_shard_note_echo(struct rj_shard *shard, const struct rj_entry *entry)
 {
-    if (rj_entry_stake(entry) == RJ_STAKE_NONE && entry->kind != RJ_ENTRY_QUEUE &&
-        entry->kind != RJ_ENTRY_TRIM && entry->kind != RJ_ENTRY_REPAIR) {
+    if (!needs_copy(shard, entry)) {
         return;
     }
     struct rj_builder *copies = &shard->echoes.copies;

@@ -169,6 +169,7 @@ struct rj_shard {
     struct {
         struct rj_builder copies; /* Entries, end to end. */
         uint64_t due_ns;
+        uint64_t first_offset_at; /* The last entry that gave a group its first in a queue. */
     } echoes;
 
 #define X(member, name, help) struct rj_counter member;

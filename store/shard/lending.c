@@ -135,6 +135,9 @@ enum rj_err rj_shard_apply_to_group(struct rj_shard *shard, const struct rj_entr
     if (progress == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
+    if (progress->committed == RJ_NEVER) {
+        shard->echoes.first_offset_at = entry->position;
+    }
     progress->committed = entry->offset;
     progress->seen_ms = rj_max(progress->seen_ms, entry->time_ms);
     progress->logged_at = rj_max(progress->logged_at, entry->position);

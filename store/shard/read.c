@@ -294,9 +294,10 @@ enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, ui
         rj_counter_add(&shard->damaged_reads, 1);
         char name[RJ_QUEUE_TEXT_BYTES];
         rj_report(RJ_WARNING,
-                  "skipping the damaged message of %s at offset %" PRIu64 " (position %" PRIu64 ")",
-                  rj_shard_name_queue(shard, shard->reading_key, name), item->end - 1,
-                  item->position);
+                  "skipping the damaged %s of %s %s offset %" PRIu64 " (position %" PRIu64 ")",
+                  item->batch ? "batch" : "message",
+                  rj_shard_name_queue(shard, shard->reading_key, name),
+                  item->batch ? "that ends at" : "at", item->end - 1, item->position);
     }
     return err;
 }

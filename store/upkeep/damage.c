@@ -68,13 +68,19 @@ static enum rj_err note_missing(struct rj_findings *found, struct rj_missing mis
     return RJ_OK;
 }
 
+static bool is_in_damage(const struct rj_findings *found, uint64_t position)
+{
+    size_t after = RJ_ARRAY_RANK(&found->ranges, position + 1);
+    return (after > 0 && position < found->ranges.items[after - 1].end) ||
+           (found->unlisted_from != 0 && position >= found->unlisted_from);
+}
+
 /* Keeps the copies whose originals lie in a damaged range. */
 static enum rj_err keep_copies(struct rj_damage *damage, const struct rj_entry *echo)
 {
     struct rj_cursor cur = rj_cursor_over(echo->payload);
     for (struct rj_entry copy; rj_entry_take(&cur, damage->salt, &copy);) {
-        size_t after = RJ_ARRAY_RANK(&damage->found.ranges, copy.position + 1);
-        if (after == 0 || copy.position >= damage->found.ranges.items[after - 1].end) {
+        if (!is_in_damage(&damage->found, copy.position)) {
             continue;
         }
         size_t at = damage->copies.len;
@@ -127,7 +133,7 @@ static enum rj_err apply(struct rj_replay *replay, const struct rj_entry *entry)
         found->repaired_before = rj_max(found->repaired_before, entry->offset);
     }
     bool tells_offsets = rj_entry_is_message(entry) || entry->kind == RJ_ENTRY_QUEUE;
-    bool may_skip = tells_offsets && (found->ranges.count > 0 || found->in_range);
+    bool may_skip = tells_offsets && (found->ranges.count > 0 || found->unlisted_from != 0);
     uint64_t first = may_skip ? end_of_queue(damage, entry->key) : 0;
 
     rj_rcu_reclaim(commons->catalog.rcu);
@@ -152,6 +158,7 @@ static void note_range(struct rj_replay *replay, uint64_t start, uint64_t end)
 {
     struct rj_findings *found = &damage_of(replay)->found;
     size_t count = found->ranges.count;
+    found->unlisted_from = 0;
     if (start == end) {
         return;
     }
@@ -219,6 +226,7 @@ static enum rj_err explain(struct rj_damage *damage, struct rj_scan *scan, uint6
             found->unknown_end = end;
             break;
         }
+        found->lacks_progress |= entry.kind == RJ_ENTRY_PROGRESS;
         struct rj_missing missing = {entry.key, entry.offset, entry.offset + entry.count};
         if (rj_entry_is_message(&entry) && (note_missing(found, missing) != RJ_OK ||
                                             skip_to(damage, entry.key, missing.end, at) != RJ_OK)) {
@@ -231,7 +239,9 @@ static enum rj_err explain(struct rj_damage *damage, struct rj_scan *scan, uint6
 static enum rj_err mend(struct rj_replay *replay, struct rj_scan *scan, uint64_t at, uint64_t end)
 {
     struct rj_damage *damage = damage_of(replay);
-    damage->found.in_range = true;
+    if (damage->found.unlisted_from == 0) {
+        damage->found.unlisted_from = at;
+    }
     if (!damage->mending) {
         return RJ_OK;
     }
@@ -337,18 +347,27 @@ static void end_doubtful_leases(struct rj_shard *shard, struct rj_queue *queue, 
     }
 }
 
+/* An offset from before the trim is otherwise dropped, but what replaced it may be what is lost. */
+static void keep_old_offsets(struct rj_queue *queue, uint64_t trimmed)
+{
+    for (size_t i = 0; i < queue->groups.count; i++) {
+        queue->groups.items[i].logged_at = rj_max(queue->groups.items[i].logged_at, trimmed);
+    }
+}
+
 enum rj_err rj_damage_fence(struct rj_damage *damage)
 {
     struct rj_commons *commons = damage->commons;
-    if (damage->found.unknown_bytes == 0) {
+    if (damage->found.unknown_bytes == 0 && !damage->found.lacks_progress) {
         return RJ_OK;
     }
     enum rj_err err = RJ_OK;
     for (unsigned i = 0; i < commons->settings.shard_count; i++) {
         for (struct rj_map_node *node = commons->shards[i]->queues.first;
              err == RJ_OK && node != NULL; node = rj_map_next(node)) {
+            keep_old_offsets((struct rj_queue *)node, commons->trimmed);
             end_doubtful_leases(commons->shards[i], (struct rj_queue *)node,
-                                damage->found.unknown_end);
+                                rj_max(damage->found.unknown_end, commons->trimmed));
             err = fence_queue(damage, node->key);
         }
     }

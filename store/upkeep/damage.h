@@ -47,8 +47,9 @@ struct rj_damage {
             size_t capacity;
         } missing;
         struct rj_stakes tally;
-        bool in_range;  /* It has come to the first range, which is listed only at its end. */
-        bool unvouched; /* The tally has not been checked since the last range. */
+        uint64_t unlisted_from; /* In the range that it has yet to finish and list, or 0. */
+        bool unvouched;         /* The tally has not been checked since the last range. */
+        bool lacks_progress;    /* A PROGRESS entry is known to be lost. */
         uint64_t repaired_before;
         uint64_t mended_count;
         /* Damaged bytes that could have held anything, and where the last of them ended. */
@@ -70,7 +71,8 @@ uint64_t rj_damage_lost_before(const struct rj_damage *damage, enum rj_stake sta
 /* Whether the second replay has met the object's definition or its deletion. */
 bool rj_damage_has_seen(const struct rj_damage *damage, uint64_t id);
 
-/* Keeps the offsets that damage may have taken from being given out again. */
+/* Keeps the offsets that damage may have taken from being given out again, and sets groups back to
+ * what is certain. */
 RJ_MUST_USE enum rj_err rj_damage_fence(struct rj_damage *damage);
 
 struct rj_damage_totals {

@@ -57,6 +57,27 @@ static enum rj_err put(struct workshop *shop, struct rj_entry entry)
     return err == RJ_ERR_WAIT ? RJ_ERR_DISK_FULL : err;
 }
 
+static enum rj_err redefine(struct rj_shard *shard, uint64_t id, const struct rj_definition *is,
+                            uint64_t position)
+{
+    struct rj_entry entry = rj_catalog_entry(id, is, false, shard->object_payload);
+    entry.position = position;
+    return rj_catalog_apply(&shard->commons->catalog, &entry);
+}
+
+/* A start forgets what was last logged before the trim, as deleted. But here its restatement may be
+ * what is lost. They get the trim's position, at which no real entry lies. */
+static enum rj_err keep_old_objects(struct rj_commons *commons)
+{
+    enum rj_err err = RJ_OK;
+    for (const struct rj_object *object;
+         err == RJ_OK && (object = TAILQ_FIRST(&commons->catalog.oldest_first)) != NULL &&
+         object->logged_at < commons->trimmed;) {
+        err = redefine(commons->shards[0], object->id, &object->is, commons->trimmed);
+    }
+    return err;
+}
+
 /* Nobody may read or write it until an operator says so, since it may have been deleted. */
 static enum rj_err rescue(struct rj_shard *shard, uint64_t queue_key, uint64_t log_end)
 {
@@ -72,9 +93,7 @@ static enum rj_err rescue(struct rj_shard *shard, uint64_t queue_key, uint64_t l
         .name = rj_slice_of_text(name),
         .topic = {.read_queues = count, .write_queues = count},
     };
-    struct rj_entry entry = rj_catalog_entry(id, &topic, false, shard->object_payload);
-    entry.position = log_end;
-    return rj_catalog_apply(catalog, &entry);
+    return redefine(shard, id, &topic, log_end);
 }
 
 enum rj_err rj_repair_prepare(const struct rj_damage *damage, uint64_t log_end,
@@ -96,7 +115,7 @@ enum rj_err rj_repair_prepare(const struct rj_damage *damage, uint64_t log_end,
     for (size_t i = 0; i < damage->found.ranges.count; i++) {
         commons->catalog.next_id += damage->found.ranges.items[i].lost[RJ_STAKE_CATALOG];
     }
-    enum rj_err err = RJ_OK;
+    enum rj_err err = keep_old_objects(commons);
     for (unsigned i = 0; i < commons->settings.shard_count; i++) {
         for (const struct rj_map_node *node = commons->shards[i]->queues.first;
              err == RJ_OK && node != NULL; node = rj_map_next(node)) {
@@ -109,7 +128,7 @@ enum rj_err rj_repair_prepare(const struct rj_damage *damage, uint64_t log_end,
     return err;
 }
 
-/* Logs the rescued topics, and deletes what a lost entry may have revoked. */
+/* Logs what was kept or rescued, and deletes what a lost entry may have revoked. */
 static enum rj_err repair_catalog(struct workshop *shop, uint64_t lost_before,
                                   struct rj_repair *repair)
 {
@@ -121,16 +140,23 @@ static enum rj_err repair_catalog(struct workshop *shop, uint64_t lost_before,
          err == RJ_OK && object != NULL && object->logged_at <= run_start; object = next) {
         next = TAILQ_NEXT(object, age);
         bool revokes = rj_object_grants(object->is.kind) && object->logged_at < lost_before;
-        if (!revokes && object->logged_at != run_start) {
+        if (revokes) {
+            rj_report(RJ_WARNING,
+                      "deleting the account or rights \"%.*s\", which may have been revoked",
+                      RJ_SLICE_ARGS(object->is.name));
+            repair->revoked_count++;
+        } else if (object->logged_at == run_start) {
+            rj_report(RJ_WARNING,
+                      "the messages of a topic whose name is lost are now in \"%.*s\", which "
+                      "nobody may read or write until its permission is set",
+                      RJ_SLICE_ARGS(object->is.name));
+            repair->rescued_count++;
+        } else if (object->logged_at != shop->commons->trimmed) {
             continue;
+        } else if (object->is.kind == RJ_TOPIC || object->is.kind == RJ_GROUP) {
+            rj_report(RJ_WARNING, "keeping \"%.*s\", which may have been changed or deleted",
+                      RJ_SLICE_ARGS(object->is.name));
         }
-        rj_report(RJ_WARNING,
-                  revokes ? "deleting the account or rights \"%.*s\", which may have been revoked"
-                          : "the messages of a topic whose name is lost are now in \"%.*s\", "
-                            "which nobody may read or write until its permission is set",
-                  RJ_SLICE_ARGS(object->is.name));
-        repair->revoked_count += revokes;
-        repair->rescued_count += !revokes;
         err = put(shop, rj_catalog_entry(object->id, &object->is, revokes,
                                          shop->commons->shards[0]->object_payload));
     }

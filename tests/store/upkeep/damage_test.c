@@ -1,5 +1,6 @@
 #include "store/upkeep/damage.h"
 
+#include "store/shard/batches.h"
 #include "tests/store/damage_support.h"
 
 static uint64_t key;
@@ -311,6 +312,145 @@ static void a_repair_deletes_the_accounts_that_a_lost_entry_may_have_revoked(voi
     assert_non_null(find_object(RJ_ACCOUNT, "later"));
 }
 
+/* Leaves a checkpoint, and then lets retention trim the log. `*start` and `*end` bound all
+ * that the trim logs. */
+static void trim_after_a_checkpoint(uint64_t *start, uint64_t *end)
+{
+    fill_segments(key + 1, 2);
+    seal();
+    restart();
+    *start = log_end();
+    rj_test_store_skip(rig, rig->settings.retention_ms);
+    seal();
+    *end = log_end();
+}
+
+static void a_damaged_restatement_leaves_a_group_its_offset_and_its_messages(void **state)
+{
+    (void)state;
+    open_with_topic();
+    uint64_t group = define(RJ_GROUP, "g");
+    send_many(key, 3, 100);
+    commit(key, group, 1);
+    uint64_t start = 0;
+    uint64_t end = 0;
+    trim_after_a_checkpoint(&start, &end);
+    uint64_t restated_at = rj_queue_progress(queue_at(key), group)->logged_at;
+    assert_in_range(restated_at, start, end);
+    crash();
+    damage_log(restated_at + RJ_ENTRY_HEADER_BYTES);
+    open_store();
+    (void)send_one(key + 1, 100);
+    restart();
+    assert_int_equal(committed_offset(key, group), 1);
+    rj_test_store_run_for(rig, 3000);
+    assert_holds(key, 1, 3);
+}
+
+static void the_first_offset_of_a_group_is_taken_from_its_copy(void **state)
+{
+    (void)state;
+    open_with_topic();
+    uint64_t pulls = define(RJ_GROUP, "pulls");
+    uint64_t pops = define(RJ_GROUP, "pops");
+    send_many(key, 3, 100);
+    uint64_t start = log_end();
+    commit(key, pulls, 1);
+    assert_ok(lend(key, pops, 2));
+    lose_range(start, log_end());
+    open_store();
+    assert_int_equal(committed_offset(key, pulls), 1);
+    assert_int_equal(committed_offset(key, pops), 2);
+}
+
+static enum rj_entry_kind first_kind_in_flush(uint64_t position)
+{
+    uint8_t header[RJ_ENTRY_HEADER_BYTES];
+    char name[RJ_FILE_NAME_BYTES];
+    uint64_t at = position % SMALL_SEGMENT_BYTES;
+    rj_test_disk_peek(rig->disk, rj_segment_name(position - at, name), at + RJ_FLUSH_BYTES, header,
+                      sizeof header);
+    return rj_entry_read(header, 0).kind;
+}
+
+static void a_repair_keeps_what_a_checkpoint_knows_when_its_restatement_is_lost(void **state)
+{
+    (void)state;
+    open_with_topic();
+    uint64_t group = define(RJ_GROUP, "g");
+    (void)define(RJ_ACCOUNT, "account");
+    send_many(key, 3, 100);
+    commit(key, group, 1);
+    uint64_t half = put_half(key + 2).id;
+    uint64_t start = 0;
+    uint64_t end = 0;
+    trim_after_a_checkpoint(&start, &end);
+    crash();
+    for (uint64_t at = start; at < end - RJ_BLOCK_BYTES; at += RJ_BLOCK_BYTES) {
+        if (first_kind_in_flush(at) != RJ_ENTRY_TRIM) {
+            zero_block(at);
+        }
+    }
+    assert_refused("a topic could vanish");
+    assert_int_equal(repair(RJ_TIMERS_ASK).revoked_count, 1);
+    open_store();
+    assert_non_null(find_object(RJ_TOPIC, "t"));
+    assert_null(find_object(RJ_ACCOUNT, "account"));
+    assert_int_equal(committed_offset(key, group), 1);
+    assert_int_equal(read_from(key, 1, 8)->count, 2);
+    assert_ok(decide_half(half, true));
+}
+
+static void a_copy_is_used_though_no_flush_header_lies_between_it_and_its_original(void **state)
+{
+    (void)state;
+    open_with_topic();
+    uint64_t start = log_end();
+    undefine(RJ_TOPIC, "t");
+    uint64_t copied_at = log_end();
+    seal();
+    crash();
+    zero_block(start);
+    damage_log(copied_at + 20);
+    open_store();
+    assert_null(find_object(RJ_TOPIC, "t"));
+}
+
+static enum rj_err write_two_records(struct rj_shard *shard, void *context)
+{
+    (void)context;
+    uint8_t memory[TEST_BATCH_BYTES];
+    struct rj_slice batch = two_records(memory, 2);
+    enum rj_err err = rj_shard_reserve(shard, RJ_TIER_MESSAGES, rj_entry_span(batch.len));
+    if (err == RJ_OK) {
+        uint64_t offset = 0;
+        (void)rj_shard_write_batch(shard, rj_shard_queue(shard, key), batch, 1, &offset);
+        rj_shard_finish(shard);
+    }
+    return err;
+}
+
+static void a_damaged_batch_costs_its_own_offsets_and_no_others(void **state)
+{
+    (void)state;
+    for (unsigned replayed = 0; replayed < 2; replayed++) {
+        renew_rig(replayed);
+        open_with_topic();
+        (void)send_one(key, 100);
+        uint64_t position = log_end() + RJ_FLUSH_BYTES;
+        assert_ok(call_on_shard(key, write_two_records, NULL));
+        seal();
+        replayed ? crash() : rj_test_store_close(rig);
+        damage_log(position + RJ_ENTRY_HEADER_BYTES + 30);
+        rj_test_capture_reports();
+        open_store();
+        assert_int_equal(send_one(key, 100).offset, 3);
+        assert_int_equal(count_messages(key), 2);
+        assert_ever_reported(replayed ? "queue 0 from offset 1 to 2 are damaged"
+                                      : "batch of topic \"t\", queue 0 that ends at offset 2");
+    }
+}
+
 static void a_repair_makes_no_store_where_there_is_none(void **state)
 {
     (void)state;
@@ -337,6 +477,11 @@ int main(void)
         rig_test(a_damaged_message_in_a_thinned_segment_is_named_without_a_checkpoint),
         rig_test(a_damaged_message_just_after_a_trim_stops_nothing),
         rig_test(a_repair_deletes_the_accounts_that_a_lost_entry_may_have_revoked),
+        rig_test(a_damaged_restatement_leaves_a_group_its_offset_and_its_messages),
+        rig_test(the_first_offset_of_a_group_is_taken_from_its_copy),
+        rig_test(a_repair_keeps_what_a_checkpoint_knows_when_its_restatement_is_lost),
+        rig_test(a_copy_is_used_though_no_flush_header_lies_between_it_and_its_original),
+        rig_test(a_damaged_batch_costs_its_own_offsets_and_no_others),
         rig_test(a_repair_makes_no_store_where_there_is_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
