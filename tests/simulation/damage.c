@@ -19,24 +19,13 @@ static bool peek_entry(uint64_t position, struct rj_entry *out)
     return out->position == position;
 }
 
-/* If retention has taken all before it, nothing says what this flush held, so a start may refuse.
- */
-static bool is_in_first_flush(uint64_t position)
-{
-    uint64_t base = rj_align_down(position, inside_last_flush()->segment_bytes);
-    uint8_t header[RJ_FLUSH_BYTES];
-    struct rj_flush flush;
-    return !inside_peek(base, header, sizeof header) ||
-           rj_flush_read(header, base, &flush) != RJ_OK || position < flush.next;
-}
-
 static bool flip_bit_in(uint64_t position)
 {
     struct rj_entry entry;
     for (size_t i = 0; i < world.flips.count; i++) {
         position = world.flips.items[i] == position ? 0 : position;
     }
-    if (position == 0 || !peek_entry(position, &entry) || is_in_first_flush(position)) {
+    if (position == 0 || !peek_entry(position, &entry)) {
         return false;
     }
     uint64_t at = position % inside_last_flush()->segment_bytes;
@@ -95,6 +84,18 @@ void damage_copied_entry(void)
     }
 }
 
+void damage_flush_header(void)
+{
+    uint64_t durable = inside_last_flush()->durable;
+    uint64_t block = durable - rj_min(durable, (1 + below(BLOCKS_SEARCHED)) * RJ_BLOCK_BYTES);
+    struct rj_entry entry;
+    /* Once retention has taken all before a segment, only its first flush has the tallies. */
+    if (block % inside_last_flush()->segment_bytes != 0 && peek_entry(block, &entry) &&
+        entry.kind == RJ_ENTRY_FLUSH) {
+        tally.flipped_flushes += flip_bit_in(block);
+    }
+}
+
 void damage_checkpoints(void)
 {
     static const char *const names[] = {"checkpoint", "checkpoint.old"};
@@ -128,6 +129,9 @@ void damage_hear_report(const char *text)
     expect(world.flips.count > 0 ||
                (world.checkpoint_damaged && strstr(text, "checkpoint") != NULL),
            "nothing was damaged, but %s", text);
+    if (strstr(text, "nothing shows what") != NULL) {
+        world.leases_doubted_at = moment_now().tick;
+    }
     const char *file = strstr(text, "from byte ") != NULL ? strchr(text, '"') : NULL;
     if (file != NULL) {
         uint64_t start = strtoull(file + 1, NULL, 16) + number_after(text, "from byte ", 0);

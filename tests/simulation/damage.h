@@ -6,6 +6,7 @@
 void damage_message(void);
 void damage_page(void);
 void damage_copied_entry(void);
+void damage_flush_header(void);
 /* While it is down. It also deletes them. */
 void damage_checkpoints(void);
 

@@ -72,6 +72,7 @@ static const struct fault {
     {"damage to a message", damage_message, 5, 100, 0},
     {"damage to an index page", damage_page, 6, 50, 0},
     {"damage to an entry that has a copy", damage_copied_entry, 6, 100, 0},
+    {"damage to the header of a flush", damage_flush_header, 6, 100, 0},
     {"the loss of checkpoints", damage_checkpoints, 2, 0, 3},
 };
 

@@ -18,6 +18,7 @@
     X(flipped_messages, "bits flipped in messages")          \
     X(flipped_pages, "bits flipped in index pages")          \
     X(flipped_copied, "bits flipped in entries with a copy") \
+    X(flipped_flushes, "bits flipped in headers of flushes") \
     X(lost_checkpoints, "checkpoints lost or damaged")       \
     X(stalls, "stalls")                                      \
     X(clock_steps, "steps of the clock")                     \
@@ -73,9 +74,10 @@ struct world {
     unsigned pass;     /* Counts the times that the clients were asked to audit or finish. */
     uint64_t max_body_bytes;
     uint64_t max_delay_ms;
-    bool all_delivered; /* The last pass has begun. */
-    bool log_failed;         /* In this run. */
-    bool checkpoint_damaged; /* Ever. */
+    bool all_delivered;         /* The last pass has begun. */
+    bool log_failed;            /* In this run. */
+    bool checkpoint_damaged;    /* Ever. */
+    uint64_t leases_doubted_at; /* The last tick at which a start said that it may lend anew. */
     struct {
         uint64_t *items; /* The positions of the entries that have been damaged. */
         size_t count;

@@ -46,10 +46,10 @@ static struct loan *loan_of(struct message *message)
     return *slot;
 }
 
-/* After damage to the log, a group may be lent again all that follows its first open lease. */
+/* A start that cannot tell what damage took says so, and ends the leases made until then. */
 static bool leases_hold(const struct loan *loan)
 {
-    return loan->message->queue->topic->open && world.flips.count == 0;
+    return loan->message->queue->topic->open && loan->lent.tick >= world.leases_doubted_at;
 }
 
 static void note_loan(struct loan *loan, const struct call *pop, int32_t deliveries, int64_t pop_ms)
@@ -67,6 +67,7 @@ static void note_loan(struct loan *loan, const struct call *pop, int32_t deliver
            "message %u is lent while it is invisible", id);
     tally.leases_lapsed += deliveries > 1;
     loan->deliveries = deliveries;
+    loan->closed_at = 0;
     loan->lent = now;
     loan->pop_ms = pop_ms;
     /* An old handle that is on its way fits this lease too if the clock has gone back. */
