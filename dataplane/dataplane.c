@@ -7,6 +7,7 @@
 #include "dataplane/core/metrics.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/dispatch/slow_lane.h"
+#include "dataplane/io/resident.h"
 #include "dataplane/protocols.h"
 #include "dataplane/rocketmq/state.h"
 #include "store/log/writer.h"
@@ -52,6 +53,7 @@ static enum rj_err create_links(struct rj_plant *plant)
 
     /* Every request and farewell, one role's lent inputs, and one dispatcher's pushes. */
     size_t capacity = (plant->io_count + 2) * (size_t)settings->max_requests +
+                      plant->io_count * (size_t)RJ_MAX_OWN_REQUESTS +
                       2 * (size_t)settings->admission.max_connections +
                       settings->reply_pool_bytes / MIN_BLOCK_BYTES;
     bool made = true;

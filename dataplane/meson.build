@@ -12,6 +12,7 @@ subdir('access')
 subdir('io')
 subdir('dispatch')
 subdir('rocketmq')
+subdir('stomp')
 subdir('kafka')
 subdir('census')
 

@@ -2,19 +2,21 @@
 
 #include "dataplane/kafka/kafka.h"
 #include "dataplane/rocketmq/rocketmq.h"
+#include "dataplane/stomp/stomp.h"
 
 const struct rj_protocol *const rj_protocols[] = {
     &rj_remoting,
     &rj_kafka_protocol,
+    &rj_stomp_protocol,
     NULL,
 };
 
 const struct rj_protocol *rj_protocol_of(enum rj_service service)
 {
     static const struct rj_protocol *const by_service[] = {
-        [RJ_SERVICE_NAMESERVER] = &rj_remoting,
-        [RJ_SERVICE_BROKER] = &rj_remoting,
-        [RJ_SERVICE_KAFKA] = &rj_kafka_protocol,
+        [RJ_SERVICE_NAMESERVER] = &rj_remoting,      [RJ_SERVICE_BROKER] = &rj_remoting,
+        [RJ_SERVICE_KAFKA] = &rj_kafka_protocol,     [RJ_SERVICE_STOMP] = &rj_stomp_protocol,
+        [RJ_SERVICE_WEBSOCKET] = &rj_stomp_protocol,
     };
     return by_service[service];
 }

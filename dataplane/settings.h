@@ -25,6 +25,8 @@ enum rj_service {
     RJ_SERVICE_NAMESERVER,
     RJ_SERVICE_BROKER,
     RJ_SERVICE_KAFKA,
+    RJ_SERVICE_STOMP,
+    RJ_SERVICE_WEBSOCKET, /* STOMP over WebSocket and SockJS. */
 };
 
 struct rj_listener_settings {
@@ -34,7 +36,6 @@ struct rj_listener_settings {
      * The port is always set. With no IP, it is the local one on which the client reached us. */
     struct rj_address broker;
     enum rj_tls_mode tls;
-    bool web;         /* Its service is carried by WebSocket and SockJS. */
     uint64_t io_mask; /* The I/O roles, by number, that serve it. */
     bool dpdk;        /* On the DPDK port, with every I/O role, and not on the kernel. */
 };
@@ -54,6 +55,12 @@ struct rj_broker_settings {
     _Atomic uint64_t transaction_timeout_ms;
     _Atomic uint64_t transaction_check_interval_ms;
     _Atomic uint32_t transaction_max_checks;
+};
+
+struct rj_stomp_settings {
+    uint32_t heartbeat_grace; /* Intervals of silence. */
+    uint32_t max_deliveries;
+    uint64_t session_patience_ms;
 };
 
 struct rj_kafka_settings {
@@ -96,6 +103,7 @@ struct rj_dataplane_settings {
     unsigned nameserver_count; /* With which the control plane registers the broker. */
     struct rj_broker_settings broker;
     struct rj_kafka_settings kafka;
+    struct rj_stomp_settings stomp;
     struct rj_access_settings access;
     struct rj_config_service *config; /* Borrowed, or NULL. */
 };

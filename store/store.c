@@ -350,6 +350,11 @@ unsigned rj_store_maintain(struct rj_store *store, struct rj_time now)
     return work;
 }
 
+uint64_t rj_store_committed(const struct rj_store *store)
+{
+    return atomic_load(&store->commons.log.committed);
+}
+
 bool rj_store_failed(const struct rj_store *store)
 {
     return atomic_load(&store->commons.log.failed);

@@ -59,6 +59,9 @@ uint64_t rj_store_index_keys(struct rj_store *store, struct rj_time now);
 /* Any one thread. Takes over those of `settings` that can change. */
 void rj_store_retune(struct rj_store *store, const struct rj_store_settings *settings);
 
+/* Any thread. Whatever has been acknowledged or read lies before this position. */
+uint64_t rj_store_committed(const struct rj_store *store);
+
 /* True once a write has failed. Nothing more is committed, and the process should stop. */
 bool rj_store_failed(const struct rj_store *store);
 

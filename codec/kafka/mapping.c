@@ -18,13 +18,6 @@
 #define TRUNCATED_PROPERTY RJ_LITERAL(OWN_PROPERTY_PREFIX "TRUNCATED")
 #define TRUNCATED_ROOM_BYTES 32
 
-static bool is_plain(uint8_t byte)
-{
-    uint8_t lower = byte | 0x20;
-    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '_' ||
-           byte == '-';
-}
-
 static struct rj_slice respell(struct rj_slice name, uint8_t dot, uint8_t new_dot, uint8_t *memory)
 {
     size_t dots = 0;
@@ -32,7 +25,7 @@ static struct rj_slice respell(struct rj_slice name, uint8_t dot, uint8_t new_do
         return rj_slice_of(NULL, 0);
     }
     for (size_t i = 0; i < name.len; i++) {
-        if (name.data[i] != dot && !is_plain(name.data[i])) {
+        if (name.data[i] != dot && !rj_name_byte_is_plain(name.data[i])) {
             return rj_slice_of(NULL, 0);
         }
         dots += name.data[i] == dot;
@@ -59,8 +52,9 @@ static void put_escaped(struct rj_builder *out, struct rj_slice bytes)
     for (size_t i = 0; i < bytes.len && !out->failed; i++) {
         uint8_t byte = bytes.data[i];
         uint8_t escape[] = {'%', digits[byte >> 4], digits[byte & 15]};
-        rj_builder_put(out, is_plain(byte) || byte == '.' ? rj_slice_of(&bytes.data[i], 1)
-                                                          : rj_slice_of(escape, sizeof escape));
+        rj_builder_put(out, rj_name_byte_is_plain(byte) || byte == '.'
+                                ? rj_slice_of(&bytes.data[i], 1)
+                                : rj_slice_of(escape, sizeof escape));
     }
 }
 

@@ -6,9 +6,7 @@ static bool has_only_name_bytes(struct rj_slice name)
 {
     for (size_t i = 0; i < name.len; i++) {
         uint8_t byte = name.data[i];
-        uint8_t lower = byte | 0x20;
-        if ((lower < 'a' || lower > 'z') && (byte < '0' || byte > '9') && byte != '%' &&
-            byte != '|' && byte != '_' && byte != '-') {
+        if (!rj_name_byte_is_plain(byte) && byte != '%' && byte != '|') {
             return false;
         }
     }

@@ -20,6 +20,14 @@
 #define RJ_PERM_WRITE 0x2
 #define RJ_PERM_READ 0x4
 
+/* A letter, a digit, `_` or `-`, which every protocol allows in a name. */
+static inline bool rj_name_byte_is_plain(uint8_t byte)
+{
+    uint8_t lower = byte | 0x20;
+    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '_' ||
+           byte == '-';
+}
+
 /* NULL for a valid name, or else a constant sentence for a remark. */
 const char *rj_topic_name_problem(struct rj_slice topic);
 const char *rj_group_name_problem(struct rj_slice group);

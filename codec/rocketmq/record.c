@@ -140,6 +140,11 @@ bool rj_record_peek_properties(struct rj_slice record, struct rj_slice *out)
     return rj_cursor_finish(&cur) == RJ_OK;
 }
 
+void rj_record_set_queue(uint8_t *record, int32_t queue_id)
+{
+    rj_store_be32(record + QUEUE_ID_AT, (uint32_t)queue_id);
+}
+
 size_t rj_record_place(uint8_t *record, const struct rj_placement *placement)
 {
     size_t bytes = rj_record_stated_bytes(record);

@@ -77,6 +77,9 @@ RJ_MUST_USE bool rj_record_peek_properties(struct rj_slice record, struct rj_sli
  * grows by RJ_RECORD_IPV6_EXTRA_BYTES, for which the caller has left room after it. */
 size_t rj_record_place(uint8_t *record, const struct rj_placement *placement);
 
+/* Gives an encoded record another queue. */
+void rj_record_set_queue(uint8_t *record, int32_t queue_id);
+
 /* Adds to the reconsume times and the properties of a placed record, and returns its size. The
  * caller has left room after it for `properties` and one byte. They are left out if the record has
  * too many already. */

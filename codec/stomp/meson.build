@@ -1,1 +1,1 @@
-codec_sources += files('extent.c', 'text_frame.c')
+codec_sources += files('destination.c', 'extent.c', 'frame.c', 'mapping.c', 'text_frame.c')

@@ -199,6 +199,28 @@ enum rj_switch {
     X(kafka, initial_rebalance_delay, DURATION, "3s",                                              \
       "How long an empty group waits for further members before it divides its partitions.",       \
       .max = 300 * RJ_NS_PER_S)                                                                    \
+    X(stomp, port, NUMBER, "61613",                                                                \
+      "The port for STOMP over TCP.",                                                              \
+      .min = 1, .max = UINT16_MAX, .word = "off")                                                  \
+    X(stomp, heartbeat_grace, NUMBER, "3",                                                         \
+      "How many of its agreed intervals a client may be silent before it is closed.",              \
+      .min = 2, .max = 1000)                                                                       \
+    X(stomp, max_deliveries, NUMBER, "16",                                                         \
+      "The delivery from which a NACK makes a message a dead letter.",                             \
+      .min = 1, .max = 1000000)                                                                    \
+    X(stomp, session_patience, DURATION, "1h",                                                     \
+      "How long a session's destination keeps its messages with no subscriber.",                   \
+      .min = RJ_NS_PER_S, .max = 36500 * RJ_DAY_NS)                                                \
+    X(websocket, port, NUMBER, "15674",                                                            \
+      "The port for STOMP over WebSocket and SockJS, at `/ws`.",                                   \
+      .min = 1, .max = UINT16_MAX, .word = "off")                                                  \
+    X(websocket, origins, TEXT, "none",                                                            \
+      "The web pages that may connect, with commas between, such as `https://shop.example`. `*` "  \
+      "allows every page that a browser within reach may visit.",                                  \
+      .word = "none")                                                                              \
+    X(websocket, hosts, TEXT, "none",                                                              \
+      "The names by which clients reach that port, besides `localhost` and IP addresses.",         \
+      .word = "none")                                                                              \
     X(http, port, NUMBER, "5557",                                                                  \
       "The port of the [metrics, health checks and console](monitoring.md).",                      \
       .min = 1, .max = UINT16_MAX, .word = "off",                                                  \
@@ -327,7 +349,8 @@ enum rj_switch {
     X(listener, service, CHOICE, "broker",                                                         \
       "What it serves. A further broker listener has no VIP port.",                                \
       RJ_CHOICES([RJ_SERVICE_NAMESERVER] = "nameserver", [RJ_SERVICE_BROKER] = "broker",           \
-                 [RJ_SERVICE_KAFKA] = "kafka"))                                                    \
+                 [RJ_SERVICE_KAFKA] = "kafka", [RJ_SERVICE_STOMP] = "stomp",                       \
+                 [RJ_SERVICE_WEBSOCKET] = "websocket"))                                           \
     X(listener, bind, IP, "auto",                                                                  \
       "Its address. `auto` is `net.bind`.",                                                        \
       .word = "auto")                                                                              \

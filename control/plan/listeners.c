@@ -83,6 +83,20 @@ static void add_builtin(const struct rj_config *config, struct wishes *wishes)
     }
 }
 
+static void add_plain(struct wishes *wishes, const char *name, enum rj_service service,
+                      uint64_t port, const struct rj_origin *port_at)
+{
+    if (port != 0) {
+        wishes->items[wishes->count++] = (struct wish){
+            .name = name,
+            .service = service,
+            .bind = with_port(wishes->usual_ip, port),
+            .bind_at = wishes->usual_ip_at,
+            .port_at = port_at,
+        };
+    }
+}
+
 static enum rj_err add_named(const struct rj_listener_config *listener, struct wishes *wishes)
 {
     if (listener->at.port.source == NULL) {
@@ -242,6 +256,9 @@ enum rj_err rj_plan_listeners(const struct rj_config *config, struct rj_plan *pl
     struct wishes wishes = {.usual_ip = dpdk ? port->address : config->net_bind,
                             .usual_ip_at = dpdk ? &config->at.dpdk_address : &config->at.net_bind};
     add_builtin(config, &wishes);
+    add_plain(&wishes, "stomp", RJ_SERVICE_STOMP, config->stomp_port, &config->at.stomp_port);
+    add_plain(&wishes, "websocket", RJ_SERVICE_WEBSOCKET, config->websocket_port,
+              &config->at.websocket_port);
     for (unsigned i = 0; i < config->listener_count; i++) {
         if (add_named(&config->listeners[i], &wishes) != RJ_OK) {
             return RJ_ERR_INVALID;

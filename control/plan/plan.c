@@ -91,6 +91,14 @@ enum rj_err rj_plan_make(const struct rj_config *config, const struct rj_host *h
 {
     memset(plan, 0, sizeof *plan);
     plan_broker(config, &plan->dataplane.broker);
+    plan->dataplane.stomp = (struct rj_stomp_settings){
+        .heartbeat_grace = (uint32_t)config->stomp_heartbeat_grace,
+        .max_deliveries = (uint32_t)config->stomp_max_deliveries,
+        .session_patience_ms = config->stomp_session_patience / RJ_NS_PER_MS,
+    };
+    _Static_assert(RJ_WEB_LIST_BYTES == RJ_TEXT_BYTES, "the lists are copied whole");
+    memcpy(plan->dataplane.web.origins, config->websocket_origins, RJ_WEB_LIST_BYTES);
+    memcpy(plan->dataplane.web.hosts, config->websocket_hosts, RJ_WEB_LIST_BYTES);
     plan->dataplane.kafka.default_partitions = (uint32_t)config->kafka_default_partitions;
     plan->dataplane.kafka.initial_rebalance_delay_ns = config->kafka_initial_rebalance_delay;
     plan->dataplane.nameserver_count = config->broker_nameservers.count;

@@ -62,12 +62,15 @@ static void put_listeners(const struct rj_plan *plan, struct rj_builder *out)
     for (unsigned i = 0; i < plan->dataplane.listener_count; i++) {
         const struct rj_listener_settings *listener = &plan->dataplane.listeners[i];
         put_label(out, plan->listener_names[i]);
-        rj_builder_printf(out, "%s%s%s, advertises ", rj_address_format(&listener->bind, text),
+        rj_builder_printf(out, "%s%s%s", rj_address_format(&listener->bind, text),
                           listener->dpdk ? " on DPDK" : "", tls[listener->tls]);
-        if (listener->broker.ip_bytes != 0) {
-            rj_builder_printf(out, "%s\n", rj_address_format(&listener->broker, text));
+        if (listener->service >= RJ_SERVICE_STOMP) {
+            rj_builder_u8(out, '\n');
+        } else if (listener->broker.ip_bytes != 0) {
+            rj_builder_printf(out, ", advertises %s\n", rj_address_format(&listener->broker, text));
         } else {
-            rj_builder_printf(out, "port %u of the address reached\n", listener->broker.port);
+            rj_builder_printf(out, ", advertises port %u of the address reached\n",
+                              listener->broker.port);
         }
     }
     if (plan->http.port != 0) {

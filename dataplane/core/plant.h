@@ -14,6 +14,7 @@ struct rj_plant {
     struct rj_slow_lane *slow_lane;
     struct rj_rocketmq *rocketmq;
     struct rj_kafka *kafka;
+    struct rj_stomp *stomp;
     struct rj_hooks hooks;
     struct rj_stopwatch *stopwatches; /* By I/O role. */
 

@@ -11,6 +11,7 @@
 #include "codec/base/assert.h"
 #include "codec/kafka/frame.h"
 #include "codec/rocketmq/command.h"
+#include "codec/stomp/frame.h"
 #include "dataplane/access/permission.h"
 #include "dataplane/core/inbox.h"
 #include "dataplane/core/subject.h"
@@ -22,6 +23,7 @@
 struct rj_census;
 struct rj_plant;
 struct rj_request;
+struct rj_resident;
 struct rj_station;
 
 /* The dispatcher that changes the catalog and owns the groups' members. */
@@ -114,6 +116,7 @@ struct rj_request {
     bool waits : 1;  /* It has drawn on the credit for waiting. */
     bool timed : 1;  /* `timing` is in use. */
     bool errand : 1; /* It has no connection; see errand.h. */
+    bool own : 1;    /* An I/O role has made it; see resident.h. */
     bool closes : 1; /* In an ordered protocol: the connection ends after its reply, if any. */
 
     /* The reply is one of these. `reply` may go on by `next`. `encode` runs on the I/O role,
@@ -131,6 +134,10 @@ struct rj_request {
     union { /* The frame, as its protocol has decoded it. */
         struct rj_command command;
         struct rj_kafka_header kafka;
+        struct {
+            struct rj_stomp_frame stomp;
+            bool stomp_in_session;
+        };
     };
     rj_login login; /* Set only if accounts are required. */
 
@@ -221,6 +228,12 @@ struct rj_protocol {
     /* May be NULL too. On an RCU reader: tells a census of its producers and consumers. */
     void (*list_clients)(const struct rj_plant *plant, struct rj_census *census);
 
+    const struct rj_resident *resident; /* Or NULL. */
+
+    /* NULL, or its frames end with a NUL and need not state their size. It gives how many bytes to
+     * skip before the next. `measure` then sees all of a frame that has come, and with
+     * RJ_ERR_TRUNCATED sets `*bytes` to its size or to 0. */
+    size_t (*gap)(struct rj_slice stream);
     /* On the I/O role. The size of the frame that `stream` starts with, from at most
      * RJ_FRAME_HINT_BYTES of it: RJ_ERR_TRUNCATED asks for more, and any other error closes. */
     enum rj_err (*measure)(struct rj_slice stream, size_t *bytes);

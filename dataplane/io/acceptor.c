@@ -51,8 +51,8 @@ static enum rj_err open_on_layers(struct rj_io *io, const struct rj_incoming *in
         &io->plant->settings.listeners[incoming->listener];
     struct rj_transport *transport =
         listener->tls != RJ_TLS_OFF ? io->tls : rj_io_transport_of(io, incoming->listener);
-    return listener->web ? rj_web_take(io->web, transport, incoming)
-                         : rj_connection_open(io, transport, incoming);
+    return listener->service == RJ_SERVICE_WEBSOCKET ? rj_web_take(io->web, transport, incoming)
+                                                     : rj_connection_open(io, transport, incoming);
 }
 
 static void adopt(struct rj_io *io, const struct rj_incoming *incoming)

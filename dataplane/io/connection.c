@@ -3,6 +3,7 @@
 
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/io/internal.h"
+#include "dataplane/io/resident.h"
 #include "dataplane/protocols.h"
 #include "store/os/report.h"
 
@@ -14,6 +15,7 @@
  * So a stop waits until it has been quiet for a moment, or its last reply left a while ago. */
 #define LINGER_QUIET_NS (100 * RJ_NS_PER_MS)
 #define LINGER_NS RJ_NS_PER_S
+#define DRAINED_BYTES (64 * RJ_KIB)
 /* A connection that has been dismissed gets this long to read on. */
 #define DISMISSED_NS (3 * RJ_NS_PER_S)
 
@@ -32,6 +34,7 @@ enum rj_err rj_connection_open(struct rj_io *io, struct rj_transport *transport,
             .io = io,
             .transport = transport,
             .active_ns = io->station.now.mono_ns,
+            .heard_ns = io->station.now.mono_ns,
             .peer.remote = incoming->remote,
             .peer.broker = listener->broker.ip_bytes > 0 ? listener->broker : incoming->local,
             .peer.service = listener->service,
@@ -221,6 +224,7 @@ static void excuse(struct rj_connection *conn)
     if ((conn->in_flight > 0 || conn->first_input != NULL || conn->paused) &&
         conn->stream.output.bytes == 0) {
         conn->active_ns = now_ns;
+        conn->heard_ns = conn->first_input != NULL || conn->paused ? now_ns : conn->heard_ns;
     }
 }
 
@@ -247,7 +251,7 @@ void rj_connection_inspect(struct rj_connection *conn, bool short_for_replies,
         rj_connection_close(conn, RJ_CLOSE_DISMISSED);
     } else if (conn->dismissed) {
         rj_connection_touch(conn);
-    } else if (idle_ns > 0 && now_ns > conn->active_ns + idle_ns) {
+    } else if (idle_ns > 0 && !conn->kept && now_ns > conn->active_ns + idle_ns) {
         rj_connection_close(conn, RJ_CLOSE_IDLE);
     }
 }
@@ -260,7 +264,7 @@ static struct rj_connection *owner_of(struct rj_stream *stream)
 static void on_received(struct rj_stream *stream, struct rj_input *input)
 {
     struct rj_connection *conn = owner_of(stream);
-    conn->active_ns = conn->io->station.now.mono_ns;
+    conn->active_ns = conn->heard_ns = conn->io->station.now.mono_ns;
     rj_counter_add(&conn->io->counters.received_bytes, input->bytes);
     if (is_leaving(conn)) {
         rj_input_release(input);
@@ -283,6 +287,10 @@ static void on_sent(struct rj_stream *stream, size_t bytes)
     if (bulk_bytes > 0) {
         conn->bulk_bytes -= bulk_bytes;
         atomic_fetch_sub_explicit(&conn->peer.unsent_bytes, bulk_bytes, memory_order_relaxed);
+    }
+    const struct rj_resident *resident = conn->peer.protocol->resident;
+    if (resident != NULL && stream->output.bytes < DRAINED_BYTES) {
+        resident->on_drained(&conn->io->station, &conn->peer);
     }
     if (conn->paused || conn->finished) {
         rj_connection_touch(conn);

@@ -29,7 +29,8 @@ static struct rj_block *end_assembly(struct rj_connection *conn)
 {
     struct rj_block *block = conn->assembly;
     conn->assembly = NULL;
-    conn->io->large_assemblies -= block != NULL && conn->assembly_bytes > SMALL_FRAME_BYTES;
+    conn->io->large_assemblies -= conn->assembly_is_large;
+    conn->assembly_is_large = false;
     return block;
 }
 
@@ -229,18 +230,37 @@ static bool take_assembly(struct rj_connection *conn)
 {
     struct rj_io *io = conn->io;
     bool large = conn->assembly_bytes > SMALL_FRAME_BYTES;
-    conn->assembly = large && io->large_assemblies > 0
-                         ? rj_pool_take(io->station.pool, conn->assembly_bytes)
-                         : rj_pool_overdraw(io->station.pool, conn->assembly_bytes);
-    if (conn->assembly == NULL) {
+    struct rj_block *block = large && io->large_assemblies > conn->assembly_is_large
+                                 ? rj_pool_take(io->station.pool, conn->assembly_bytes)
+                                 : rj_pool_overdraw(io->station.pool, conn->assembly_bytes);
+    if (block == NULL) {
         return false;
     }
+    struct rj_block *smaller = end_assembly(conn);
+    struct rj_slice start = smaller != NULL ? rj_slice_of(smaller->data, smaller->end)
+                                            : rj_slice_of(conn->hint, conn->hint_bytes);
+    (void)rj_slice_copy(block->data, start);
+    block->end = (uint32_t)start.len;
+    rj_block_release(smaller);
+    conn->assembly = block;
+    conn->assembly_is_large = large;
     io->large_assemblies += large;
-    memcpy(conn->assembly->data, conn->hint, conn->hint_bytes);
-    conn->assembly->end = conn->hint_bytes;
     conn->assembly_started_ns = io->station.now.mono_ns;
     conn->hint_bytes = 0;
     return true;
+}
+
+/* Otherwise the connection waits for rj_intake_feed. */
+static bool find_block(struct rj_connection *conn, size_t bytes)
+{
+    conn->assembly_bytes = bytes;
+    bool queues =
+        bytes > SMALL_FRAME_BYTES && !conn->assembly_is_large && !TAILQ_EMPTY(&conn->io->hungry);
+    conn->hungry = queues || !take_assembly(conn);
+    if (conn->hungry) {
+        TAILQ_INSERT_TAIL(&conn->io->hungry, conn, hungry_line);
+    }
+    return !conn->hungry;
 }
 
 void rj_intake_feed(struct rj_io *io)
@@ -268,27 +288,59 @@ static bool begin_assembly(struct rj_connection *conn)
                         err);
         return false;
     }
-    bool queues = conn->assembly_bytes > SMALL_FRAME_BYTES && !TAILQ_EMPTY(&conn->io->hungry);
-    conn->hungry = queues || !take_assembly(conn);
-    if (conn->hungry) {
-        TAILQ_INSERT_TAIL(&conn->io->hungry, conn, hungry_line);
+    return find_block(conn, conn->assembly_bytes);
+}
+
+static void add_piece(struct rj_connection *conn, struct rj_slice piece)
+{
+    (void)rj_slice_copy(conn->assembly->data + conn->assembly->end, piece);
+    conn->assembly->end += (uint32_t)piece.len;
+    conn->consumed += (uint32_t)piece.len;
+}
+
+static void take_assembled(struct rj_connection *conn)
+{
+    struct rj_block *block = end_assembly(conn);
+    conn->assembly_is_sized = false;
+    (void)take_frame(conn, block->data, block->end, block);
+}
+
+/* Gathers a frame up to the next NUL, until it ends or its size is known. It is measured only there
+ * and when its block doubles, so the work is linear however it is cut. */
+static void assemble_unsized(struct rj_connection *conn)
+{
+    struct rj_slice piece = unread(conn);
+    const uint8_t *nul = memchr(piece.data, '\0', piece.len);
+    piece.len = nul != NULL ? (size_t)(nul - piece.data) + 1 : piece.len;
+    size_t held = conn->assembly != NULL ? conn->assembly->end : 0;
+    bool grows = conn->assembly == NULL || conn->assembly_bytes - held < piece.len;
+    if (grows && !find_block(conn, held + rj_max(held, piece.len))) {
+        return;
     }
-    return !conn->hungry;
+    add_piece(conn, piece);
+    size_t bytes = 0;
+    if (!grows && nul == NULL) {
+        return;
+    }
+    if (conn->peer.protocol->measure(rj_slice_of(conn->assembly->data, conn->assembly->end),
+                                     &bytes) == RJ_OK) {
+        take_assembled(conn);
+    } else if ((conn->assembly_is_sized = bytes > 0)) {
+        (void)find_block(conn, bytes);
+    }
 }
 
 static void assemble(struct rj_connection *conn)
 {
-    if (conn->assembly == NULL && !begin_assembly(conn)) {
-        return;
-    }
-    struct rj_block *block = conn->assembly;
-    struct rj_slice piece = unread(conn);
-    uint32_t bytes = (uint32_t)rj_min(piece.len, conn->assembly_bytes - block->end);
-    memcpy(block->data + block->end, piece.data, bytes);
-    block->end += bytes;
-    conn->consumed += bytes;
-    if (block->end == conn->assembly_bytes) {
-        (void)take_frame(conn, block->data, block->end, end_assembly(conn));
+    if (conn->peer.protocol->gap != NULL && !conn->assembly_is_sized) {
+        assemble_unsized(conn);
+    } else if (conn->assembly != NULL || begin_assembly(conn)) {
+        struct rj_slice piece = unread(conn);
+        piece.len = rj_min(piece.len, conn->assembly_bytes - conn->assembly->end);
+        add_piece(conn, piece);
+        if (conn->assembly->end == conn->assembly_bytes) {
+            take_assembled(conn);
+        }
     }
 }
 
@@ -297,6 +349,7 @@ static unsigned visit(struct rj_connection *conn, unsigned max_frames)
 {
     struct rj_io *io = conn->io;
     struct rj_input *input = conn->first_input;
+    size_t (*gap)(struct rj_slice stream) = conn->peer.protocol->gap;
     uint64_t borrowers = 0;
     unsigned count = 0;
     input->holders++; /* A bad frame closes the connection, which discards its input. */
@@ -304,8 +357,11 @@ static unsigned visit(struct rj_connection *conn, unsigned max_frames)
            rj_io_has_credit(io) && rj_connection_has_credit(conn)) {
         struct rj_slice rest = unread(conn);
         size_t bytes = 0;
-        if (RJ_LIKELY(conn->assembly == NULL && conn->hint_bytes == 0 &&
-                      conn->peer.protocol->measure(rest, &bytes) == RJ_OK && bytes <= rest.len)) {
+        if (gap != NULL && conn->assembly == NULL && (bytes = gap(rest)) > 0) {
+            conn->consumed += (uint32_t)bytes;
+        } else if (RJ_LIKELY(conn->assembly == NULL && conn->hint_bytes == 0 &&
+                             conn->peer.protocol->measure(rest, &bytes) == RJ_OK &&
+                             bytes <= rest.len)) {
             uint8_t *frame = input->data + conn->consumed;
             conn->consumed += (uint32_t)bytes;
             borrowers |= take_frame(conn, frame, bytes, NULL);

@@ -37,6 +37,8 @@ struct rj_connection {
     struct rj_block *assembly;
     size_t assembly_bytes;
     uint64_t assembly_started_ns;
+    bool assembly_is_large;
+    bool assembly_is_sized; /* Otherwise `assembly_bytes` is only the room for it so far. */
 
     uint32_t in_flight;
     uint32_t waiting;     /* The credit that those which may wait have drawn. */
@@ -47,11 +49,13 @@ struct rj_connection {
     struct rj_callee callee;
 
     uint64_t active_ns;
+    uint64_t heard_ns;
     uint64_t output_moved_ns;
     bool ready;   /* On the role's list of those with input and credit. */
     bool touched; /* On the role's list of those to review. */
     bool wrote;   /* The transport has yet to hear of new output. */
     bool paused;
+    bool kept;      /* It is not closed for being idle. */
     bool hungry;    /* On the role's list of those that need a block for a large frame. */
     bool followed;  /* The dispatchers must hear of its end. */
     bool finished;  /* The peer sends no more. */
@@ -186,6 +190,8 @@ void rj_order_finish(struct rj_connection *conn, struct rj_request *req);
 /* outlet.c */
 /* Sends the reply, and retires the request. */
 void rj_outlet_end_request(struct rj_request *req);
+/* Room at the end of its output, or NULL and the connection closes. */
+uint8_t *rj_outlet_reserve(struct rj_connection *conn, size_t bytes);
 unsigned rj_outlet_step(struct rj_io *io);
 /* Takes the frame in `answer`, a request that is otherwise unused, to the call that awaits it. */
 void rj_outlet_on_answer(struct rj_request *answer, int32_t opaque);

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "dataplane/io/internal.h"
+#include "dataplane/io/resident.h"
+#include "dataplane/protocols.h"
 #include "store/os/region.h"
 
 #define INSPECT_EVERY_NS (250 * RJ_NS_PER_MS)
@@ -9,6 +11,18 @@
 #define FLUSH_AGAIN_NS (50 * RJ_NS_PER_US)
 /* A stop waits this long for requests to be answered and replies to be read. */
 #define DRAIN_NS (3 * RJ_NS_PER_S)
+
+/* Steps through the protocols that have a resident. NULL after the last. */
+static const struct rj_resident *next_resident(size_t *index)
+{
+    while (rj_protocols[*index] != NULL && rj_protocols[*index]->resident == NULL) {
+        ++*index;
+    }
+    return rj_protocols[*index] != NULL ? rj_protocols[(*index)++]->resident : NULL;
+}
+
+#define EACH_RESIDENT(resident) \
+    for (size_t index = 0; ((resident) = next_resident(&index)) != NULL;)
 
 static size_t requests_bytes(const struct rj_io *io)
 {
@@ -69,6 +83,11 @@ enum rj_err rj_io_create(struct rj_plant *plant, unsigned number, struct rj_io *
 
 void rj_io_abandon(struct rj_io *io)
 {
+    const struct rj_resident *resident = NULL;
+    EACH_RESIDENT(resident)
+    {
+        resident->abandon(&io->station);
+    }
     rj_web_abandon(io->web);
     for (uint32_t i = 0; i < io->used_count; i++) {
         rj_request_clear(&io->requests[i]);
@@ -186,6 +205,11 @@ unsigned rj_io_begin_turn(struct rj_io *io, struct rj_time now)
     }
     struct rj_transport *web = rj_web_transport(io->web);
     work += web->step(web, now.mono_ns);
+    const struct rj_resident *resident = NULL;
+    EACH_RESIDENT(resident)
+    {
+        work += resident->step(&io->station);
+    }
     for (struct rj_call call; rj_calls_take_due(io->calls, now.mono_ns, &call); work++) {
         rj_outlet_end_call(io, call.context.pointer, RJ_ERR_TIMEOUT);
     }
@@ -248,7 +272,12 @@ uint64_t rj_io_prepare_sleep(struct rj_io *io, struct rj_time now)
     }
     struct rj_transport *web = rj_web_transport(io->web);
     deadline_ns = rj_min(deadline_ns, web->prepare_sleep(web, now.mono_ns));
-    if (io->connections.first != NULL) {
+    const struct rj_resident *resident = NULL;
+    EACH_RESIDENT(resident)
+    {
+        deadline_ns = rj_min(deadline_ns, resident->deadline_ns(&io->station));
+    }
+    if (io->connections.first != NULL || rj_io_is_draining(io)) {
         deadline_ns = rj_min(deadline_ns, inspect_due_ns(io));
     }
     return io->unflushed ? rj_min(deadline_ns, now.mono_ns + FLUSH_AGAIN_NS) : deadline_ns;
@@ -257,7 +286,13 @@ uint64_t rj_io_prepare_sleep(struct rj_io *io, struct rj_time now)
 bool rj_io_has_stopped(const struct rj_io *io)
 {
     /* A connection that has closed is kept until its last request is over. */
-    bool served = io->connections.first == NULL || io->station.now.mono_ns >= io->give_up_ns;
+    bool served = io->connections.first == NULL;
+    const struct rj_resident *resident = NULL;
+    EACH_RESIDENT(resident)
+    {
+        served = served && resident->is_home(&io->station);
+    }
+    served |= io->station.now.mono_ns >= io->give_up_ns;
     return rj_io_is_draining(io) && served && io->open_count == 0 && io->lent_inputs == 0 &&
            rj_web_is_empty(io->web);
 }

@@ -6,4 +6,5 @@ dataplane_sources += files(
     'io.c',
     'order.c',
     'outlet.c',
+    'resident.c',
 )

@@ -19,7 +19,7 @@ static void note_output(struct rj_connection *conn)
     rj_connection_touch(conn);
 }
 
-static uint8_t *reserve(struct rj_connection *conn, size_t bytes)
+uint8_t *rj_outlet_reserve(struct rj_connection *conn, size_t bytes)
 {
     note_output(conn);
     uint8_t *to = rj_output_reserve(&conn->stream.output, conn->io->station.pool, bytes);
@@ -31,7 +31,7 @@ static uint8_t *reserve(struct rj_connection *conn, size_t bytes)
 
 static void write_bytes(struct rj_connection *conn, struct rj_slice frame)
 {
-    uint8_t *to = reserve(conn, frame.len);
+    uint8_t *to = rj_outlet_reserve(conn, frame.len);
     if (to != NULL) {
         (void)rj_slice_copy(to, frame);
         rj_output_commit(&conn->stream.output, frame.len);
@@ -53,7 +53,7 @@ static void write_block(struct rj_connection *conn, struct rj_block *block)
 static void write_reply(struct rj_connection *conn, struct rj_request *req)
 {
     if (req->encode != NULL) {
-        uint8_t *to = reserve(conn, RJ_ENCODED_REPLY_BYTES);
+        uint8_t *to = rj_outlet_reserve(conn, RJ_ENCODED_REPLY_BYTES);
         if (to != NULL) {
             rj_output_commit(&conn->stream.output, req->encode(req, to));
         }
@@ -149,7 +149,9 @@ void rj_outlet_on_answer(struct rj_request *answer, int32_t opaque)
 
 static void take_request(struct rj_io *io, struct rj_request *req)
 {
-    if (RJ_LIKELY(req->verdict == RJ_DONE)) {
+    if (RJ_UNLIKELY(req->own)) {
+        req->cleanup(req);
+    } else if (RJ_LIKELY(req->verdict == RJ_DONE)) {
         if (RJ_UNLIKELY(req->timed)) {
             rj_latency_end(&io->plant->stopwatches[io->station.number], req);
         }

@@ -10,7 +10,7 @@
 
 #define RJ_MAX_OBJECT_NAME_BYTES 512
 #define RJ_MAX_OBJECT_TEXT_BYTES (64 * RJ_KIB)
-#define RJ_OBJECT_WORDS 8
+#define RJ_OBJECT_WORDS 12
 #define RJ_MAX_KEY_VALUES 4096
 #define RJ_MAX_ACCOUNTS 4096
 #define RJ_MAX_PENDING_OBJECTS 64
@@ -39,6 +39,7 @@ struct rj_topic_settings {
     uint64_t sys_flag;
     uint64_t ordered;
     uint64_t keeps_unread; /* Its messages outlast retention even with no group: dead letters. */
+    uint64_t transient;    /* It belongs to a STOMP session, and goes some time after that. */
 };
 
 struct rj_group_settings {
@@ -51,6 +52,7 @@ struct rj_group_settings {
     uint64_t broker_id_when_slow;
     uint64_t timeout_minutes;
     uint64_t is_transient; /* It has never had an offset, and goes when it has no members. */
+    uint64_t since;        /* The position from which a durable STOMP subscription reads. */
 };
 
 /* Named by the group's id (8 bytes, little-endian) and the topic's name. */

@@ -29,3 +29,4 @@ unit_tests += {'dataplane/tls/layer': test_support}
 subdir('web')
 subdir('kafka')
 subdir('access')
+subdir('stomp')

@@ -13,6 +13,7 @@ test_support = declare_dependency(
             'test_peer.c',
             'test_reports.c',
             'test_requests.c',
+            'test_stomp.c',
             'test_store.c',
             'test_transport.c',
         ),

@@ -26,6 +26,7 @@ static struct rj_dataplane_settings smallest_settings(void)
     return (struct rj_dataplane_settings){
         .slow_workers = 1,
         .listener_count = 2,
+        .stomp = {.heartbeat_grace = 3, .max_deliveries = 16, .session_patience_ms = 3600000},
         .listeners = {listener_on(RJ_SERVICE_NAMESERVER, RJ_TEST_NAMESERVER_PORT),
                       listener_on(RJ_SERVICE_BROKER, RJ_TEST_BROKER_PORT)},
         .admission.max_connections = 1000,

@@ -42,6 +42,14 @@ class RamjetBroker(Broker):
     def kafka(self) -> Address:
         return Address(self.host, self._ports[5])
 
+    @property
+    def stomp(self) -> Address:
+        return Address(self.host, self._ports[7])
+
+    @property
+    def websocket(self) -> Address:
+        return Address(self.host, self._ports[8])
+
     def metrics(self) -> Metrics:
         return scrape(self.http)
 
@@ -53,6 +61,8 @@ class RamjetBroker(Broker):
             "nameserver.port": self.nameserver.port,
             "remoting.port": self.remoting.port,
             "kafka.port": self.kafka.port,
+            "stomp.port": self.stomp.port,
+            "websocket.port": self.websocket.port,
             "http.port": self.http.port,
             "broker.name": self.name,
             "broker.cluster": self.cluster,

@@ -1,5 +1,6 @@
 #include "tests/control/support.h"
 
+#define STOMP "127.0.0.1:61613>*:0;127.0.0.1:15674>*:0;"
 #define OPEN "auth.mode=none\n"
 
 /* Each listener as "bind>advertised", where "*" is the address on which the client arrived. */
@@ -25,11 +26,11 @@ static void the_name_server_and_the_vip_port_advertise_the_main_port(void **stat
     (void)state;
     assert_string_equal(listeners(""),
                         "ns 127.0.0.1:9876>*:10911;127.0.0.1:10911>*:10911;127.0.0.1:10909>*:10911;"
-                        "127.0.0.1:9092>*:9092;");
+                        "127.0.0.1:9092>*:9092;" STOMP);
     assert_int_equal(plan.http.port, 5557);
     assert_string_equal(listeners("net.advertise=192.0.2.1\nremoting.port=12\nnameserver.port=off"),
                         "127.0.0.1:12>192.0.2.1:12;127.0.0.1:10>192.0.2.1:12;"
-                        "127.0.0.1:9092>192.0.2.1:9092;");
+                        "127.0.0.1:9092>192.0.2.1:9092;" STOMP);
     assert_contains(listeners("net.advertise=192.0.2.1:7"), "ns 127.0.0.1:9876>192.0.2.1:7;");
 }
 
@@ -41,7 +42,7 @@ static void a_named_listener_advertises_its_own_address(void **state)
     assert_contains(listeners("[listener.a]\nport=5\nbind=::1\nadvertise=192.0.2.2:6"),
                     ";[::1]:5>192.0.2.2:6;");
     assert_ok(make_plan("[listener.a]\nport=off"));
-    assert_int_equal(plan.dataplane.listener_count, 4);
+    assert_int_equal(plan.dataplane.listener_count, 6);
     assert_refused(make_plan("[listener.a]\nbind=::1"), "listener.a.port: is required");
 }
 
@@ -66,7 +67,7 @@ static void a_name_server_points_at_a_broker_that_its_clients_can_reach(void **s
                                          "[listener.b]\nport=5\nadvertise=192.0.2.2:6"),
                     "ns 127.0.0.1:4>192.0.2.2:6;");
     assert_string_equal(listeners("remoting.port=off\nkafka.port=off\n[listener.b]\nport=5"),
-                        "ns 127.0.0.1:9876>*:5;127.0.0.1:5>*:5;");
+                        "ns 127.0.0.1:9876>*:5;" STOMP "127.0.0.1:5>*:5;");
     assert_refused(make_plan("remoting.port=off"), "no [listener.NAME] section serves the broker");
 }
 
@@ -75,7 +76,7 @@ static void a_listener_takes_the_io_roles_of_its_cpus(void **state)
     (void)state;
     assert_ok(make_plan("cores.io=4,2,4\n[listener.a]\nport=5\ncores=4"));
     assert_int_equal(plan.dataplane.listeners[0].io_mask, 7);
-    assert_int_equal(plan.dataplane.listeners[4].io_mask, 5);
+    assert_int_equal(plan.dataplane.listeners[6].io_mask, 5);
     assert_refused(make_plan("cores.io=4\ncores.dispatch=3\n[listener.a]\nport=5\ncores=3"),
                    "test.conf:5: listener.a.cores: CPU 3 has no I/O role");
 }

@@ -89,6 +89,9 @@ static void the_summary_says_what_runs_where(void **state)
         "  nameserver  127.0.0.1:9876, advertises port 10911 of the address reached\n"
         "  remoting    127.0.0.1:10911, advertises port 10911 of the address reached\n"
         "  vip         127.0.0.1:10909, advertises port 10911 of the address reached\n"
+        "  kafka       127.0.0.1:9092, advertises port 9092 of the address reached\n"
+        "  stomp       127.0.0.1:61613\n"
+        "  websocket   127.0.0.1:15674\n"
         "  out         127.0.0.1:5, advertises [::1]:5\n"
         "  metrics     http://127.0.0.1:5557/metrics\n"
         "  connections at most 65536\n");

@@ -3,7 +3,7 @@ access_rig = declare_dependency(
     dependencies: test_support,
 )
 probers = declare_dependency(
-    sources: files('kafka_prober.c', 'remoting_prober.c'),
+    sources: files('kafka_prober.c', 'remoting_prober.c', 'stomp_prober.c'),
     compile_args: '-DRJ_SECURITY_MANUAL="@0@"'.format(meson.project_source_root() / 'docs/security.md'),
     dependencies: access_rig,
 )

@@ -35,3 +35,4 @@ struct rj_prober {
 
 extern const struct rj_prober rj_remoting_prober;
 extern const struct rj_prober rj_kafka_prober;
+extern const struct rj_prober rj_stomp_prober;

@@ -7,6 +7,7 @@
 static const struct rj_prober *const probers[] = {
     &rj_remoting_prober,
     &rj_kafka_prober,
+    &rj_stomp_prober,
 };
 
 static struct rj_test_broker *broker;

@@ -1,0 +1,3 @@
+foreach stem : ['queues', 'session', 'topics']
+    unit_tests += {'dataplane/stomp/' + stem: plans}
+endforeach
