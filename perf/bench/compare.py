@@ -1,5 +1,6 @@
-"""Runs Ramjet, Apache RocketMQ and Apache Kafka in turn, each confined to the same CPU with the
-load on another, and prints their figures and ratios as Markdown. All rows take about 18 minutes."""
+"""Runs Ramjet, Apache RocketMQ, Apache Kafka and RabbitMQ in turn, each confined to the same CPU
+with the load on another, and prints their figures and ratios as Markdown. All rows take about 21
+minutes."""
 
 import argparse
 import json
@@ -9,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bench.footprint import Footprint
-from bench.peers import PEERS, RAMJET, Setup, Stage, open_stage
+from bench.peers import PEERS, RABBITMQ, RAMJET, Setup, Stage, open_stage
 from bench.results import Result, read_results
 from bench.rig import FULL, SMOKE, Rig, add_rig_options, open_rig, say
 from bench.rows import ROWS, Row, Trial
@@ -86,7 +87,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         epilog=_EPILOG.format(rows="\n".join(f"  {row.name:15}{row.title}" for row in ROWS)),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--peer", action="append", choices=PEERS, help="default: all")
+    parser.add_argument(
+        "--peer", action="append", choices=PEERS, help="default: all, but with --smoke not rabbitmq"
+    )
     parser.add_argument(
         "--reuse",
         type=Path,
@@ -104,8 +107,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 def _compare(options: argparse.Namespace) -> bool:
     rows = [row for row in ROWS if row.name in options.rows or not options.rows]
     results = {key: each for path in options.reuse for key, each in read_results(path).items()}
+    usual = [name for name in PEERS if not (options.smoke and name == RABBITMQ.name)]
     with open_rig(options, SMOKE if options.smoke else FULL) as rig:
-        for setup, trials in plan(rows, dict.fromkeys(options.peer or PEERS)).items():
+        for setup, trials in plan(rows, dict.fromkeys(options.peer or usual)).items():
             results |= _measure(rig, setup, trials)
 
     print(render(rows, results, smoke=options.smoke))

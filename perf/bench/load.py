@@ -35,6 +35,8 @@ def run_perf(stage: Stage, arguments: Sequence[str], wrapper: Sequence[str] = ()
     command = [str(BUILD / "ramjet-perf"), *arguments]
     if stage.setup.kafka:
         command += ["--kafka", f"--broker={stage.broker.kafka}"]
+    elif stage.setup.stomp:
+        command += ["--stomp", f"--broker={stage.broker.stomp}"]
     else:
         command.append(f"--broker={stage.broker.remoting}")
     if "--tls" in arguments:

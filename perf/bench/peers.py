@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.rig import Rig
-from harness import ApacheBroker, Broker, KafkaBroker, RamjetBroker, kafka
+from harness import ApacheBroker, Broker, KafkaBroker, RamjetBroker, kafka, rabbitmq
 from harness.accounts import Account
 from harness.acl import create_account
 from harness.apache import QUICK_JVM, VERSION
@@ -42,6 +42,8 @@ class Setup:
     """Whether the broker requires them. The load then signs as a normal one, which has rules."""
     kafka: bool = False
     """Whether the load speaks Kafka's protocol."""
+    stomp: bool = False
+    """Or STOMP."""
 
 
 @dataclass
@@ -81,6 +83,10 @@ def _create_kafka(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Bro
     return KafkaBroker(directory, settings, jvm_options=jvm, cpus=str(rig.broker_cpu))
 
 
+def _create_rabbitmq(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
+    return rabbitmq.RabbitBroker(directory, settings, cpus=str(rig.broker_cpu))
+
+
 RAMJET = Peer("ramjet", "Ramjet", _create_ramjet, 3, warm_up_seconds=1, slice_seconds=0.25)
 APACHE = Peer(
     "apache", f"Apache {VERSION}", _create_apache, 12, warm_up_seconds=36, slice_seconds=2
@@ -88,7 +94,8 @@ APACHE = Peer(
 KAFKA = Peer(
     "kafka", f"Kafka {kafka.VERSION}", _create_kafka, 12, warm_up_seconds=36, slice_seconds=1
 )
-PEERS = {peer.name: peer for peer in (RAMJET, APACHE, KAFKA)}
+RABBITMQ = Peer("rabbitmq", rabbitmq.TITLE, _create_rabbitmq, 3, warm_up_seconds=3, slice_seconds=1)
+PEERS = {peer.name: peer for peer in (RAMJET, APACHE, KAFKA, RABBITMQ)}
 
 
 def _add_load_account(broker: Broker) -> Path:

@@ -7,9 +7,10 @@ from typing import NamedTuple, Protocol
 from bench.footprint import Footprint
 from bench.java import JavaLatency
 from bench.load import Load, Shape
-from bench.peers import APACHE, KAFKA, RAMJET, Setup, Stage
+from bench.peers import APACHE, KAFKA, RABBITMQ, RAMJET, Setup, Stage
 from bench.producers import ProducerCost
 from bench.results import Result
+from bench.subscribers import FanOut, IdleSubscribers
 from bench.timers import TimerBurst, TimerLateness
 
 
@@ -56,6 +57,11 @@ _KAFKA_CAPPED = {
     "log.segment.delete.delay.ms": "0",
 }
 APACHE_KAFKA = Setup(KAFKA, "unsynced", _KAFKA_CAPPED, kafka=True)
+RAMJET_STOMP = Setup(RAMJET, "stomp", _CAPPED, _CAP_BYTES, stomp=True)
+RABBITMQ_STOMP = Setup(RABBITMQ, "stomp", stomp=True)
+# Memory that other work has freed would hide what the subscribers take.
+RAMJET_IDLE = Setup(RAMJET, "idle", stomp=True)
+RABBITMQ_IDLE = Setup(RABBITMQ, "idle", stomp=True)
 
 
 def _shapes(*pairs: tuple[int, int]) -> tuple[Shape, ...]:
@@ -91,6 +97,7 @@ KAFKA_FETCH = Load(
     backlog_arguments=("--batch=16",),
     rereads=True,
 )
+STOMP_1K = Load("stomp-1k", ("send",), _shapes((1, 512), (1, 4096), (4, 64), (4, 2048)))
 JAVA = JavaLatency("java", rate=2000)
 FOOTPRINT = Footprint()
 
@@ -106,6 +113,8 @@ class Row:
     ramjet: Setup = RECYCLED
     apache: Setup = UNSYNCED
     apache_work: Work | None = None
+    limit: float | None = None
+    """In place of a target: what Ramjet's own figure must stay under."""
 
     @property
     def trials(self) -> tuple[Trial, Trial]:
@@ -157,5 +166,11 @@ ROWS = (
         RAMJET_KAFKA, APACHE_KAFKA),
     Row("kafka-fetch", "Kafka: fetching the latest 32 MiB of 1 KiB records", "rate", KAFKA_FETCH, 1,
         RAMJET_KAFKA, APACHE_KAFKA),
+    Row("stomp-1k", "STOMP: persistent sends of 1 KiB, with receipts", "rate", STOMP_1K, 20,
+        RAMJET_STOMP, RABBITMQ_STOMP),
+    Row("stomp-fan-out", "STOMP: deliveries of 128 B to 1,000 subscribers", "rate", FanOut(1000),
+        50, RAMJET_STOMP, RABBITMQ_STOMP),
+    Row("stomp-idle", "STOMP: memory for each idle subscriber", "each_kilobytes",
+        IdleSubscribers(10_000), None, RAMJET_IDLE, RABBITMQ_IDLE, IdleSubscribers(1000), limit=8),
 )
 # fmt: on

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from bench.peers import APACHE, KAFKA, RAMJET
+from bench.peers import APACHE, RAMJET
 from bench.results import Result
 from bench.rows import Row
 
@@ -38,6 +38,8 @@ def judge(row: Row, results: Mapping[str, Result], *, smoke: bool = False) -> Li
     no_rate = row.metric == "rate" and 0 in (ramjet, apache)
     if broken or no_rate or (sides[0] and sides[0].errors):
         verdict = "failed"
+    elif ramjet is not None and row.limit is not None and not smoke:
+        verdict = "met" if ramjet < row.limit else "missed"
     elif ratio is not None and target is not None and not smoke:
         verdict = "met" if meets(row.metric, ratio, target) else "missed"
     return Line(row.name, row.title, row.metric, ramjet, apache, ratio, target, verdict)
@@ -54,6 +56,7 @@ _UNITS = {
     "us": (1, " µs"),
     "seconds": (1, " s"),
     "bytes": (1e6, " MB"),
+    "kilobytes": (1, " KB"),
     "percent": (1, "%"),
 }
 
@@ -97,6 +100,8 @@ def _cells(row: Row, line: Line, results: Mapping[str, Result]) -> list[str]:
         best = f" ({result.shape})" if result.sweep and line.metric == "rate" else ""
         figures.append(format_figure(line.metric, value) + best)
     target = format_target(line.metric, line.target)
+    if row.limit is not None:
+        target = f"< {format_figure(line.metric, row.limit)}"
     return [line.title, *figures, format_ratio(line.ratio), target, line.verdict]
 
 
@@ -110,17 +115,15 @@ def remarks(key: str, result: Result) -> list[str]:
 
 
 def render(rows: Sequence[Row], results: Mapping[str, Result], *, smoke: bool = False) -> str:
-    """Markdown that also reads well as plain text."""
-    rivals = [peer.title for peer in (APACHE, KAFKA) if peer in {r.apache.peer for r in rows}]
-    heading = [
-        "Work",
-        RAMJET.title,
-        " or ".join(rivals) or APACHE.title,
-        "Ratio",
-        "Target",
-        "Result",
-    ]
-    body = [_cells(row, judge(row, results, smoke=smoke), results) for row in rows]
+    """Markdown that also reads well as plain text, with a table for each rival."""
+    tables = []
+    # A row that compares clients has Ramjet's broker on both sides.
+    rivals = [APACHE if row.apache.peer is RAMJET else row.apache.peer for row in rows]
+    for rival in dict.fromkeys(rivals):
+        heading = ["Work", RAMJET.title, rival.title, "Ratio", "Target", "Result"]
+        own = [row for row, each in zip(rows, rivals, strict=True) if each is rival]
+        body = [_cells(row, judge(row, results, smoke=smoke), results) for row in own]
+        tables += [*markdown([heading, *body], right=range(1, 5)), ""]
     notes = ["This was a smoke test: the figures mean nothing."] if smoke else []
     notes.append("Figures are medians. In brackets: the best connections × window of a sweep.")
     for trial in dict.fromkeys(trial for row in rows for trial in row.trials):
@@ -128,5 +131,4 @@ def render(rows: Sequence[Row], results: Mapping[str, Result], *, smoke: bool = 
             notes.append(f"{trial.setup.peer.title}: {result.conditions}.")
     for key in dict.fromkeys(trial.key for row in rows for trial in row.trials):
         notes += remarks(key, results.get(key, Result()))
-    table = markdown([heading, *body], right=range(1, 5))
-    return "\n".join([*table, "", *(f"- {note}" for note in dict.fromkeys(notes))])
+    return "\n".join([*tables, *(f"- {note}" for note in dict.fromkeys(notes))])

@@ -127,8 +127,8 @@ uint64_t rj_flow_step(struct rj_flow *flow)
     return STAILQ_EMPTY(&flow->offered) ? deadline_ns : rj_min(deadline_ns, next_ns);
 }
 
-static bool end_call(struct rj_flow *flow, struct rj_link *link, int32_t opaque,
-                     struct rj_call *call)
+bool rj_flow_end_call(struct rj_flow *flow, struct rj_link *link, int32_t opaque,
+                      struct rj_call *call)
 {
     if (rj_calls_finish(flow->calls, &link->callee, opaque, call)) {
         return true;
@@ -144,7 +144,7 @@ static void take_replies(struct rj_flow *flow, struct rj_link *link)
     struct rj_command reply;
     struct rj_call call;
     while (!rj_problem_found(problem) && rj_link_next_reply(link, &reply, problem) &&
-           end_call(flow, link, reply.opaque, &call)) {
+           rj_flow_end_call(flow, link, reply.opaque, &call)) {
         flow->workload->reply(flow, &reply, call.context);
     }
 }
@@ -155,7 +155,7 @@ static void take_responses(struct rj_flow *flow, struct rj_link *link)
     struct rj_slice frame;
     struct rj_call call;
     while (!rj_problem_found(problem) && rj_link_next_response(link, &frame, problem) &&
-           end_call(flow, link, rj_link_correlation_id(frame), &call)) {
+           rj_flow_end_call(flow, link, rj_link_correlation_id(frame), &call)) {
         flow->workload->response(flow, frame, call.context);
     }
 }
@@ -170,7 +170,11 @@ void rj_flow_serve(struct rj_net_socket *socket)
     }
     flow->now = rj_session_now(flow->session);
     flow->serving = on;
-    (flow->workload->response != NULL ? take_responses : take_replies)(flow, &on->link);
+    if (flow->workload->take != NULL) {
+        flow->workload->take(flow, &on->link);
+    } else {
+        (flow->workload->response != NULL ? take_responses : take_replies)(flow, &on->link);
+    }
     if (!rj_problem_found(problem) && rj_link_flush(&on->link, problem)) {
         /* At once, so that the broker works on this link while we read the others. */
         rj_flow_offer(on);

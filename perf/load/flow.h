@@ -27,6 +27,8 @@ struct rj_workload {
     void (*destroy)(struct rj_flow *flow);
     /* A workload on Kafka's protocol has this in place of `reply`. */
     void (*response)(struct rj_flow *flow, struct rj_slice frame, union rj_call_context context);
+    /* And one on STOMP this, which takes all that the link has read. */
+    void (*take)(struct rj_flow *flow, struct rj_link *link);
 };
 
 struct rj_flow {
@@ -57,6 +59,9 @@ void rj_flow_start(struct rj_flow *flow, struct rj_pacer pacer);
 
 /* For workloads: registers the request that is being added, and returns its opaque. */
 int32_t rj_flow_call(struct rj_flow *flow, struct rj_flow_link *on, union rj_call_context context);
+/* For workloads with `take`: ends the call that a reply answers. False with a problem. */
+RJ_MUST_USE bool rj_flow_end_call(struct rj_flow *flow, struct rj_link *link, int32_t opaque,
+                                  struct rj_call *call);
 /* For workloads: the link may want a request again. A reply does this for its own link. */
 void rj_flow_offer(struct rj_flow_link *link);
 

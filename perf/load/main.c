@@ -1,4 +1,4 @@
-/* ramjet-perf: a load generator for any broker that speaks the Remoting protocol, or Kafka's. */
+/* ramjet-perf: a load generator for any broker that speaks Remoting, Kafka's protocol or STOMP. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>

@@ -12,6 +12,8 @@
 #define DAY_NS (86400 * RJ_NS_PER_S)
 #define DEFAULT_DURATION_NS (10 * RJ_NS_PER_S)
 #define CLOSED_LOOP_WINDOW 128
+#define DEFAULT_QUEUES 8
+#define MAX_SUBSCRIBERS 100000
 #define POP_WINDOW 4
 #define KAFKA_WINDOW 5
 #define PULL_BATCH 32
@@ -76,6 +78,8 @@ static const struct option options[] = {
     {"no-create", 0, &flag, AT(no_create), NO_RANGE, "never create or resize the topic"},
     {"connections", 'c', &number, AT(connections), 1, 100000, "1 to 100k",
      "connections; pulls use at most one a queue (1)"},
+    {"subscribers", 0, &number, AT(subscribers), 1, MAX_SUBSCRIBERS, "1 to 100k",
+     "for e2e --stomp, connections that subscribe\nto each topic (1)"},
     {"window", 'w', &number, AT(window), 1, RJ_CALLS_MAX, "1 to 1048576",
      "sends in flight on a connection (128; 4096 with --rate;\n5 with --kafka), or for pull, pulls "
      "in flight\n"
@@ -93,6 +97,9 @@ static const struct option options[] = {
     {"transactional", 0, &flag, AT(transactional), NO_RANGE, "send half messages, and commit each"},
     {"sql", 0, &flag, AT(sql), NO_RANGE,
      "send a property by which pull then takes half\nof the messages, with an SQL92 filter"},
+    {"stomp", 0, &flag, AT(stomp), NO_RANGE,
+     "speak STOMP, with receipts: send is persistent, to\n/queue/TOPIC-0, and e2e goes through "
+     "/topic/TOPIC-0;\n--queues counts such destinations (1)"},
     {"binary", 0, &flag, AT(binary), NO_RANGE, "binary headers instead of JSON"},
     {"credentials", 0, &file, AT(credentials), NO_RANGE,
      "sign with the accessKey and secretKey in this file"},
@@ -137,7 +144,7 @@ void rj_load_options_print_help(FILE *to)
 {
     (void)fputs(
         "Usage: ramjet-perf send|pull|e2e|pop (-n HOST:PORT | -b HOST:PORT) [OPTION]...\n"
-        "Measures any broker that speaks RocketMQ's Remoting protocol, or Kafka's.\n\n"
+        "Measures any broker that speaks RocketMQ's Remoting protocol, Kafka's or STOMP.\n\n"
         "  send  sends one message a request, as the Java client does, and times each reply\n"
         "  pull  reads the topic's backlog and times each pull; with --duration or --count it\n"
         "        starts again at the end\n"
@@ -165,7 +172,8 @@ void rj_load_options_print_help(FILE *to)
         "Examples:\n"
         "  ramjet-perf send -n 127.0.0.1:9876 --size 128 --window 4096\n"
         "  ramjet-perf e2e -n 127.0.0.1:9876 --rate 20k --warmup 2s --json\n"
-        "  ramjet-perf send --kafka -b 127.0.0.1:9092 --connections 16 --batch 16\n",
+        "  ramjet-perf send --kafka -b 127.0.0.1:9092 --connections 16 --batch 16\n"
+        "  ramjet-perf e2e --stomp -b 127.0.0.1:61613 --size 128 --subscribers 1000\n",
         to);
 }
 
@@ -247,6 +255,9 @@ static void fill_defaults(struct rj_load_options *out)
 {
     out->tls |=
         out->trust.authority != NULL || out->trust.certificate != NULL || out->trust.key != NULL;
+    if (out->queues == 0) {
+        out->queues = out->stomp ? 1 : DEFAULT_QUEUES;
+    }
     if (out->batch == 0) {
         out->batch = out->kafka ? 1 : PULL_BATCH;
     }
@@ -271,16 +282,42 @@ static void fill_defaults(struct rj_load_options *out)
     }
 }
 
+static bool check_not_remoting(const struct rj_load_options *out, const char *option,
+                               struct rj_problem *problem)
+{
+    return !(out->delay_ns > 0 || out->transactional || out->sql || out->binary ||
+             out->credentials != NULL) ||
+           rj_problem_set(problem,
+                          "%s takes no --delay, --transactional, --sql, --binary or --credentials",
+                          option);
+}
+
+static bool check_stomp(const struct rj_load_options *out, struct rj_problem *problem)
+{
+    if (out->subscribers > 1 && !(out->stomp && out->mode == RJ_LOAD_E2E)) {
+        return rj_problem_set(problem, "--subscribers is for e2e --stomp");
+    }
+    if (!out->stomp) {
+        return true;
+    }
+    if (out->kafka || out->broker == NULL ||
+        !(out->mode == RJ_LOAD_SEND || out->mode == RJ_LOAD_E2E)) {
+        return rj_problem_set(problem, "--stomp is for send and e2e, with --broker and no --kafka");
+    }
+    if (out->subscribers * out->queues > MAX_SUBSCRIBERS) {
+        return rj_problem_set(problem, "--subscribers times --queues must be at most 100k");
+    }
+    return check_not_remoting(out, "--stomp", problem);
+}
+
 static bool check_kafka(const struct rj_load_options *out, struct rj_problem *problem)
 {
     bool pull = out->mode == RJ_LOAD_PULL;
     if (out->broker == NULL || !(pull || out->mode == RJ_LOAD_SEND)) {
         return rj_problem_set(problem, "--kafka is for send and pull, with --broker");
     }
-    if (out->delay_ns > 0 || out->transactional || out->sql || out->binary ||
-        out->credentials != NULL) {
-        return rj_problem_set(problem, "--kafka takes no --delay, --transactional, --sql, "
-                                       "--binary or --credentials");
+    if (!check_not_remoting(out, "--kafka", problem)) {
+        return false;
     }
     if (pull && (out->window > 1 || out->batch > 1)) {
         return rj_problem_set(problem, "pull --kafka takes no --window or --batch");
@@ -301,7 +338,7 @@ static bool check(const struct rj_load_options *out, struct rj_problem *problem)
     if ((out->port.device == NULL) != (out->port.address == NULL)) {
         return rj_problem_set(problem, "--dpdk-device and --dpdk-address need each other");
     }
-    if (out->kafka && !check_kafka(out, problem)) {
+    if (!check_stomp(out, problem) || (out->kafka && !check_kafka(out, problem))) {
         return false;
     }
     const char *why = out->kafka ? NULL : rj_topic_name_problem(rj_slice_of_text(out->topic));
@@ -352,7 +389,7 @@ bool rj_load_options_parse(int count, const char *const *args, struct rj_load_op
     *out = (struct rj_load_options){
         .topic = "RamjetPerf",
         .group = "ramjet-perf",
-        .queues = 8,
+        .subscribers = 1,
         .connections = 1,
         .body_bytes = RJ_KIB,
         .timeout_ns = 15 * RJ_NS_PER_S,

@@ -36,6 +36,7 @@ struct rj_load_options {
     struct rj_trust_terms trust;
     uint64_t queues;
     uint64_t connections;
+    uint64_t subscribers; /* Who gets each message in `e2e`. */
     uint64_t window;
     uint64_t body_bytes;
     uint64_t batch;
@@ -48,6 +49,7 @@ struct rj_load_options {
     uint64_t spread_ns;
     struct rj_load_port port;
     bool kafka;
+    bool stomp;
     bool together;
     bool transactional;
     bool sql;

@@ -228,7 +228,8 @@ static void destroy(struct rj_flow *flow)
     free(popper);
 }
 
-static const struct rj_workload popping = {wants, request, reply, destroy, NULL};
+static const struct rj_workload popping = {
+    .wants = wants, .request = request, .reply = reply, .destroy = destroy};
 
 static bool plan(struct popper *popper, struct rj_session *session)
 {

@@ -238,7 +238,8 @@ static void destroy(struct rj_flow *flow)
     free(reader);
 }
 
-static const struct rj_workload reading = {wants, request, reply, destroy, NULL};
+static const struct rj_workload reading = {
+    .wants = wants, .request = request, .reply = reply, .destroy = destroy};
 
 /* Decides which offsets to read, and how many messages to measure. */
 static bool plan(struct reader *reader, struct rj_session *session)

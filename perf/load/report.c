@@ -100,6 +100,11 @@ static void print_flow(FILE *to, const struct rj_run *run, const struct rj_flow 
     print_histogram(to, "sent late", &flow->lateness_ns);
     for (size_t i = 0; i < tally->code_count; i++) {
         const struct rj_refusals *refusals = &tally->refusals[i];
+        if (run->session.options->stomp) {
+            (void)fprintf(to, "  %" PRIu64 " with an ERROR: %s\n", refusals->count,
+                          refusals->remark.text);
+            continue;
+        }
         (void)fprintf(to, "  %" PRIu64 " with code %d, %s: %s\n", refusals->count, refusals->code,
                       run->session.options->kafka ? "an error of Kafka's"
                                                   : rj_reply_code_name(refusals->code),
@@ -200,6 +205,8 @@ void rj_report_json(FILE *to, const struct rj_run *run, uint64_t cpu_ns)
     write_count(&json, "rate", options->rate);
     rj_json_bool(&json, "binary", options->binary);
     rj_json_bool(&json, "kafka", options->kafka);
+    rj_json_bool(&json, "stomp", options->stomp);
+    write_count(&json, "subscribers", options->subscribers);
     if (run->sender != NULL) {
         write_count(&json, "size", options->body_bytes);
         write_flow(&json, run, run->sender);

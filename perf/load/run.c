@@ -7,12 +7,30 @@
 #include "perf/load/reader.h"
 #include "perf/load/report.h"
 #include "perf/load/sender.h"
+#include "perf/load/stomp/audience.h"
+#include "perf/load/stomp/publisher.h"
 
 #define MAX_READY 64
+
+static bool init_stomp(struct rj_run *run)
+{
+    struct rj_session *session = &run->session;
+    (void)snprintf(session->broker_address, sizeof session->broker_address, "%s",
+                   session->options->broker);
+    if (session->options->mode == RJ_LOAD_E2E &&
+        (run->reader = rj_load_audience_create(session)) == NULL) {
+        return false;
+    }
+    run->sender = rj_load_publisher_create(session, run->reader);
+    return run->sender != NULL;
+}
 
 bool rj_run_init(struct rj_run *run)
 {
     enum rj_load_mode mode = run->session.options->mode;
+    if (run->session.options->stomp) {
+        return init_stomp(run);
+    }
     if (run->session.options->kafka) {
         run->sender = mode == RJ_LOAD_SEND ? rj_load_producer_create(&run->session) : NULL;
         run->reader = mode == RJ_LOAD_PULL ? rj_load_fetcher_create(&run->session) : NULL;
@@ -81,15 +99,18 @@ static void start(struct rj_run *run)
 static bool awaits_deliveries(struct rj_run *run)
 {
     struct rj_flow *follower = follower_of(run);
-    if (follower == NULL || follower->tally.messages >= run->sender->tally.messages) {
+    if (follower == NULL) {
+        return false;
+    }
+    uint64_t due = run->sender->tally.messages * run->session.options->subscribers;
+    if (follower->tally.messages >= due) {
         return false;
     }
     uint64_t latest_ns = rj_max(follower->tally.last_ns, run->sender->tally.last_ns);
     if (follower->now.mono_ns < latest_ns + run->session.options->timeout_ns) {
         return true;
     }
-    rj_tally_fault(&follower->tally, RJ_FAULT_UNDELIVERED,
-                   run->sender->tally.messages - follower->tally.messages);
+    rj_tally_fault(&follower->tally, RJ_FAULT_UNDELIVERED, due - follower->tally.messages);
     return false;
 }
 

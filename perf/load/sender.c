@@ -90,7 +90,8 @@ static void destroy(struct rj_flow *flow)
     free(sender);
 }
 
-static const struct rj_workload sending = {wants, request, reply, destroy, NULL};
+static const struct rj_workload sending = {
+    .wants = wants, .request = request, .reply = reply, .destroy = destroy};
 
 /* Returns the size of the longest template, or 0 without memory. */
 static size_t prepare(struct sender *sender, const struct rj_session *session)

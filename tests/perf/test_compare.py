@@ -35,6 +35,8 @@ def results_for(name, ramjet, apache):
         ("p99", [125], [1000], 0.125, "met"),
         ("p99", [126], [1000], 0.126, "missed"),
         ("idle", [0], [5], 0, "met"),
+        ("stomp-idle", [7.5], [75], 0.1, "met"),
+        ("stomp-idle", [8], None, None, "missed"),
         ("java-p50", [1], [2], 0.5, ""),
         ("send-1k", [2000], None, None, ""),
         ("send-1k", [2000], [], None, "failed"),

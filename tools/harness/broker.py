@@ -61,6 +61,7 @@ class Broker(ABC):
         self.nameserver = Address(host, self._ports[0])
         self.vip = Address(host, self._ports[1])
         self.remoting = Address(host, self.vip.port + 2)
+        self.stomp = Address(host, self._ports[7])
         self._processes: list[Process] = []
         self._runs = 0
 

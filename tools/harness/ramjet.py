@@ -43,10 +43,6 @@ class RamjetBroker(Broker):
         return Address(self.host, self._ports[5])
 
     @property
-    def stomp(self) -> Address:
-        return Address(self.host, self._ports[7])
-
-    @property
     def websocket(self) -> Address:
         return Address(self.host, self._ports[8])
 

@@ -1,4 +1,4 @@
-"""Fetches libraries with Maven, Go and npm, and builds programs on them, into the cache."""
+"""Fetches libraries with Maven, Go, npm and conda, and builds programs on them, in the cache."""
 
 import re
 import shutil
@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.cache import cached
+from harness.cache import cache_root, cached
 from harness.errors import HarnessError
 
 _POM = """<project>
@@ -73,6 +73,19 @@ def _go_release(text: str, pattern: str) -> int:
     if not (found := re.search(pattern, text)):
         raise HarnessError(f"no release of Go is named in {text!r}")
     return int(found[1])
+
+
+def conda_environment(package: str, version: str) -> Path:
+    """Installs a package of conda-forge with micromamba; returns the environment's folder."""
+    prefix = cache_root() / f"{package}-{version}"  # It cannot be moved once it is made.
+
+    def install(folder: Path) -> None:
+        shutil.rmtree(prefix, ignore_errors=True)
+        command = ["micromamba", "create", "--yes", "--quiet", f"--prefix={prefix}"]
+        _run([*command, "--override-channels", "-c", "conda-forge", f"{package}={version}"], folder)
+
+    cached(package, [version], install)
+    return prefix
 
 
 def node_modules(name: str, package: Path) -> Path:

@@ -37,6 +37,8 @@ static void defaults_follow_the_mode(void **state)
     assert_int_equal(parse("send -b b:1 -r 5").window, 4096);
     assert_int_equal(parse("send -b b:1 -r 5 -c 1024").window, 1024);
     assert_int_equal(parse("pull -b b:1").window, 1);
+    assert_int_equal(parse("send -b b:1").queues, 8);
+    assert_int_equal(parse("send -b b:1 --stomp").queues, 1);
     assert_true(parse("--help").help);
 }
 
@@ -48,6 +50,11 @@ static void a_mistake_is_named(void **state)
         {"push -b b:1", "no command \"push\""},
         {"send", "--nameserver or --broker"},
         {"send -b b:1 -n n:1", "--nameserver or --broker"},
+        {"pull --stomp -b b:1", "--stomp is for send and e2e"},
+        {"send --stomp -n n:1", "with --broker"},
+        {"send --stomp -b b:1 --sql", "--stomp takes no"},
+        {"e2e -b b:1 --subscribers 2", "--subscribers is for e2e --stomp"},
+        {"e2e --stomp -b b:1 --subscribers 100k -q 2", "at most 100k"},
         {"send pull", "no option \"pull\""},
         {"send -", "no option \"-\""},
         {"send --sizes 1", "no option \"--sizes\""},

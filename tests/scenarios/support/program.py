@@ -14,9 +14,12 @@ _DRIVERS = Path(__file__).resolve().parents[1] / "drivers"
 
 
 @contextmanager
-def program(name, artifact, directory, arguments, prefix=()):
-    """`arguments` are the JVM's options, the main class and its own arguments."""
-    libraries = maven_class_path(f"{name}-libraries", [artifact])
+def program(name, artifacts, directory, arguments, prefix=()):
+    """`artifacts` have spaces between them.
+
+    `arguments` are the JVM's options, the main class and its own arguments.
+    """
+    libraries = maven_class_path(f"{name}-libraries", artifacts.split())
     class_path = java_class_path(name, sorted((_DRIVERS / name).glob("*.java")), libraries)
     java = ["java", *QUICK_JVM, f"-Duser.home={directory}", "-cp", class_path]
     process = Process([*prefix, *java, *arguments], directory / name)
