@@ -61,13 +61,16 @@ class Broker(ABC):
         self.nameserver = Address(host, self._ports[0])
         self.vip = Address(host, self._ports[1])
         self.remoting = Address(host, self.vip.port + 2)
-        self.stomp = Address(host, self._ports[7])
         self._processes: list[Process] = []
         self._runs = 0
 
     @property
     def kafka(self) -> Address:
         return Address(self.host, self._ports[5])
+
+    @property
+    def stomp(self) -> Address:
+        return Address(self.host, self._ports[7])
 
     @property
     def pids(self) -> list[int]:

@@ -70,6 +70,9 @@ class Wire:
         ok(self.call(requests.create_topic(topic, queues, **fields)))
         self.route(topic)
 
+    def topics(self):
+        return sorted(ok(self.call(requests.command(21, {}))).json()["topicConfigTable"])
+
     def max_offset(self, topic, queue=0):
         return ok(self.call(requests.max_offset(topic, queue))).number("offset")
 
