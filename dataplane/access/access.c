@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
+#include <openssl/rand.h>
 #include <stdlib.h>
 
 #include "codec/rocketmq/names.h"
@@ -13,8 +14,8 @@
 #define SERIAL_BITS 24
 #define ADMIN_ID (UINT64_MAX >> SERIAL_BITS)
 
-/* Of each kind of refusal, the log gets this many at once and then one a second. */
-#define LINE_BURST 20
+/* In the log, for each kind of refusal. */
+static const struct rj_allowance lines = {20, RJ_NS_PER_S};
 
 /* One that has been replaced stays until the end, as only an operator's reload adds to the list. */
 struct admin {
@@ -32,6 +33,7 @@ struct rj_access {
         RJ_CACHE_ALIGNED _Atomic uint64_t count;
         _Atomic uint64_t logged_until_ns;
     } refusals[RJ_REFUSAL_KINDS];
+    struct rj_throttle throttle;
 };
 
 enum rj_err rj_access_set_admin(struct rj_access *access, const struct rj_access_settings *settings)
@@ -70,8 +72,15 @@ enum rj_err rj_access_create(const struct rj_access_settings *settings,
     if (access == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
-    *access = (struct rj_access){
-        .required = settings->required, .catalog = catalog, .cluster = rj_slice_of_text(cluster)};
+    memset(access, 0, sizeof *access);
+    access->required = settings->required;
+    access->catalog = catalog;
+    access->cluster = rj_slice_of_text(cluster);
+    if (settings->required &&
+        RAND_bytes((uint8_t *)&access->throttle.seed, sizeof access->throttle.seed) != 1) {
+        free(access);
+        return RJ_ERR_SYSTEM;
+    }
     if (rj_access_set_admin(access, settings) != RJ_OK) {
         free(access);
         return RJ_ERR_NO_MEMORY;
@@ -130,17 +139,15 @@ const struct rj_object *rj_access_account(const struct rj_access *access, rj_log
                : NULL;
 }
 
+bool rj_logins_share_account(rj_login one, rj_login other)
+{
+    return one >> SERIAL_BITS == other >> SERIAL_BITS;
+}
+
 static bool count_refusal(struct rj_access *access, enum rj_refusal kind, uint64_t now_ns)
 {
     atomic_fetch_add_explicit(&access->refusals[kind].count, 1, memory_order_relaxed);
-    _Atomic uint64_t *until_ns = &access->refusals[kind].logged_until_ns;
-    uint64_t seen = atomic_load(until_ns);
-    while (seen <= now_ns + (LINE_BURST - 1) * RJ_NS_PER_S) {
-        if (atomic_compare_exchange_weak(until_ns, &seen, rj_max(seen, now_ns) + RJ_NS_PER_S)) {
-            return true;
-        }
-    }
-    return false;
+    return rj_allowance_take(lines, &access->refusals[kind].logged_until_ns, now_ns);
 }
 
 static void log_refusal(const struct rj_caller *caller, const struct rj_object *account,
@@ -164,18 +171,57 @@ void rj_access_note(struct rj_access *access, const struct rj_caller *caller, en
     }
 }
 
-rj_login rj_access_admit(struct rj_access *access, const struct rj_caller *caller,
-                         const struct rj_object *account, bool proven)
+static struct rj_attempt attempt_of(const struct rj_caller *caller,
+                                    struct rj_login_history *history,
+                                    const struct rj_object *account)
 {
-    if (account != NULL && proven && !account->is.account.is_disabled) {
+    return (struct rj_attempt){caller->from, account != NULL ? account->id : 0, history,
+                               caller->now_ns};
+}
+
+/* A connection that has shown the secret has nothing left to guess, and so cannot be shut out. */
+static bool has_proven(const struct rj_login_history *history, const struct rj_object *account)
+{
+    return account != NULL && history != NULL && history->proven == login_of(account);
+}
+
+bool rj_access_bars(struct rj_access *access, const struct rj_caller *caller,
+                    struct rj_login_history *history, const struct rj_object *account)
+{
+    struct rj_attempt attempt = attempt_of(caller, history, account);
+    return !has_proven(history, account) && rj_throttle_bars(&access->throttle, &attempt);
+}
+
+rj_login rj_access_admit_on(struct rj_access *access, const struct rj_caller *caller,
+                            struct rj_login_history *history, const struct rj_object *account,
+                            bool proven)
+{
+    const char *why = NULL;
+    if (RJ_UNLIKELY(rj_access_bars(access, caller, history, account))) {
+        why = "too many logins have failed just before";
+    } else if (RJ_UNLIKELY(account == NULL || !proven)) {
+        struct rj_attempt attempt = attempt_of(caller, history, account);
+        rj_throttle_note_failure(&access->throttle, &attempt);
+        /* An unknown name stays out of the log: it may be a secret, typed in the wrong place. */
+        why = account != NULL ? "the secret is wrong" : "no account has that name";
+    } else if (RJ_UNLIKELY(account->is.account.is_disabled)) {
+        why = "the account is disabled";
+    } else {
+        if (history != NULL && !has_proven(history, account)) {
+            history->proven = login_of(account);
+        }
         return login_of(account);
     }
     if (count_refusal(access, RJ_REFUSAL_LOGIN, caller->now_ns)) {
-        /* An unknown name stays out of the log: it may be a secret, typed in the wrong place. */
-        const char *why = proven ? "the account is disabled" : "the secret is wrong";
-        log_refusal(caller, account, account != NULL ? why : "no account has that name");
+        log_refusal(caller, account, why);
     }
     return RJ_NOBODY;
+}
+
+rj_login rj_access_admit(struct rj_access *access, const struct rj_caller *caller,
+                         const struct rj_object *account, bool proven)
+{
+    return rj_access_admit_on(access, caller, NULL, account, proven);
 }
 
 rj_login rj_access_log_in(struct rj_access *access, const struct rj_caller *caller,

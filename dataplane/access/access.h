@@ -5,6 +5,7 @@
 #include "codec/base/address.h"
 #include "dataplane/access/account.h"
 #include "dataplane/access/permission.h"
+#include "dataplane/access/throttle.h"
 
 struct rj_access_settings {
     bool required;
@@ -16,11 +17,11 @@ struct rj_access_settings {
 
 struct rj_access;
 
-/* Who asks. All but `login` are for the log. */
+/* Who asks. */
 struct rj_caller {
     rj_login login;
     const struct rj_address *from;
-    const char *request; /* Such as a row's name. */
+    const char *request; /* For the log, such as a row's name. */
     uint64_t now_ns;
 };
 
@@ -44,8 +45,11 @@ const struct rj_object *rj_access_find(const struct rj_access *access, struct rj
 const struct rj_object *rj_access_admin(const struct rj_access *access);
 /* The account, as long as the login works. */
 const struct rj_object *rj_access_account(const struct rj_access *access, rj_login login);
+/* Whether they are of one account, even if it has had a new secret between them. */
+bool rj_logins_share_account(rj_login one, rj_login other);
 
-/* --- Logging in. A failure gives RJ_NOBODY, and has been logged and counted. --- */
+/* --- Logging in. A failure gives RJ_NOBODY, and has been logged and counted. After many, the right
+ * secret fails too for a while, so a refusal must not show whether it was right. --- */
 
 /* Takes under a microsecond, and compares in constant time. */
 rj_login rj_access_log_in(struct rj_access *access, const struct rj_caller *caller,
@@ -54,6 +58,15 @@ rj_login rj_access_log_in(struct rj_access *access, const struct rj_caller *call
 /* For other ways to prove a secret. `account` is what rj_access_find gave, which may be NULL. */
 rj_login rj_access_admit(struct rj_access *access, const struct rj_caller *caller,
                          const struct rj_object *account, bool proven);
+
+/* The same, for a connection that stays open after a failure. `history` is that connection's. */
+rj_login rj_access_admit_on(struct rj_access *access, const struct rj_caller *caller,
+                            struct rj_login_history *history, const struct rj_object *account,
+                            bool proven);
+
+/* Whether the caller has failed too often to be admitted to `account` now. */
+bool rj_access_bars(struct rj_access *access, const struct rj_caller *caller,
+                    struct rj_login_history *history, const struct rj_object *account);
 
 struct rj_scram_account {
     uint8_t salt[RJ_SCRAM_SALT_BYTES];

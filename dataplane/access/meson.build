@@ -3,4 +3,5 @@ dataplane_sources += files(
     'account.c',
     'guard.c',
     'rules.c',
+    'throttle.c',
 )

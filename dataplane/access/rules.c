@@ -49,8 +49,7 @@ bool rj_rule_covers(const struct rj_rule *rule, enum rj_resource resource, struc
                                                            : rj_slice_equal(name, rule->name)));
 }
 
-/* An IPv4 peer of a listener on IPv6 has its address in this form. */
-static struct rj_slice plain_ip(const struct rj_address *address)
+struct rj_slice rj_source_ip(const struct rj_address *address)
 {
     struct rj_slice ip = rj_slice_of(address->ip, address->ip_bytes);
     struct rj_slice mapped = RJ_LITERAL("\0\0\0\0\0\0\0\0\0\0\xff\xff");
@@ -70,7 +69,7 @@ bool rj_rule_applies(const struct rj_rule *rule, unsigned actions, const struct 
 {
     bool is_near = rule->sources.len == 0;
     for (size_t at = 0; !is_near && at < rule->sources.len; at += RJ_SOURCE_BYTES) {
-        is_near = source_holds(rule->sources.data + at, plain_ip(from));
+        is_near = source_holds(rule->sources.data + at, rj_source_ip(from));
     }
     return is_near && (rule->actions & actions) != 0;
 }

@@ -24,6 +24,9 @@ struct rj_rule {
 /* Takes the next rule off `rules`, from which it borrows. False at the end. */
 bool rj_rules_next(struct rj_slice *rules, struct rj_rule *out);
 
+/* Borrows the IP, which has 4 bytes also for an IPv4 peer of a listener on IPv6. */
+struct rj_slice rj_source_ip(const struct rj_address *address);
+
 bool rj_rule_covers(const struct rj_rule *rule, enum rj_resource resource, struct rj_slice name);
 bool rj_rule_applies(const struct rj_rule *rule, unsigned actions, const struct rj_address *from);
 

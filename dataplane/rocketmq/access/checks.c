@@ -26,11 +26,15 @@ rj_login rj_remoting_identify(struct rj_station *at, struct rj_request *req)
     struct rj_signing_key key = {0};
     bool proven = account != NULL && rj_account_signing_key(account, &key);
     proven &= rj_signature_verify(&req->command, &key);
-    rj_login login = rj_access_admit(access, &caller, account, proven);
+    struct rj_login_history *history = RJ_SESSION(req->peer, struct rj_login_history);
+    rj_login login = rj_access_admit_on(access, &caller, history, account, proven);
     if (RJ_UNLIKELY(login == RJ_NOBODY)) {
-        (void)rj_refuse(at, req, RJ_REPLY_NO_PERMISSION, "%s",
-                        proven ? "the account is disabled"
-                               : "the access key or the signature is wrong");
+        bool disabled = proven && account->is.account.is_disabled &&
+                        !rj_access_bars(access, &caller, history, account);
+        (void)rj_refuse(
+            at, req, RJ_REPLY_NO_PERMISSION, "%s",
+            disabled ? "the account is disabled"
+                     : "the access key or the signature is wrong, or too many logins have failed");
     }
     return login;
 }

@@ -103,6 +103,49 @@ static void the_administrator_is_changed_only_through_the_settings(void **state)
     assert_true(may_send(log_in(RJ_RIG_ADMIN, "another")));
 }
 
+static const struct rj_command *sign_as_shop(struct rj_test_peer *on, const char *secret)
+{
+    struct rj_test_request request = rj_test_request(RJ_REQUEST_UNREGISTER_CLIENT, "clientID=c");
+    return rj_test_await(on, rj_rig_post_with(on, "shop", secret, request));
+}
+
+static void guessing_bars_a_source_from_an_account_but_not_its_proven_connections(void **state)
+{
+    (void)state;
+    struct rj_test_peer *proven = rj_test_connect(broker);
+    assert_reply(sign_as_shop(proven, "shop-secret"), SUCCESS);
+    for (int i = 0; i < 1000; i++) {
+        assert_int_equal(log_in("shop", "guess"), RJ_NOBODY);
+    }
+    assert_int_equal(log_in("shop", "shop-secret"), RJ_NOBODY);
+    assert_reply(sign_as_shop(proven, "shop-secret"), SUCCESS);
+
+    /* By chance one of these may share the guesser's meter. */
+    unsigned admitted = 0;
+    for (from.ip[3] = 2; from.ip[3] < 12; from.ip[3]++) {
+        admitted += log_in("shop", "shop-secret") != RJ_NOBODY;
+    }
+    from.ip[3] = 1;
+    assert_in_range(admitted, 8, 10);
+    rj_test_broker_run_for(broker, 50);
+    assert_int_not_equal(log_in("shop", "shop-secret"), RJ_NOBODY);
+}
+
+static void a_connection_with_an_old_secret_bars_only_itself(void **state)
+{
+    (void)state;
+    struct rj_test_peer *stale = rj_test_connect(broker);
+    for (int i = 0; i < 500; i++) {
+        assert_reply(sign_as_shop(stale, "old"), NO_PERMISSION);
+    }
+    assert_reply(sign_as_shop(rj_test_connect(broker), "shop-secret"), SUCCESS);
+    assert_true(rj_test_mentions(sign_as_shop(stale, "shop-secret"), "signature is wrong"));
+    rj_rig_update(peer, "shop", "'userStatus':'disable'");
+    assert_true(rj_test_mentions(sign_as_shop(stale, "shop-secret"), "signature is wrong"));
+    rj_test_broker_run_for(broker, 1000);
+    assert_true(rj_test_mentions(sign_as_shop(stale, "shop-secret"), "disabled"));
+}
+
 static void scram_keys_are_those_of_rfc_5802(void **state)
 {
     (void)state;
@@ -282,6 +325,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         fresh_test(a_login_ends_with_its_account_or_its_secret),
         fresh_test(the_administrator_is_changed_only_through_the_settings),
+        fresh_test(guessing_bars_a_source_from_an_account_but_not_its_proven_connections),
+        fresh_test(a_connection_with_an_old_secret_bars_only_itself),
         fresh_test(scram_keys_are_those_of_rfc_5802),
         fresh_test(what_was_granted_and_revoked_outlasts_a_power_cut),
         fresh_test(changes_that_cross_are_all_made),

@@ -137,7 +137,8 @@ static void log_in(struct rj_test_broker *broker, const char *account, const cha
         node = rj_map_next(node);
     }
     struct rj_peer *peer = &RJ_CONTAINER_OF(node, struct rj_connection, node)->peer;
-    struct rj_caller caller = {.from = &peer->remote, .request = "SASL"};
+    struct rj_caller caller = {
+        .from = &peer->remote, .request = "SASL", .now_ns = broker->now.mono_ns};
     peer->login = rj_access_log_in(plant->access, &caller, rj_slice_of_text(account),
                                    rj_slice_of_text(secret));
 }
