@@ -1,6 +1,7 @@
 /* Codes 324 and 325: a consumer's reply to a request message. It is pushed to the producer that
  * waits for it (code 326), and then stored like any send. */
 #include "codec/base/number.h"
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/produce/send.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/state.h"
@@ -69,18 +70,24 @@ static enum rj_verdict store(struct rj_station *at, struct rj_request *req)
     return rj_process_send(at, req);
 }
 
-/* The request names only the client, not its producer group. */
-static const struct rj_member *find_producer(const struct rj_station *at, struct rj_slice client_id)
+/* The request names only the client, not its producer group. Any account can claim any client id,
+ * so `*disputed` is set if two of them do. */
+static const struct rj_member *find_producer(const struct rj_station *at, struct rj_slice client_id,
+                                             bool *disputed)
 {
-    const struct rj_directory *rosters = &rj_rocketmq_of(at)->members.rosters[RJ_PRODUCERS];
+    const struct rj_members *members = &rj_rocketmq_of(at)->members;
     struct rj_directory_walk walk = {0};
-    const struct rj_member *member = NULL;
-    for (const struct rj_listing *listing = NULL;
-         member == NULL && (listing = rj_directory_next(rosters, &walk)) != NULL;) {
-        member = rj_roster_member_named(RJ_CONTAINER_OF(listing, const struct rj_roster, listing),
-                                        client_id);
+    const struct rj_member *found = NULL;
+    for (const struct rj_roster *roster = NULL;
+         (found == NULL || rj_guard_is_on(at)) &&
+         (roster = rj_members_next(members, RJ_PRODUCERS, &walk)) != NULL;) {
+        found = found != NULL ? found : rj_roster_member_named(roster, client_id);
+        for (size_t i = 0; found != NULL && i < roster->member_count; i++) {
+            *disputed |= !rj_logins_share_account(roster->members[i]->login, found->login) &&
+                         rj_slice_equal(roster->members[i]->client_id, client_id);
+        }
     }
-    return member;
+    return found;
 }
 
 enum rj_verdict rj_process_send_reply(struct rj_station *at, struct rj_request *req)
@@ -98,7 +105,14 @@ enum rj_verdict rj_process_send_reply(struct rj_station *at, struct rj_request *
         return rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR,
                          "the reply lacks the property REPLY_TO_CLIENT");
     }
-    const struct rj_member *requester = find_producer(at, client_id);
+    bool disputed = false;
+    const struct rj_member *requester = find_producer(at, client_id, &disputed);
+    if (disputed && rj_guard_is_on(at)) {
+        const char *why = "clients of two accounts have the requester's client id";
+        struct rj_caller caller = rj_guard_caller(at, req);
+        rj_access_note(at->plant->access, &caller, RJ_REFUSAL_RIGHTS, why);
+        return rj_refuse(at, req, RJ_REPLY_NO_PERMISSION, "%s", why);
+    }
     if (requester == NULL) {
         return rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR, "the requester \"%.*s\" is not online",
                          RJ_SLICE_ARGS(client_id));

@@ -164,6 +164,31 @@ static void a_check_back_goes_only_to_a_producer_that_may_send_to_the_topic(void
     assert_non_null(rj_test_take_call(peer));
 }
 
+static void a_reply_does_not_go_to_another_account_that_claims_the_client_id(void **state)
+{
+    (void)state;
+    struct rj_test_request join =
+        rj_rig_json(rj_test_request(RJ_REQUEST_HEART_BEAT, "a=b"),
+                    "{'clientID':'asker','producerDataSet':[{'groupName':'bank'}]}");
+    struct rj_test_request reply = rj_java_send("DefaultCluster_REPLY_TOPIC", 0,
+                                                RJ_LITERAL("private"), "REPLY_TO_CLIENT=asker");
+    reply.code = RJ_REQUEST_SEND_REPLY_MESSAGE_V2;
+    struct rj_test_peer *impostor = rj_test_connect(broker);
+    struct rj_test_peer *asker = rj_test_connect(broker);
+    assert_reply(rj_rig_ask(impostor, "shop", join), SUCCESS);
+    assert_reply(rj_rig_ask(asker, RJ_RIG_ADMIN, join), SUCCESS);
+    assert_reply(rj_rig_ask(peer, RJ_RIG_ADMIN, reply), NO_PERMISSION);
+    assert_reported("clients of two accounts");
+    assert_null(rj_test_take_call(impostor));
+
+    assert_reply(rj_rig_ask(impostor, "shop",
+                            rj_test_request(RJ_REQUEST_UNREGISTER_CLIENT, "producerGroup=bank")),
+                 SUCCESS);
+    (void)rj_rig_post(peer, RJ_RIG_ADMIN, reply);
+    rj_test_broker_run_for(broker, 10);
+    assert_non_null(rj_test_take_call(asker));
+}
+
 static void a_poll_that_waits_gets_nothing_once_its_right_is_gone(void **state)
 {
     (void)state;
@@ -269,6 +294,7 @@ int main(void)
         fresh_test(retries_and_dead_letters_follow_their_group),
         fresh_test(traces_and_replies_need_no_rule_of_their_own),
         fresh_test(a_check_back_goes_only_to_a_producer_that_may_send_to_the_topic),
+        fresh_test(a_reply_does_not_go_to_another_account_that_claims_the_client_id),
         fresh_test(a_poll_that_waits_gets_nothing_once_its_right_is_gone),
         fresh_test(an_account_sends_at_its_limit_after_a_burst_of_one_second),
         fresh_test(a_batch_over_the_limit_passes_and_is_paid_for_afterwards),
