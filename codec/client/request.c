@@ -102,7 +102,11 @@ size_t rj_ask_encode(struct rj_builder *out, const struct rj_voice *voice, const
     }
     struct rj_encoder enc = rj_encoder_begin(out, envelope);
     for (size_t i = 0; i < fields.count; i++) {
-        rj_encoder_text(&enc, fields.names[i], fields.values[i]);
+        /* Apache's broker reads an empty binary field as absent, but signs it as "null". */
+        if (fields.values[i].len > 0 || envelope.encoding == RJ_ENCODING_JSON ||
+            voice->credentials == NULL) {
+            rj_encoder_text(&enc, fields.names[i], fields.values[i]);
+        }
     }
     size_t mark = voice->credentials != NULL ? rj_signature_reserve(&enc, voice->credentials) : 0;
     if (rj_encoder_end_before(&enc, ask->body.len) != RJ_OK ||

@@ -62,6 +62,21 @@ static void a_signed_send_is_read_and_verified_in_both_encodings(void **state)
     }
 }
 
+static void a_signed_binary_header_has_no_empty_field(void **state)
+{
+    (void)state;
+    struct rj_credentials credentials;
+    assert_null(rj_credentials_init(&credentials, RJ_LITERAL("app"), RJ_LITERAL("a-long-secret")));
+    const struct rj_request_field fields[] = {{"filter", .text = ""}, {"a", .text = "b"}, {0}};
+    struct rj_ask ask;
+    rj_ask_init(&ask, RJ_REQUEST_AUTH_LIST_USER, fields);
+    struct rj_command command =
+        written(&(struct rj_voice){RJ_ENCODING_BINARY, .credentials = &credentials}, &ask);
+    assert_null(memmem(command.base, command.body.at, "filter", strlen("filter")));
+    assert_text(rj_command_find(&command, RJ_LITERAL("a")), "b");
+    assert_true(rj_signature_verify(&command, &credentials.key));
+}
+
 static void a_code_too_large_for_a_binary_header_goes_in_json(void **state)
 {
     (void)state;
@@ -158,6 +173,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_signed_send_is_read_and_verified_in_both_encodings),
+        cmocka_unit_test(a_signed_binary_header_has_no_empty_field),
         cmocka_unit_test(a_code_too_large_for_a_binary_header_goes_in_json),
         cmocka_unit_test(a_pull_carries_its_subscription_and_commits_nothing),
         cmocka_unit_test(replies_that_lack_what_they_must_have_are_refused),
