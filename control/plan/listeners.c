@@ -205,6 +205,11 @@ static enum rj_err choose_tls(const struct rj_config *config, const struct wish 
     }
     enum rj_tls_mode usual = certified ? RJ_TLS_REQUIRED : RJ_TLS_OFF;
     *out = mode == RJ_TLS_AUTO ? usual : (enum rj_tls_mode)mode;
+    if (config->tls_client_authority[0] != '\0' && *out != RJ_TLS_REQUIRED) {
+        rj_origin_report(&config->at.tls_client_authority, RJ_WARNING,
+                         "the listener \"%s\" also takes plain clients, who show no certificate",
+                         wish->name);
+    }
     return RJ_OK;
 }
 

@@ -79,6 +79,10 @@ def test_a_client_needs_a_certificate_of_the_authority(stage, authority, tmp_pat
         assert "did not return a certificate" in broker.process.stderr()
         assert "unable to get local issuer certificate" in broker.process.stderr()
 
+        assert "who show no certificate" not in broker.process.stderr()
+        lenient = [*broker.command(), "--set", "tls.mode=optional", "--check"]
+        assert b"who show no certificate" in subprocess.run(lenient, capture_output=True).stderr
+
 
 def test_sighup_renews_the_certificate_and_keeps_it_if_the_files_are_bad(stage, authority):
     with serving(stage, authority) as (broker, wire):
