@@ -68,7 +68,7 @@ struct ramjet_message {
     size_t body_bytes;
     const char *tag;  /* Consumers can filter by it. */
     const char *keys; /* Words, by any of which the message can be looked up later. */
-    const struct ramjet_property *properties;
+    const struct ramjet_property *properties; /* Any UNIQ_KEY gives way to the message's new id. */
     size_t property_count;
     int32_t flag; /* Yours: it is stored and delivered untouched. */
 

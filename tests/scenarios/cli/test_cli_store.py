@@ -125,3 +125,15 @@ def test_the_holes_that_retention_makes_are_no_damage(stage):
         broker.stop()
         assert cli.json("store", "verify", broker.store_directory)["damage"] == []
         assert records(cli, broker.store_directory, "--topic", "held")[-1]["body"] == "awaited"
+
+
+def test_a_bad_page_of_the_key_index_is_noted(stage):
+    with stage.own_broker() as broker:
+        cli = Cli(broker)
+        cli("send", "keyed", "--key", "k", stdin=(b"x" * (1 << 20) + b"\n") * 34)
+        index = broker.store_directory / "0000000000000000.keys"
+        eventually(index.exists, "a file of the key index")
+        broker.stop()
+        assert "key-index" in checks(cli.json("store", "verify", broker.store_directory), "ok")
+        overwrite(index, index.stat().st_size - 2, b"\xff\xfe")
+        assert checks(cli.json("store", "verify", broker.store_directory), "note") == {"key-index"}

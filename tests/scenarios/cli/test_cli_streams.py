@@ -55,6 +55,10 @@ def test_any_bytes_survive_in_files_pipes_and_json(cli, wire, topic, tmp_path, s
 
 
 @once
+def test_an_id_of_the_users_own_is_refused_rather_than_replaced(offline):
+    assert "--key" in offline("send", "orders", "x", "-p", "UNIQ_KEY=mine", status=Exit.USAGE).err
+
+
 def test_no_escape_reaches_a_terminal(cli, wire, topic):
     evil = "\x1b]0;x\x07\x9b2J\u202e\x7f"
     sent = cli.json(

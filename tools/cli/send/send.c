@@ -40,6 +40,10 @@ static enum rj_exit read_properties(struct job *job)
         if (name[0] == '\0' || value.len == 0) {
             return rj_args_refuse(job->args, "--property takes NAME=VALUE, not \"%s\"", pair);
         }
+        if (strcmp(name, "UNIQ_KEY") == 0) {
+            return rj_args_refuse(job->args, "UNIQ_KEY is the id that each message is given; "
+                                             "use --key for a name of your own");
+        }
         job->properties[i] = (struct ramjet_property){name, (const char *)value.data};
         /* Brokers do not hold back the messages of a batch. */
         job->pipeline.singly |= strcmp(name, "DELAY") == 0 || strstr(name, "TIMER_") == name;

@@ -1,6 +1,7 @@
-/* `ramjet store verify`: reads the whole log and the checkpoints, and says what is damaged. */
+/* `ramjet store verify`: reads every file of a store, and says what is damaged. */
 #include <inttypes.h>
 
+#include "store/keys/file.h"
 #include "tools/cli/output/findings.h"
 #include "tools/cli/output/show.h"
 #include "tools/cli/output/text.h"
@@ -82,6 +83,58 @@ static void judge_checkpoint(struct rj_walk *walk, const char *name, json_t *fin
     }
 }
 
+struct key_audit {
+    struct rj_log log; /* Only its disk and its salt. */
+    json_t *findings;
+    int64_t intact;
+};
+
+static enum rj_err read_key_file(const struct rj_log *log, uint64_t start)
+{
+    int file = -1;
+    struct rj_key_header header;
+    enum rj_err err = rj_key_file_open(log, start, &file, &header);
+    if (err != RJ_OK) {
+        return err;
+    }
+    struct rj_key_page page;
+    for (size_t i = 0, count = 0; err == RJ_OK && i < rj_key_page_count(&header); i++) {
+        err = rj_key_file_read_page(log, file, &header, i, &page, &count);
+    }
+    log->disk->close(log->disk, file);
+    return err;
+}
+
+/* These files are never synced, so a bad one is no sign of a bad disk. */
+static void judge_key_file(void *context, const char *name)
+{
+    struct key_audit *audit = context;
+    uint64_t start = 0;
+    if (!rj_key_file_parse_name(name, &start)) {
+        return;
+    }
+    if (read_key_file(&audit->log, start) == RJ_OK) {
+        audit->intact++;
+    } else {
+        rj_findings_add(
+            audit->findings, RJ_GRADE_NOTE, "key-index",
+            "The file \"%s\" is of no use, as after a crash. The broker makes it again.", name);
+    }
+}
+
+static void judge_key_index(struct rj_walk *walk, json_t *findings)
+{
+    struct key_audit audit = {{.disk = &walk->disk, .salt = walk->scan.salt}, findings, 0};
+    enum rj_err err = walk->real->list(walk->real, judge_key_file, &audit);
+    if (err != RJ_OK) {
+        rj_findings_add(findings, RJ_GRADE_PROBLEM, "key-index", "Its files cannot be listed: %s.",
+                        rj_err_text(err));
+    } else if (audit.intact > 0) {
+        rj_findings_add(findings, RJ_GRADE_OK, "key-index", "The key index has %s.",
+                        rj_text_count(audit.intact, "intact file"));
+    }
+}
+
 enum rj_exit rj_run_store_verify(const struct rj_args *args)
 {
     struct audit audit = {.walk = {.visit = count_entry, .label = "Verifying"}};
@@ -101,6 +154,7 @@ enum rj_exit rj_run_store_verify(const struct rj_args *args)
         walk->visit = NULL;
         judge_checkpoint(walk, "checkpoint", findings);
         judge_checkpoint(walk, "checkpoint.old", findings);
+        judge_key_index(walk, findings);
         rj_show_json(result);
         rj_show_record(result, "directory segments on_disk_bytes");
         rj_show_gap();
