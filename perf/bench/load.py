@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bench import machine
 from bench.peers import Stage
-from bench.results import Figures, Result
+from bench.results import REFUSED, Figures, Result
 from bench.rig import BUILD
 from harness import HarnessError
 
@@ -59,6 +59,8 @@ def run_perf(stage: Stage, arguments: Sequence[str], wrapper: Sequence[str] = ()
         "rate": flow["messages_per_second"],
         "load_cpu_percent": report["load_cpu_percent"],
     }
+    for refusal in flow.get("refusals", ()):
+        figures[f"{REFUSED}{refusal['code']}"] = refusal["count"]
     if flow["messages"]:
         figures["cpu_us"] = cpu_seconds * 1e6 / flow["messages"]
         figures |= {f"{name}_us": flow["latency_ns"][name] / 1e3 for name in ("p50", "p99")}

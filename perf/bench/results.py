@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from harness import HarnessError
 
 Figures = dict[str, float]
 """One run, by metric."""
+REFUSED = "refused_with_"
+"""Starts the name of a figure that counts one reply code."""
 
 
 @dataclass
@@ -33,6 +36,16 @@ class Result:
     @property
     def errors(self) -> int:
         return int(sum(run.get("errors", 0) for run in self.runs))
+
+    @property
+    def refusals(self) -> Counter[str]:
+        """The errors that were the broker's answers, by their code."""
+        counts: Counter[str] = Counter()
+        for run in self.runs:
+            for name, count in run.items():
+                if name.startswith(REFUSED):
+                    counts[name.removeprefix(REFUSED)] += int(count)
+        return counts
 
 
 def read_results(path: Path) -> dict[str, Result]:

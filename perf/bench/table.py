@@ -108,7 +108,8 @@ def _cells(row: Row, line: Line, results: Mapping[str, Result]) -> list[str]:
 def remarks(key: str, result: Result) -> list[str]:
     notes = [f"{key} {note}." for note in result.notes]
     if result.errors:
-        notes.append(f"{key} had {result.errors:,} errors, which count in no figure.")
+        codes = "".join(f", {count:,} with code {code}" for code, count in result.refusals.items())
+        notes.append(f"{key} had {result.errors:,} errors{codes}, which count in no figure.")
     if result.failure:
         notes.append(f"{key} failed: {result.failure.splitlines()[0]}")
     return notes

@@ -53,9 +53,9 @@ def test_the_medians_are_judged_in_the_direction_of_the_metric(
 def test_an_error_from_ramjet_fails_its_row_even_in_a_smoke_test():
     row, results = ROW["send-1k"], results_for("send-1k", [1], [1])
     ramjet, apache = (results[trial.key] for trial in row.trials)
-    apache.runs[0]["errors"] = 7
+    apache.runs[0] |= {"errors": 7, "refused_with_2": 5}
     assert judge(row, results, smoke=True).verdict == ""
-    assert "had 7 errors" in render([row], results)
+    assert "had 7 errors, 5 with code 2" in render([row], results)
     ramjet.runs[0]["errors"] = 1
     assert judge(row, results, smoke=True).verdict == "failed"
 
