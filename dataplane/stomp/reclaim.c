@@ -2,6 +2,7 @@
  *
  * Such a topic's `meters` hold when it last had a subscriber and when it was last sent to. Any I/O
  * role stamps the first, and the first role looks at them in turn. */
+#include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/table.h"
 #include "store/base/array.h"
 #include "store/os/report.h"
@@ -180,7 +181,8 @@ unsigned rj_stomp_tend_transients(struct rj_stomp_role *role)
     for (; work < BURST && is_in_round(role); work++) {
         uint64_t *id = &role->transients.items[role->next_transient];
         const struct rj_object *topic = rj_catalog_get(role->at->catalog, *id);
-        if (topic != NULL && topic->is.topic.transient) {
+        /* One that an operator has changed is no longer a session's. */
+        if (topic != NULL && topic->is.topic.transient && rj_topic_queue_count(topic) == 1) {
             consider(role, topic);
             role->next_transient++;
         } else {

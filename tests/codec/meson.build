@@ -37,3 +37,4 @@ unit_tests += {'codec/web/origin': codec}
 foreach stem : ['base/compression', 'client/asks', 'client/progress', 'client/routing']
     unit_tests += {'codec/' + stem: codec}
 endforeach
+unit_tests += {'codec/stomp/names': codec}

@@ -8,6 +8,7 @@ fuzz_targets = {
     'packet': tcp_host,
     'record': codec,
     'sql': codec,
+    'stomp': test_support,
     'web': web_rig,
     'text': [control, test_support],
 }

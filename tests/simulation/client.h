@@ -27,6 +27,7 @@ struct client {
     X(rocketmq_popper)       \
     X(rocketmq_transactions) \
     X(rocketmq_timers)       \
+    X(stomp_client)          \
     X(rocketmq_producer)
 
 #define X(name) extern const struct client name;

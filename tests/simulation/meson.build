@@ -13,6 +13,7 @@ simulation_sources = files(
   'rocketmq/session.c',
   'rocketmq/timers.c',
   'rocketmq/transactions.c',
+  'stomp/client.c',
   'world.c',
 )
 unit_tests += {

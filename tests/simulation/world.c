@@ -5,6 +5,7 @@
 
 #include "store/log/flush.h"
 #include "tests/support/test_memory.h"
+#include "tests/support/test_stomp.h"
 
 #define HOUR_MS (UINT64_C(3600) * 1000)
 
@@ -62,6 +63,8 @@ void world_begin(uint64_t seed)
 {
     world = (struct world){.seed = seed, .verbose = world.verbose, .random = {rj_mix(seed)}};
     world.broker = rj_test_broker_create(seed, "idw");
+    rj_test_stomp_listen(world.broker);
+    world.broker->settings.stomp.max_deliveries = UINT32_MAX;
     choose_store(&world.broker->store_settings);
     world.max_body_bytes = world.broker->store_settings.segment_bytes / 8 >> below(4);
     world.max_delay_ms = UINT64_C(300) << 2 * below(4);

@@ -45,6 +45,8 @@
     X(leases_closed, "leases acknowledged")                  \
     X(leases_renewed, "leases renewed")                      \
     X(leases_lapsed, "leases lapsed")                        \
+    X(stomp_acks, "STOMP messages acknowledged")             \
+    X(stomp_transactions, "STOMP transactions committed")    \
     X(topics_changed, "topics created or changed")           \
     X(topics_deleted, "topics deleted")
 

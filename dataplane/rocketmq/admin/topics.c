@@ -26,7 +26,8 @@ static const char *fulfil(const struct rj_station *at, const struct rj_definitio
                                                      wish->text, &attributes, culprit);
     *out = *wish;
     out->text = rj_builder_slice(&attributes);
-    out->topic.keeps_unread = rj_topic_is_dlq(wish->name);
+    out->topic.keeps_unread =
+        rj_topic_is_dlq(wish->name) || (old != NULL && old->is.topic.keeps_unread);
     return problem;
 }
 

@@ -94,7 +94,9 @@ static void the_summary_says_what_runs_where(void **state)
         "  websocket   127.0.0.1:15674\n"
         "  out         127.0.0.1:5, advertises [::1]:5\n"
         "  metrics     http://127.0.0.1:5557/metrics\n"
-        "  connections at most 65536\n");
+        "  console     http://127.0.0.1:5557/\n"
+        "  connections at most 65536\n"
+        "  accounts    not required\n");
 }
 
 int main(void)
