@@ -227,7 +227,8 @@ unsigned rj_space_step(struct rj_space *space)
         space->overdrawn |= overdraws && err == RJ_OK;
         space->shortage = err != RJ_OK ? err : space->shortage;
     } else if (missing_spares(space) > 0 &&
-               check_growth(space, missing_spares(space) * segment_bytes) == RJ_OK) {
+               check_growth(space, 2 * missing_spares(space) * segment_bytes) == RJ_OK) {
+        /* On a small disk, they never take more room than they leave to messages. */
         work = make_spare(space);
     }
     publish(space);

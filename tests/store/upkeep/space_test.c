@@ -195,6 +195,21 @@ static void commits_go_on_in_the_spares_when_another_file_has_filled_the_disk(vo
     assert_commits_outlast_a_full_disk(0);
 }
 
+static void a_small_disk_gives_its_room_to_messages_rather_than_spares(void **state)
+{
+    (void)state;
+    for (uint64_t segments = 5; segments <= 6; segments++) {
+        renew_rig(segments);
+        use_small_segments();
+        rig->settings.keeps_spares = true;
+        rig->settings.min_free_bytes = 0;
+        rj_test_disk_set_capacity(rig->disk, segments * SMALL_SEGMENT_BYTES);
+        open_store();
+        assert_int_equal(file_exists("spare.0"), segments == 6);
+        assert_int_equal(file_exists("spare.1"), segments == 6);
+    }
+}
+
 static void a_deletion_frees_a_disk_that_has_no_room_even_for_commits(void **state)
 {
     (void)state;
@@ -236,6 +251,7 @@ int main(void)
         rig_test(a_full_disk_refuses_sends_only_and_resumes_by_itself),
         rig_test(commits_never_run_out_of_room_at_min_free),
         rig_test(commits_go_on_in_the_spares_when_another_file_has_filled_the_disk),
+        rig_test(a_small_disk_gives_its_room_to_messages_rather_than_spares),
         rig_test(a_deletion_frees_a_disk_that_has_no_room_even_for_commits),
         rig_test(a_store_starts_on_a_disk_without_room_for_one_segment),
     };
