@@ -34,6 +34,20 @@ static enum rj_err identify_by(struct rj_scan *scan, uint64_t base, uint64_t byt
     return RJ_ERR_NOT_FOUND;
 }
 
+/* A checkpoint shows that there was a log. A new one in its place would hide the loss. */
+static enum rj_err check_for_lost_log(struct rj_disk *disk)
+{
+    int file = -1;
+    enum rj_err err = disk->open(disk, RJ_CHECKPOINT_NAME, RJ_OPEN_READ, &file);
+    if (err != RJ_OK) {
+        return err;
+    }
+    disk->close(disk, file);
+    rj_report(RJ_ERROR, "the store has a checkpoint, but no log; restore its .log files, or empty "
+                        "store.dir to start a new store");
+    return RJ_ERR_DAMAGED;
+}
+
 enum rj_err rj_recovery_identify(struct rj_scan *scan)
 {
     const struct rj_segments *segments = scan->segments;
@@ -56,6 +70,7 @@ enum rj_err rj_recovery_identify(struct rj_scan *scan)
     }
     if (err == RJ_ERR_NOT_FOUND) {
         scan->segment_bytes = wanted_segment_bytes;
+        return check_for_lost_log(scan->disk);
     }
     return err;
 }

@@ -8,6 +8,8 @@
 #pragma once
 #include "store/log/scan.h"
 
+#define RJ_CHECKPOINT_NAME "checkpoint"
+
 struct rj_replay {
     enum rj_err (*apply)(struct rj_replay *replay, const struct rj_entry *entry);
     /* Durable data between the two positions is not all there. */

@@ -5,7 +5,7 @@
 #include "store/os/report.h"
 
 #define MAGIC "RAMJETCP"
-#define UNFINISHED_NAME "checkpoint.new"
+#define UNFINISHED_NAME RJ_CHECKPOINT_NAME ".new"
 
 /* The magic, the checksum of all that follows, the version, the anchor's position and header, and
  * the entries' length. */
@@ -15,7 +15,7 @@ enum {
     HEADER_BYTES = 32 + RJ_FLUSH_BYTES
 };
 
-static const char *const newest_first[] = {"checkpoint", "checkpoint.old"};
+static const char *const newest_first[] = {RJ_CHECKPOINT_NAME, RJ_CHECKPOINT_NAME ".old"};
 
 static enum rj_err write_file(struct rj_disk *disk, const uint8_t *image, size_t bytes)
 {

@@ -109,6 +109,18 @@ static void an_older_log_beside_a_newer_checkpoint_is_reported_and_new_timers_fi
     assert_holds(key, 0, 601);
 }
 
+static void a_checkpoint_without_a_log_is_not_taken_for_a_new_store(void **state)
+{
+    (void)state;
+    prepare();
+    rj_test_disk_copy(rig->disk, FIRST_SEGMENT, "backup");
+    rj_test_disk_shorten(rig->disk, FIRST_SEGMENT, 0);
+    assert_int_equal(rj_test_store_open(rig), RJ_ERR_DAMAGED);
+    assert_true(rj_test_ever_reported("has a checkpoint, but no log"));
+    rj_test_disk_copy(rig->disk, "backup", FIRST_SEGMENT);
+    assert_opens_with_everything();
+}
+
 static void a_checkpoint_that_cannot_be_written_stops_nothing(void **state)
 {
     (void)state;
@@ -153,6 +165,7 @@ int main(void)
         rig_test(zeroed_and_emptied_checkpoints_give_way_to_the_log),
         rig_test(one_flipped_bit_in_a_checkpoint_is_noticed),
         rig_test(an_older_log_beside_a_newer_checkpoint_is_reported_and_new_timers_fire),
+        rig_test(a_checkpoint_without_a_log_is_not_taken_for_a_new_store),
         rig_test(a_checkpoint_that_cannot_be_written_stops_nothing),
         rig_test(in_interval_mode_a_checkpoint_may_fall_where_a_shard_already_stands),
     };
