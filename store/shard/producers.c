@@ -11,6 +11,7 @@
 #define EXPIRY_MS (UINT64_C(24) * 3600 * 1000)
 /* A shard keeps one for this much of the memory for its indexes. */
 #define INDEX_BYTES_EACH 512
+#define MIN_KEPT 64
 #define MAX_RESTATED_PER_TURN 2048
 
 struct history {
@@ -74,7 +75,7 @@ static struct rj_producer *find(struct rj_shard *shard, uint64_t queue_key, uint
         }
         drop(shard, producer);
     }
-    uint64_t limit = rj_max(shard->commons->settings.index_bytes / INDEX_BYTES_EACH, 1);
+    uint64_t limit = rj_max(shard->commons->settings.index_bytes / INDEX_BYTES_EACH, MIN_KEPT);
     while (rj_map_count(&producers->map) >= limit &&
            (producer = TAILQ_FIRST(&producers->oldest_first))->written_at < settled) {
         drop(shard, producer);

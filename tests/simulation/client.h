@@ -28,6 +28,8 @@ struct client {
     X(rocketmq_transactions) \
     X(rocketmq_timers)       \
     X(stomp_client)          \
+    X(kafka_fetcher)         \
+    X(kafka_producer)        \
     X(rocketmq_producer)
 
 #define X(name) extern const struct client name;

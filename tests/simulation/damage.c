@@ -45,9 +45,16 @@ void damage_message(void)
     if (queue != NULL && queue->places.count > 0) {
         struct message *message =
             queue->places.items[queue->places.count - 1 - any_size(queue->places.count)].message;
-        if (flip_bit_in(message->position)) {
-            message->damaged = true;
-            tally.flipped_messages++;
+        uint32_t index = message->shares_entry ? message->batch_index : 0;
+        uint64_t position = message->position - index;
+        if (message->position == 0 || !flip_bit_in(position)) {
+            return;
+        }
+        tally.flipped_messages++;
+        for (uint32_t i = 0; i < (message->shares_entry ? message->batch_count : 1); i++) {
+            struct message *hit = model.messages.items[message->id - index + i];
+            hit->damaged = true;
+            hit->position = position + i;
         }
     }
 }
@@ -140,6 +147,14 @@ void damage_hear_report(const char *text)
             struct message *message = model.messages.items[id];
             message->reported |= message->position >= start && message->position < end;
         }
+    }
+    if (strstr(text, "damaged batch") != NULL) {
+        uint64_t position = number_after(text, "(position ", 0);
+        for (size_t id = 0; id < model.messages.count; id++) {
+            struct message *message = model.messages.items[id];
+            message->reported |= message->position - message->batch_index == position;
+        }
+        return;
     }
     const char *name = strstr(text, "topic \"");
     uint64_t number = number_after(text, ", queue ", MAX_QUEUES);

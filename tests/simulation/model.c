@@ -61,6 +61,12 @@ struct message *model_add_message(struct queue *queue, uint64_t most_body_bytes)
     return message;
 }
 
+void model_send_again(struct message *message)
+{
+    message->sent.run = world.now.run;
+    message->after_log_failure = world.log_failed;
+}
+
 struct rj_slice model_body(const struct message *message)
 {
     static uint8_t body[128 * RJ_KIB];

@@ -30,6 +30,7 @@ struct message {
     const struct message *follows; /* If that is in the queue, this one is after it. */
     uint32_t batch_index;          /* A batch's messages have consecutive ids. */
     uint32_t batch_count;
+    bool shares_entry; /* Its batch is one entry in the log, and each position is one more. */
 };
 
 struct bounds {
@@ -94,6 +95,8 @@ struct tour {
 struct queue *model_tour(struct tour *tour);
 
 struct message *model_add_message(struct queue *queue, uint64_t most_body_bytes);
+/* The sender tries once more, in a way that must not store it twice. */
+void model_send_again(struct message *message);
 /* Valid until the next call. */
 struct rj_slice model_body(const struct message *message);
 /* The message with exactly that body. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "store/log/flush.h"
+#include "tests/support/test_kafka.h"
 #include "tests/support/test_memory.h"
 #include "tests/support/test_stomp.h"
 
@@ -69,6 +70,7 @@ void world_begin(uint64_t seed)
     world.max_body_bytes = world.broker->store_settings.segment_bytes / 8 >> below(4);
     world.max_delay_ms = UINT64_C(300) << 2 * below(4);
     choose_broker(&world.broker->settings.broker);
+    rj_test_kafka_listen(world.broker);
     world.broker->settings.max_requests = 256;
     world.broker->settings.admission.max_connections = 64;
 }

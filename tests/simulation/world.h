@@ -28,6 +28,9 @@
     X(holes, "holes punched")                                \
     X(acknowledged, "messages acknowledged")                 \
     X(batches, "batches acknowledged")                       \
+    X(kafka_batches, "Kafka batches acknowledged")           \
+    X(kafka_repeats, "of them known to be stored before")    \
+    X(kafka_records, "Kafka records fetched")                \
     X(refused, "messages refused")                           \
     X(seen, "messages read")                                 \
     X(skipped, "damaged messages passed over")               \

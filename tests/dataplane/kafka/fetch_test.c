@@ -240,6 +240,16 @@ static void a_damaged_batch_is_passed_over_and_a_damaged_page_is_rebuilt(void **
     assert_spans(0, 4, 256);
 }
 
+static void fetched_records_count_as_delivered(void **state)
+{
+    start(state);
+    rj_test_kafka_produce(client, TOPIC, 0xf, (struct rj_test_batch){.count = 5});
+    (void)rj_test_kafka_produced(client);
+    fetch(2, 0, 0);
+    assert_int_equal(metric("ramjet_messages_delivered_total"), 4 * 3);
+    assert_int_equal(metric("ramjet_message_bytes_delivered_total"), 4 * fetched[0].records.len);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -247,6 +257,7 @@ int main(void)
         ON_EACH_PLAN(only_the_first_batch_of_the_first_partition_passes_the_limits),
         ON_EACH_PLAN(a_long_poll_ends_when_any_partition_grows_or_its_time_is_up),
         ON_EACH_PLAN(min_bytes_is_summed_over_the_partitions),
+        ON_PLAN(fetched_records_count_as_delivered, "id id w"),
         ON_PLAN(messages_and_batches_of_one_queue_are_fetched_together, "id id w"),
         ON_PLAN(an_offset_is_found_by_its_producers_time_however_those_run, "id id w"),
         ON_PLAN(retention_keeps_the_whole_batch_in_which_a_group_stands, "id id w"),

@@ -206,12 +206,12 @@ static void an_idle_producer_is_forgotten_and_carries_on(void **state)
 
 static void the_longest_silent_producers_make_room_for_new_ones(void **state)
 {
-    ((struct rj_test_broker *)*state)->store_settings.index_bytes = 4 * 512;
+    ((struct rj_test_broker *)*state)->store_settings.index_bytes = 100 * 512;
     start(state);
-    for (int64_t id = 1; id <= 10; id++) {
+    for (int64_t id = 1; id <= 106; id++) {
         assert_int_equal(produce(FROM(id, 0, .epoch = 0)), 2 * (id - 1));
     }
-    assert_int_equal(metric("ramjet_idempotent_producers"), 4);
+    assert_int_equal(metric("ramjet_idempotent_producers"), 100);
     assert_int_equal(produce(FROM(7, 0, .epoch = 0)), 12);
 }
 
