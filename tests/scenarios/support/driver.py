@@ -10,14 +10,16 @@ import socket
 import threading
 from pathlib import Path
 
+from harness.kafka import LOGGER
 from harness.network import LOOPBACK
 from harness.process import Process
-from harness.toolchains import go_program, java_class_path, maven_class_path
+from harness.toolchains import go_program, java_class_path, maven_class_path, node_modules
 from support.stage import unique
 from support.waiting import PATIENCE_SECONDS
 
 CLIENTS = ["java-5.5.1", "java-4.9.8", "go"]
 _SOURCES = Path(__file__).resolve().parents[1] / "drivers"
+_GSON = "com.google.code.gson:gson:2.9.0"
 _JVM_OPTIONS = [
     "-XX:TieredStopAtLevel=1",
     "-XX:+UseSerialGC",
@@ -32,14 +34,28 @@ class ClientError(Exception):
     """The client library failed; the text is its own."""
 
 
+def _kafka_command(client):
+    sources = _SOURCES / "kafka"
+    if client == "franz-go":
+        return [str(go_program("kafka-go-driver", sources / "go"))]
+    if client == "kafkajs":
+        modules = node_modules("kafkajs", sources / "node")
+        return ["env", f"NODE_PATH={modules}", "node", str(sources / "node" / "driver.js")]
+    version = client.removeprefix("kafka-java-")
+    artifacts = [LOGGER, f"org.apache.kafka:kafka-clients:{version}", _GSON]
+    libraries = maven_class_path(f"kafka-clients-{version}", artifacts)
+    class_path = java_class_path(f"{client}-driver", sorted(sources.glob("java/*.java")), libraries)
+    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+    return ["java", *_JVM_OPTIONS, quiet, "-cp", class_path, "Driver"]
+
+
 def _command(client, directory, jvm_options):
+    if client.startswith(("kafka", "franz")):
+        return _kafka_command(client)
     if client == "go":
         return [str(go_program("go-driver", _SOURCES / "go"))]
     version = client.removeprefix("java-")
-    artifacts = [
-        f"org.apache.rocketmq:rocketmq-client:{version}",
-        "com.google.code.gson:gson:2.9.0",
-    ]
+    artifacts = [f"org.apache.rocketmq:rocketmq-client:{version}", _GSON]
     if version.startswith("4."):
         artifacts.append(f"org.apache.rocketmq:rocketmq-acl:{version}")
     libraries = maven_class_path(f"rocketmq-client-{version}", artifacts)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import ApacheBroker, RamjetBroker
+from harness import ApacheBroker, KafkaBroker, RamjetBroker
 from harness.dpdk import DpdkBroker
 from harness.network import LOOPBACK
 
@@ -48,6 +48,7 @@ _RAMJET = {
     "broker.delay_levels": _DELAY_LEVELS,
     "broker.transaction_timeout": "2s",
     "broker.transaction_check_interval": "1s",
+    "kafka.initial_rebalance_delay": "0s",
     "store.segment_size": "32MiB",
 }
 _APACHE = {
@@ -65,6 +66,11 @@ _APACHE = {
     "cleanFileForciblyEnable": "false",
     "diskMaxUsedSpaceRatio": "95",
     "diskSpaceWarningLevelRatio": "90",
+}
+_KAFKA = {
+    "group.initial.rebalance.delay.ms": "0",
+    "num.partitions": "4",
+    "offsets.topic.num.partitions": "1",
 }
 
 _serial = itertools.count(1)
@@ -84,6 +90,7 @@ class Stage:
         self.drivers = drivers
         self._directory = directory
         self._shared = None
+        self._kafka = None
         self._lock = threading.Lock()
 
     @property
@@ -95,7 +102,21 @@ class Stage:
                 self._shared = broker
             return self._shared
 
+    @property
+    def kafka_broker(self):
+        """The shared one for Kafka's clients. In the place of Apache RocketMQ is Apache Kafka."""
+        if not self.is_apache:
+            return self.broker
+        with self._lock:
+            if self._kafka is None:
+                broker = KafkaBroker(self._directory / unique("kafka"), _KAFKA)
+                broker.start()
+                self._kafka = broker
+            return self._kafka
+
     def close(self):
+        if self._kafka is not None:
+            self._dispose(self._kafka)
         if self._shared is not None:
             self._dispose(self._shared)
 

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
@@ -175,7 +176,7 @@ final class Consumers {
             Map.entry("topic", message.getTopic()),
             Map.entry("queue", message.getQueueId()),
             Map.entry("offset", message.getQueueOffset()),
-            Map.entry("body", message.getBody()),
+            Map.entry("body", Objects.requireNonNullElse(message.getBody(), new byte[0])),
             Map.entry("flag", message.getFlag()),
             Map.entry("properties", new HashMap<>(message.getProperties())),
             Map.entry("retries", message.getReconsumeTimes()),
