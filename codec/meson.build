@@ -16,6 +16,7 @@ codec_sources = files(
     'kafka/mapping.c',
     'kafka/messages.c',
     'kafka/reader.c',
+    'kafka/scram.c',
     'kafka/writer.c',
     'rocketmq/assignment.c',
     'rocketmq/batch.c',

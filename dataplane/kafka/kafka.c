@@ -4,6 +4,7 @@
 
 #include "dataplane/kafka/produce.h"
 #include "dataplane/kafka/reply.h"
+#include "dataplane/kafka/sasl.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/kafka/table.h"
 
@@ -41,7 +42,9 @@ static enum rj_err decode(struct rj_request *req, int32_t *opaque)
 {
     (void)opaque;
     enum rj_err err =
-        rj_kafka_header_decode(rj_slice_of(req->frame, req->frame_bytes), &req->kafka);
+        rj_kafka_decode_bare_token(req)
+            ? RJ_OK
+            : rj_kafka_header_decode(rj_slice_of(req->frame, req->frame_bytes), &req->kafka);
     if (err == RJ_OK) {
         req->oneway = false;
         req->row = rj_kafka_row_for(&req->kafka);
@@ -83,6 +86,7 @@ const struct rj_protocol rj_kafka_protocol = {
     .measure = rj_kafka_frame_bytes,
     .decode = decode,
     .schedule = schedule,
+    .end_session = rj_kafka_end_session,
     .describe = rj_kafka_describe,
     .rebase = rebase,
     .refuse = refuse,

@@ -1,4 +1,9 @@
 dataplane_sources += files(
+    'admin/broker_config.c',
+    'admin/configs.c',
+    'admin/outcomes.c',
+    'admin/topic_config.c',
+    'admin/topics.c',
     'fetch.c',
     'groups/commit.c',
     'groups/group.c',
@@ -13,6 +18,7 @@ dataplane_sources += files(
     'produce.c',
     'produce_check.c',
     'reply.c',
+    'sasl.c',
     'subject.c',
     'table.c',
     'topics.c',

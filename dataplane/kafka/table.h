@@ -21,6 +21,14 @@
     X(OFFSET_COMMIT,    offset_commit,    2, 8,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
     X(OFFSET_FETCH,     offset_fetch,     1, 7,  anywhere,    SLOW, 0,            RJ_NEEDS_INSIDE) \
     X(OFFSET_DELETE,    offset_delete,    0, 0,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(CREATE_TOPICS,    create_topics,    2, 4,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(CREATE_PARTITIONS, create_partitions, 0, 3,  coordinator, FAST, 0,            RJ_NEEDS_INSIDE) \
+    X(DELETE_TOPICS,    delete_topics,    0, 4,  anywhere,    SLOW, 0,            RJ_NEEDS_INSIDE) \
+    X(DESCRIBE_CONFIGS, describe_configs, 1, 4,  anywhere,    SLOW, 0,            RJ_NEEDS_INSIDE) \
+    X(ALTER_CONFIGS,    alter_configs,    0, 2,  anywhere,    SLOW, 0,            RJ_NEEDS_INSIDE) \
+    X(INCREMENTAL_ALTER_CONFIGS, alter_configs,    0, 1,  anywhere,    SLOW, 0,            RJ_NEEDS_INSIDE) \
+    X(SASL_HANDSHAKE,   sasl_handshake,   0, 1,  anywhere,    FAST, 0,            RJ_NEEDS_NOTHING) \
+    X(SASL_AUTHENTICATE, sasl_authenticate, 0, 2,  anywhere,    FAST, RJ_ROW_WAITS, RJ_NEEDS_NOTHING) \
     X(API_VERSIONS,     api_versions,     0, 3,  anywhere,    FAST, 0,            RJ_NEEDS_NOTHING) \
     X(METADATA,         metadata,         0, 9,  anywhere,    FAST, 0,            RJ_NEEDS_INSIDE)
 /* clang-format on */

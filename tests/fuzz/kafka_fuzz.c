@@ -1,9 +1,12 @@
-/* Takes the input as a request, as a record batch, and as records to seal into one. The first byte
- * chooses which, and for the last its codec. */
+/* Takes the input as a request, a SCRAM exchange, a record batch, and as records to seal into one.
+ * The first byte chooses which, and for the last its codec. */
+#include <openssl/evp.h>
 #include <stdlib.h>
 
 #include "codec/kafka/frame.h"
+#include "codec/kafka/group_name.h"
 #include "codec/kafka/mapping.h"
+#include "codec/kafka/scram.h"
 #include "codec/rocketmq/reserved.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -52,6 +55,9 @@ static void take_request(struct rj_slice frame)
         return;
     }
     RJ_ASSERT(rj_kafka_client_id(frame).len < header.body_at);
+    uint8_t name[RJ_KAFKA_GROUP_NAME_BYTES];
+    struct rj_slice group = rj_kafka_group_to_stored(rj_kafka_client_id(frame), name);
+    RJ_ASSERT(rj_group_is_kafkas(group) && rj_group_name_problem(group) != NULL);
     for (size_t i = 0; i < RJ_COUNT_OF(layouts); i++) {
         struct rj_builder once = rj_builder_growing();
         struct rj_builder twice = rj_builder_growing();
@@ -113,12 +119,27 @@ static void take_records(struct rj_slice input, uint16_t codec)
     free(bytes);
 }
 
+/* The client's two messages, with a line end between. No proof fits a key of zeros. */
+static void take_scram(struct rj_slice input)
+{
+    static struct rj_scram scram;
+    static const uint8_t zeros[EVP_MAX_MD_SIZE];
+    if (rj_scram_begin(&scram, rj_slice_cut(&input, '\n'))) {
+        (void)rj_scram_challenge(&scram, zeros, rj_slice_of(zeros, sizeof zeros), 4096);
+        RJ_ASSERT(!scram.transcript.failed);
+        bool proven = rj_scram_finish(&scram, input, EVP_sha256(), zeros, zeros, NULL);
+        RJ_ASSERT(!proven);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct rj_cursor cur = rj_cursor_over(rj_slice_of(data, size));
     uint8_t choice = rj_cursor_u8(&cur);
     if (choice == 'R') {
         take_request(cur.rest);
+    } else if (choice == 'S') {
+        take_scram(cur.rest);
     } else if (choice == 'B') {
         take_batch(cur.rest);
     } else {

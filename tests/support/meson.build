@@ -10,6 +10,7 @@ test_support = declare_dependency(
             'test_disk_names.c',
             'test_jobs.c',
             'test_kafka.c',
+            'test_kafka_asks.c',
             'test_peer.c',
             'test_reports.c',
             'test_requests.c',

@@ -85,9 +85,10 @@ static struct rj_slice make_id(struct rj_station *at, struct joining *joining,
     prefix.len = rj_utf8_valid_bytes(prefix);
     struct rj_builder id = rj_builder_over(joining->id, sizeof joining->id);
     rj_builder_put(&id, prefix);
-    rj_builder_printf(&id, "-%016" PRIx64 "%016" PRIx64,
-                      rj_mix(at->now.wall_ms) ^ rj_mix(at->now.mono_ns + 1),
-                      rj_mix(groups->ids_made++));
+    rj_builder_printf(
+        &id, "-%016" PRIx64 "%016" PRIx64,
+        rj_mix(rj_mix(at->now.wall_ms ^ groups->live.seed) + rj_shard_position(at->shard)),
+        rj_mix(groups->ids_made++));
     joining->id_bytes = id.len;
     return rj_builder_slice(&id);
 }

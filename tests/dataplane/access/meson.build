@@ -12,4 +12,5 @@ unit_tests += {
     'dataplane/access/accounts': access_rig,
     'dataplane/access/rights': access_rig,
     'dataplane/access/rows': probers,
+    'dataplane/access/sasl': access_rig,
 }

@@ -1,3 +1,3 @@
-foreach name : ['across', 'fetch', 'produce']
+foreach name : ['across', 'coordinator', 'fetch', 'group', 'produce']
     unit_tests += {'dataplane/kafka/' + name: plans}
 endforeach

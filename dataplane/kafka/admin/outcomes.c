@@ -1,0 +1,94 @@
+#include "dataplane/kafka/admin/outcomes.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "codec/base/utf8.h"
+#include "dataplane/rocketmq/nameserver/bulletin.h"
+
+/* Leaves room in the catalog for topics and groups that clients create meanwhile. */
+#define MAX_AT_ONCE (RJ_MAX_PENDING_OBJECTS / 2)
+
+bool rj_kafka_begin_outcomes(struct rj_station *at, struct rj_request *req, int32_t count)
+{
+    if (!rj_kafka_take_scratch(at, req, 0, (uint32_t)count, sizeof(struct rj_kafka_outcome))) {
+        return false;
+    }
+    memset(req->scratch->data, 0, (size_t)count * sizeof(struct rj_kafka_outcome));
+    return true;
+}
+
+bool rj_kafka_fail(struct rj_kafka_outcome *outcome, enum rj_kafka_error error, const char *format,
+                   ...)
+{
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(outcome->message, sizeof outcome->message, format, args);
+    va_end(args);
+    outcome->message[rj_utf8_valid_bytes(rj_slice_of_text(outcome->message))] = '\0';
+    outcome->error = (int16_t)error;
+    outcome->over = true;
+    return false;
+}
+
+const struct rj_object *rj_kafka_require_topic(const struct rj_station *at,
+                                               const struct rj_request *req, struct rj_slice name,
+                                               unsigned actions, struct rj_kafka_outcome *outcome)
+{
+    struct rj_kafka_topic topic = rj_kafka_find_topic(at, req, name, actions);
+    if (topic.error == RJ_KAFKA_INVALID_TOPIC) {
+        (void)rj_kafka_fail(outcome, topic.error,
+                            "a topic's name has 1 to %d letters, digits and ._-, and is not one "
+                            "that the broker reserves",
+                            RJ_TOPIC_NAME_MAX_BYTES);
+    } else if (topic.error != RJ_KAFKA_OK) {
+        (void)rj_kafka_fail(outcome, topic.error, "%s",
+                            topic.error == RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION
+                                ? "the topic does not exist"
+                                : "the account lacks the right to do this to the topic");
+    }
+    return topic.object;
+}
+
+bool rj_kafka_is_due(struct rj_station *at, struct rj_kafka_pass *pass,
+                     struct rj_kafka_outcome *outcome)
+{
+    if (outcome->started && !outcome->over) {
+        outcome->over = !rj_catalog_is_pending(at->catalog, outcome->change);
+    }
+    bool due = !outcome->over && !outcome->started && pass->waiting < MAX_AT_ONCE;
+    pass->waiting += !outcome->over && !due;
+    return due;
+}
+
+void rj_kafka_define(struct rj_station *at, struct rj_kafka_pass *pass,
+                     struct rj_kafka_outcome *outcome, const struct rj_definition *topic,
+                     bool only_validates)
+{
+    outcome->change = rj_directory_hash(&at->catalog->by_name[RJ_TOPIC], topic->name);
+    if (rj_catalog_is_pending(at->catalog, outcome->change)) {
+        pass->waiting++; /* It was checked against what another change is replacing. */
+        return;
+    }
+    enum rj_err err = only_validates ? RJ_OK : rj_shard_define(at->shard, topic);
+    outcome->started = rj_catalog_is_pending(at->catalog, outcome->change);
+    outcome->over = err == RJ_OK;
+    if (err == RJ_ERR_WAIT) {
+        pass->waiting++;
+    } else if (err == RJ_ERR_FULL) {
+        (void)rj_kafka_fail(outcome, RJ_KAFKA_POLICY_VIOLATION, "broker.max_topics is reached");
+    } else if (err != RJ_OK) {
+        (void)rj_kafka_fail(outcome, RJ_KAFKA_STORAGE_ERROR, "%s", rj_err_text(err));
+    }
+}
+
+enum rj_verdict rj_kafka_end_pass(struct rj_station *at, struct rj_request *req,
+                                  const struct rj_kafka_pass *pass, rj_step_fn *answer)
+{
+    if (pass->waiting > 0) {
+        return RJ_RETRY;
+    }
+    req->step = answer;
+    rj_bulletin_detain(at, req, RJ_LITERAL("")); /* All are committed, so it need name none. */
+    return rj_move(req, RJ_COORDINATOR);
+}

@@ -1,0 +1,220 @@
+/* CreateTopics, CreatePartitions and DeleteTopics. */
+#include "dataplane/core/plant.h"
+#include "dataplane/core/removal.h"
+#include "dataplane/kafka/admin/topic_config.h"
+#include "dataplane/kafka/reply.h"
+#include "dataplane/kafka/table.h"
+#include "dataplane/rocketmq/resolve.h"
+
+/* In place of a count: the broker's default. */
+#define USUAL (-1)
+
+static void put_result(struct rj_request *req, struct rj_kafka_writer *writer, struct rj_slice name,
+                       const struct rj_kafka_outcome *outcome)
+{
+    req->failed |= outcome->error != RJ_KAFKA_OK;
+    RJ_KAFKA_PUT(writer, topic_result, .name = name, .error = outcome->error,
+                 .message = rj_kafka_outcome_message(outcome));
+}
+
+static bool is_here(struct rj_slice brokers)
+{
+    return brokers.len == sizeof(int32_t) && rj_load_be32(brokers.data) == RJ_KAFKA_NODE_ID;
+}
+
+static bool check_placed(bool placed, struct rj_kafka_outcome *outcome)
+{
+    return placed || rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REPLICA_ASSIGNMENT,
+                                   "each new partition, in order, must be assigned to broker %d "
+                                   "alone",
+                                   RJ_KAFKA_NODE_ID);
+}
+
+static bool set_partitions(struct rj_topic_settings *topic, int64_t count, uint64_t old_count,
+                           struct rj_kafka_outcome *outcome)
+{
+    topic->read_queues = topic->write_queues = (uint64_t)count;
+    return (count > (int64_t)old_count && count <= RJ_MAX_QUEUES) ||
+           rj_kafka_fail(outcome, RJ_KAFKA_INVALID_PARTITIONS,
+                         "the count of partitions must be above %u and at most %d",
+                         (unsigned)old_count, RJ_MAX_QUEUES);
+}
+
+/* --- CreateTopics --- */
+
+static bool check_name(struct rj_station *at, struct rj_request *req, struct rj_slice name,
+                       struct rj_slice stored, struct rj_kafka_outcome *outcome)
+{
+    if (rj_kafka_require_topic(at, req, name, RJ_MAY_CREATE, outcome) == NULL &&
+        outcome->error != RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION) {
+        return false;
+    }
+    bool exists = outcome->error == RJ_KAFKA_OK || rj_topic_is_built_in(at->broker, stored);
+    *outcome = (struct rj_kafka_outcome){0};
+    return !exists || rj_kafka_fail(outcome, RJ_KAFKA_TOPIC_ALREADY_EXISTS,
+                                    "Topic '%.*s' already exists.", RJ_SLICE_ARGS(name));
+}
+
+static bool plan_topic(struct rj_station *at, struct rj_kafka_new_topic wish,
+                       struct rj_topic_settings *topic, struct rj_kafka_outcome *outcome)
+{
+    if (wish.replicas != USUAL && wish.replicas != 1) {
+        return rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REPLICATION_FACTOR,
+                             "the replication factor must be 1, since this broker does not "
+                             "replicate");
+    }
+    if (wish.placements.count > 0 && wish.partitions != USUAL) {
+        return rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REQUEST,
+                             "give either a count of partitions or their assignments");
+    }
+    int64_t count = wish.partitions;
+    if (count == USUAL) {
+        count = wish.placements.count > 0 ? wish.placements.count
+                                          : (int64_t)at->plant->settings.kafka.default_partitions;
+    }
+    bool placed = true;
+    struct rj_kafka_placement one;
+    for (int32_t index = 0; RJ_KAFKA_NEXT(&wish.placements, placement, &one); index++) {
+        placed &= one.index == index && is_here(one.brokers);
+    }
+    topic->perm = RJ_PERM_READ | RJ_PERM_WRITE;
+    return check_placed(placed, outcome) && set_partitions(topic, count, 0, outcome) &&
+           rj_kafka_configure_topic(at, topic, wish.settings, outcome);
+}
+
+static enum rj_verdict answer_creation(struct rj_station *at, struct rj_request *req)
+{
+    struct rj_kafka_create_topics_request request;
+    if (!RJ_KAFKA_REQUEST(req, create_topics_request, &request)) {
+        return RJ_DONE;
+    }
+    struct rj_kafka_writer writer;
+    rj_kafka_reply_begin(at, req, &writer);
+    RJ_KAFKA_PUT(&writer, topic_results, .topics.count = request.topics.count);
+    const struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
+    for (struct rj_kafka_new_topic wish; RJ_KAFKA_NEXT(&request.topics, new_topic, &wish);) {
+        put_result(req, &writer, wish.name, outcome++);
+    }
+    return rj_kafka_reply_end(at, req, &writer);
+}
+
+enum rj_verdict rj_kafka_process_create_topics(struct rj_station *at, struct rj_request *req)
+{
+    struct rj_kafka_create_topics_request request;
+    if (!RJ_KAFKA_REQUEST(req, create_topics_request, &request) ||
+        (req->scratch == NULL && !rj_kafka_begin_outcomes(at, req, request.topics.count))) {
+        return RJ_DONE;
+    }
+    struct rj_kafka_pass pass = {0};
+    struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
+    for (struct rj_kafka_new_topic wish; RJ_KAFKA_NEXT(&request.topics, new_topic, &wish);
+         outcome++) {
+        uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
+        struct rj_definition topic = {RJ_TOPIC,
+                                      .name = rj_kafka_topic_to_stored(wish.name, memory)};
+        if (rj_kafka_is_due(at, &pass, outcome) &&
+            check_name(at, req, wish.name, topic.name, outcome) &&
+            plan_topic(at, wish, &topic.topic, outcome)) {
+            rj_kafka_define(at, &pass, outcome, &topic, request.only_validates);
+        }
+    }
+    return rj_kafka_end_pass(at, req, &pass, answer_creation);
+}
+
+/* --- CreatePartitions --- */
+
+static bool plan_growth(struct rj_station *at, struct rj_request *req,
+                        struct rj_kafka_grown_topic wish, struct rj_definition *topic,
+                        struct rj_kafka_outcome *outcome)
+{
+    const struct rj_object *old =
+        rj_kafka_require_topic(at, req, wish.name, RJ_MAY_UPDATE, outcome);
+    if (old == NULL) {
+        return false;
+    }
+    *topic = old->is;
+    int64_t old_count = rj_kafka_partition_count(old);
+    bool placed =
+        wish.placements.count <= 0 || wish.placements.count == wish.partitions - old_count;
+    for (struct rj_kafka_new_placement one; RJ_KAFKA_NEXT(&wish.placements, new_placement, &one);) {
+        placed &= is_here(one.brokers);
+    }
+    return set_partitions(&topic->topic, wish.partitions, (uint64_t)old_count, outcome) &&
+           check_placed(placed, outcome);
+}
+
+static enum rj_verdict answer_growth(struct rj_station *at, struct rj_request *req)
+{
+    struct rj_kafka_create_partitions_request request;
+    if (!RJ_KAFKA_REQUEST(req, create_partitions_request, &request)) {
+        return RJ_DONE;
+    }
+    struct rj_kafka_writer writer;
+    rj_kafka_reply_begin(at, req, &writer);
+    RJ_KAFKA_PUT(&writer, topic_results, .topics.count = request.topics.count);
+    const struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
+    for (struct rj_kafka_grown_topic wish; RJ_KAFKA_NEXT(&request.topics, grown_topic, &wish);) {
+        put_result(req, &writer, wish.name, outcome++);
+    }
+    return rj_kafka_reply_end(at, req, &writer);
+}
+
+enum rj_verdict rj_kafka_process_create_partitions(struct rj_station *at, struct rj_request *req)
+{
+    struct rj_kafka_create_partitions_request request;
+    if (!RJ_KAFKA_REQUEST(req, create_partitions_request, &request) ||
+        (req->scratch == NULL && !rj_kafka_begin_outcomes(at, req, request.topics.count))) {
+        return RJ_DONE;
+    }
+    struct rj_kafka_pass pass = {0};
+    struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
+    for (struct rj_kafka_grown_topic wish; RJ_KAFKA_NEXT(&request.topics, grown_topic, &wish);
+         outcome++) {
+        struct rj_definition topic;
+        if (rj_kafka_is_due(at, &pass, outcome) && plan_growth(at, req, wish, &topic, outcome)) {
+            rj_kafka_define(at, &pass, outcome, &topic, request.only_validates);
+        }
+    }
+    return rj_kafka_end_pass(at, req, &pass, answer_growth);
+}
+
+/* --- DeleteTopics --- */
+
+static enum rj_verdict answer_deletion(struct rj_station *at, struct rj_request *req)
+{
+    struct rj_kafka_delete_topics_request request;
+    if (!RJ_KAFKA_REQUEST(req, delete_topics_request, &request)) {
+        return RJ_DONE;
+    }
+    struct rj_kafka_writer writer;
+    rj_kafka_reply_begin(at, req, &writer);
+    RJ_KAFKA_PUT(&writer, delete_topics_response, .topics.count = request.topics.count);
+    struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
+    for (struct rj_kafka_string name; RJ_KAFKA_NEXT(&request.topics, string, &name); outcome++) {
+        if (outcome->error == RJ_KAFKA_OK && rj_removal_of(req)->result != RJ_OK) {
+            outcome->error = RJ_KAFKA_STORAGE_ERROR;
+        }
+        req->failed |= outcome->error != RJ_KAFKA_OK;
+        RJ_KAFKA_PUT(&writer, deleted_topic, .name = name.value, .error = outcome->error);
+    }
+    return rj_kafka_reply_end(at, req, &writer);
+}
+
+enum rj_verdict rj_kafka_process_delete_topics(struct rj_station *at, struct rj_request *req)
+{
+    struct rj_kafka_delete_topics_request request;
+    if (!RJ_KAFKA_REQUEST(req, delete_topics_request, &request) ||
+        !rj_kafka_begin_outcomes(at, req, request.topics.count)) {
+        return RJ_DONE;
+    }
+    struct rj_removal *removal = rj_removal_begin(req);
+    struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
+    for (struct rj_kafka_string name; RJ_KAFKA_NEXT(&request.topics, string, &name); outcome++) {
+        const struct rj_object *topic =
+            rj_kafka_require_topic(at, req, name.value, RJ_MAY_DELETE, outcome);
+        if (topic != NULL) {
+            rj_removal_add(removal, topic);
+        }
+    }
+    return rj_removal_run(at, req, answer_deletion);
+}
