@@ -126,7 +126,7 @@ def _judge(windows: Sequence[Figures]) -> bool:
 
 def _soak(rig: Rig, options: argparse.Namespace) -> bool:
     count, seconds = (2, 0.3) if options.smoke else (WINDOWS, options.minutes * 60 / WINDOWS)
-    settings = {"store.segment_size": "32MiB", "store.retention": "15s"}
+    settings = {"store.segment_size": "32MiB", "store.retention": "15s", "cores.spin": "0"}
     with open_ramjet(rig, settings) as (stage, broker):
         os.sched_setaffinity(0, {rig.load_cpu})
         with Connection(broker.remoting) as connection:
