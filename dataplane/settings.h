@@ -96,8 +96,11 @@ struct rj_dataplane_settings {
     uint32_t receive_buffer_bytes;
 
     uint64_t receive_bytes;    /* Each I/O role's shared receive buffers; from 4 MiB. */
-    uint64_t io_pool_bytes;    /* Each I/O role's partial frames and unsent replies; from 32 MiB. */
+    uint64_t io_pool_bytes;    /* Each I/O role's partial frames and unsent replies; from 32 MiB. It
+                                  may overdraw as much again. */
     uint64_t reply_pool_bytes; /* Each dispatcher's replies and parked requests; from 16 MiB. */
+    uint64_t member_bytes;     /* The members of all groups, and their locks. */
+    uint32_t max_subscribers;  /* STOMP subscriptions on each I/O role, at about 2 KiB each. */
     uint32_t max_requests;     /* In flight on each I/O role, at about 1 KiB each; from 4,096. */
 
     unsigned nameserver_count; /* With which the control plane registers the broker. */

@@ -28,6 +28,8 @@ struct rj_store_settings {
     uint64_t buffer_bytes;      /* A power of two, from 32 MiB. */
     uint64_t cache_bytes;       /* For reading older data, for each shard; from 16 MiB. */
     uint64_t index_bytes;       /* For the newest part of the queue indexes, for each shard. */
+    uint64_t queue_bytes;       /* For queues, offsets and leases, for each shard. */
+    uint64_t catalog_bytes;     /* For topics, groups and subscriptions. */
     _Atomic uint64_t max_bytes; /* 0 for the whole disk; otherwise at least RJ_MIN_SEGMENTS. */
     _Atomic uint64_t min_free_bytes; /* Left free on the file system. */
     _Atomic enum rj_full_policy when_full;
@@ -38,7 +40,7 @@ struct rj_store_settings {
     bool key_index;
     _Atomic uint64_t
         key_index_bytes_per_s; /* The indexer reads what other traffic leaves of this. */
-    bool keeps_spares; /* Two segments that let consumers go on when the disk is full. */
+    bool keeps_spares;         /* Two segments that let consumers go on when the disk is full. */
     uint32_t max_topics;
     uint32_t max_groups;
 };

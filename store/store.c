@@ -175,6 +175,7 @@ static enum rj_err create_and_recover(struct opening *opening)
     if (err == RJ_OK) {
         rj_catalog_init(&commons->catalog, store->rcu, opening->seed, settings->max_topics,
                         settings->max_groups);
+        commons->catalog.max_bytes = settings->catalog_bytes;
     }
     for (unsigned i = 0; err == RJ_OK && i < settings->shard_count; i++) {
         err = rj_shard_create(commons, i, &commons->shards[i]);

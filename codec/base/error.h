@@ -16,6 +16,7 @@
     X(TIMEOUT, "timed out")                          \
     X(CLOSED, "connection closed")                   \
     X(NO_MEMORY, "out of memory")                    \
+    X(BUDGET, "memory.budget has no room for it")    \
     X(DENIED, "permission denied")                   \
     X(LOCKED, "in use by another process")           \
     X(DISK_FULL, "the disk is full")                 \

@@ -92,8 +92,8 @@ enum rj_switch {
       .min = RJ_MIB, .max = RJ_TIB,                                                                \
       .live = RJ_LIVE_REMOTE)                                                                      \
     X(memory, budget, SIZE, "auto",                                                                \
-      "The memory to divide among buffers, caches and pools. `auto` is 112MiB, plus 112MiB for "   \
-      "each I/O role and 160MiB for each dispatcher.",                                             \
+      "The memory to divide among buffers, caches and tables. `auto` is 144MiB, plus 168MiB for "  \
+      "each I/O role and 200MiB for each dispatcher, and more with TLS.",                          \
       .min = 1, .max = RJ_TIB, .word = "auto")                                                     \
     X(cores, io, CPUS, "auto",                                                                     \
       "One I/O role for each CPU listed. It reads, decodes and writes frames.",                    \
@@ -129,8 +129,8 @@ enum rj_switch {
       "the port of `[dpdk]`, whose address then replaces `net.bind`.",                             \
       RJ_CHOICES([RJ_TRANSPORT_URING] = "uring", [RJ_TRANSPORT_DPDK] = "dpdk"))                    \
     X(net, max_connections, NUMBER, "auto",                                                        \
-      "The most client connections. `auto` is 65536. Either way it is lowered to fit the hard "    \
-      "limit on open files.",                                                                      \
+      "The most client connections. `auto` follows `memory.budget`, by default 12288 for each "    \
+      "I/O role. Either way it is lowered to fit the hard limit on open files.",                   \
       .min = 1, .max = 1000000, .word = "auto")                                                    \
     X(net, max_connections_per_ip, NUMBER, "none",                                                 \
       "The most connections from one address.",                                                    \

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #define MIN_STORE_SEGMENTS 8
-#define DEFAULT_CONNECTIONS 65536
 /* Descriptors that clients may not take: the store's, the listeners' and HTTP's, then each core's.
  */
 #define RESERVED_FILES 256
@@ -56,8 +55,9 @@ static void plan_broker(const struct rj_config *config, struct rj_broker_setting
 }
 
 static enum rj_err plan_connections(const struct rj_config *config, const struct rj_host *host,
-                                    struct rj_dataplane_settings *dataplane)
+                                    struct rj_plan *plan)
 {
+    struct rj_dataplane_settings *dataplane = &plan->dataplane;
     uint64_t reserved = RESERVED_FILES + (uint64_t)RESERVED_FILES_PER_CORE * dataplane->core_count;
     if (host->max_files <= reserved) {
         rj_report(RJ_ERROR,
@@ -75,7 +75,7 @@ static enum rj_err plan_connections(const struct rj_config *config, const struct
                          room, host->max_files);
     }
     struct rj_admission_settings *admission = &dataplane->admission;
-    admission->max_connections = (uint32_t)rj_min(wanted ? wanted : DEFAULT_CONNECTIONS, room);
+    admission->max_connections = (uint32_t)rj_min(wanted ? wanted : plan->connection_room, room);
     admission->max_per_ip = (uint32_t)config->net_max_connections_per_ip;
     admission->override_count = config->net_max_connections_overrides.count;
     memcpy(admission->overrides, config->net_max_connections_overrides.items,
@@ -102,11 +102,10 @@ enum rj_err rj_plan_make(const struct rj_config *config, const struct rj_host *h
     plan->dataplane.kafka.default_partitions = (uint32_t)config->kafka_default_partitions;
     plan->dataplane.kafka.initial_rebalance_delay_ns = config->kafka_initial_rebalance_delay;
     plan->dataplane.nameserver_count = config->broker_nameservers.count;
-    bool valid = plan_store(config, &plan->store) == RJ_OK &&
-                 rj_plan_cores(config, host, plan) == RJ_OK &&
-                 rj_plan_memory(config, plan) == RJ_OK &&
-                 plan_connections(config, host, &plan->dataplane) == RJ_OK &&
-                 rj_plan_port(config, plan) == RJ_OK && rj_plan_listeners(config, plan) == RJ_OK &&
-                 rj_plan_http(config, plan) == RJ_OK;
+    bool valid =
+        plan_store(config, &plan->store) == RJ_OK && rj_plan_cores(config, host, plan) == RJ_OK &&
+        rj_plan_memory(config, plan) == RJ_OK && plan_connections(config, host, plan) == RJ_OK &&
+        rj_plan_port(config, plan) == RJ_OK && rj_plan_listeners(config, plan) == RJ_OK &&
+        rj_plan_http(config, plan) == RJ_OK;
     return valid ? RJ_OK : RJ_ERR_INVALID;
 }

@@ -17,6 +17,7 @@ struct rj_plan {
     unsigned io_count;
     uint64_t budget_bytes;
     uint64_t eal_bytes;
+    uint64_t connection_room; /* The connections for which the budget has memory. */
     char eal_arguments[RJ_TEXT_BYTES];
     char listener_names[RJ_MAX_LISTENERS][RJ_LISTENER_NAME_BYTES];
     struct rj_address http; /* Its port is 0 when it is off. */

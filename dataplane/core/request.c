@@ -8,6 +8,9 @@
  * for peers that are nearly up to date, so that slow readers cannot take it all. */
 #define BACKLOG_BYTES (4 * RJ_MIB)
 #define SCARCE_BACKLOG_BYTES (64 * RJ_KIB)
+/* Past this overdraft, a station makes only small replies. */
+#define MAX_OVERDRAFT_BYTES (8 * RJ_MIB)
+#define SMALL_REPLY_BYTES (4 * RJ_KIB)
 
 enum rj_err rj_station_init(struct rj_station *at, struct rj_plant *plant, unsigned number,
                             uint64_t pool_bytes)
@@ -80,6 +83,15 @@ void rj_request_set_reply(struct rj_station *at, struct rj_request *req, struct 
         memcpy(req->reply->data, frame.data, frame.len);
         req->reply->end = (uint32_t)frame.len;
     }
+}
+
+bool rj_station_can_reply(struct rj_station *at, size_t bytes)
+{
+    if (bytes <= SMALL_REPLY_BYTES || rj_pool_overdraft_bytes(at->pool) <= MAX_OVERDRAFT_BYTES) {
+        return true;
+    }
+    rj_plant_note_hunger(at->plant, at->now);
+    return false;
 }
 
 struct rj_block *rj_request_take_bulk(struct rj_station *at, struct rj_request *req, size_t bytes,

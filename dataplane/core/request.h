@@ -298,6 +298,8 @@ struct rj_builder *rj_station_text(struct rj_station *at);
 
 /* Makes a copy of `frame` the reply. Without memory for it, there is none. */
 void rj_request_set_reply(struct rj_station *at, struct rj_request *req, struct rj_slice frame);
+/* False for a large reply while unread ones fill the station's pool: refuse the request instead. */
+bool rj_station_can_reply(struct rj_station *at, size_t bytes);
 
 /* On a dispatcher: a block for a large reply, such as messages. When there is none to be had it
  * returns NULL, and `*verdict` is the one to give. Pass the block to rj_request_set_bulk_reply. */

@@ -15,6 +15,9 @@
  * So a stop waits until it has been quiet for a moment, or its last reply left a while ago. */
 #define LINGER_QUIET_NS (100 * RJ_NS_PER_MS)
 #define LINGER_NS RJ_NS_PER_S
+/* Over DPDK, input that waits to be decoded keeps packet buffers, which acknowledgements need too.
+ */
+#define PORT_BACKLOG_BYTES (512 * RJ_KIB)
 #define DRAINED_BYTES (64 * RJ_KIB)
 /* A connection that has been dismissed gets this long to read on. */
 #define DISMISSED_NS (3 * RJ_NS_PER_S)
@@ -159,13 +162,20 @@ static void release_held(struct rj_connection *conn)
     }
 }
 
+static bool is_backlogged(const struct rj_connection *conn)
+{
+    const struct rj_io *io = conn->io;
+    return io->scarce ? conn->first_input != NULL
+                      : io->dpdk != NULL && conn->input_bytes > PORT_BACKLOG_BYTES;
+}
+
 /* A paused connection works off its input before it receives more. Otherwise each short spell of
  * credit would add another receive window to that. One that awaits a request that runs alone is
  * paused only once it sends more, which most clients never do. */
 static void control_flow(struct rj_connection *conn)
 {
     bool decodes = rj_connection_has_credit(conn);
-    bool receives = (decodes && !conn->paused) || is_leaving(conn) ||
+    bool receives = (decodes && !conn->paused && !is_backlogged(conn)) || is_leaving(conn) ||
                     ((decodes || conn->order.blocked) && conn->first_input == NULL);
     if (receives && conn->paused) {
         conn->transport->resume(conn->transport, &conn->stream);
@@ -239,8 +249,11 @@ void rj_connection_inspect(struct rj_connection *conn, bool short_for_replies,
     uint64_t idle_ns = conn->io->plant->settings.idle_timeout_ms * RJ_NS_PER_MS;
     bool unread = short_for_replies && conn->stream.output.bytes > 0 &&
                   now_ns > conn->output_moved_ns + STALLED_OUTPUT_NS;
+    /* When memory is very short, so is the wait for one that has fallen silent. */
+    bool silent = conn->io->scarce && now_ns > conn->heard_ns + STALLED_OUTPUT_NS;
+    uint64_t patience_ns = silent ? STALLED_OUTPUT_NS : STALLED_FRAME_NS;
     bool unsent = short_for_frames && conn->assembly != NULL &&
-                  now_ns > conn->assembly_started_ns + STALLED_FRAME_NS;
+                  now_ns > conn->assembly_started_ns + patience_ns;
     if (unread || unsent) {
         char text[RJ_ADDRESS_TEXT_BYTES];
         rj_report(RJ_WARNING, "closing the connection from %s: memory is short, and it has not %s",
@@ -275,6 +288,9 @@ static void on_received(struct rj_stream *stream, struct rj_input *input)
         rj_connection_touch(conn);
     } else {
         rj_connection_set_ready(conn, true);
+        if (RJ_UNLIKELY(is_backlogged(conn))) {
+            rj_connection_touch(conn);
+        }
     }
 }
 

@@ -9,12 +9,14 @@ enum {
 
 /* A frame up to this size is assembled whatever the budget, so that large ones cannot stall it. */
 #define SMALL_FRAME_BYTES (64 * RJ_KIB)
+#define SCARCE_SMALL_FRAME_BYTES (4 * RJ_KIB)
 
 void rj_intake_add(struct rj_connection *conn, struct rj_input *input)
 {
     input->next = NULL;
     *(conn->first_input != NULL ? &conn->last_input->next : &conn->first_input) = input;
     conn->last_input = input;
+    conn->input_bytes += input->bytes;
 }
 
 static void drop_first_input(struct rj_connection *conn)
@@ -22,15 +24,21 @@ static void drop_first_input(struct rj_connection *conn)
     struct rj_input *input = conn->first_input;
     conn->first_input = input->next;
     conn->consumed = 0;
+    conn->input_bytes -= input->bytes;
     rj_input_release(input);
+}
+
+static void set_turn(struct rj_connection *conn, uint32_t bytes)
+{
+    conn->io->turn_bytes = conn->io->turn_bytes - conn->turn_bytes + bytes;
+    conn->turn_bytes = bytes;
 }
 
 static struct rj_block *end_assembly(struct rj_connection *conn)
 {
     struct rj_block *block = conn->assembly;
     conn->assembly = NULL;
-    conn->io->large_assemblies -= conn->assembly_is_large;
-    conn->assembly_is_large = false;
+    set_turn(conn, 0);
     return block;
 }
 
@@ -81,6 +89,7 @@ void rj_intake_unshare(struct rj_connection *conn)
         };
         *link = copy;
         conn->consumed -= skipped;
+        conn->input_bytes -= skipped;
         conn->last_input = copy->next == NULL ? copy : conn->last_input;
         rj_input_release(shared);
     }
@@ -224,13 +233,21 @@ static struct rj_slice unread(const struct rj_connection *conn)
                        conn->first_input->bytes - conn->consumed);
 }
 
-/* One large frame at a time may pass the budget too. What fills the pool may be the input of the
- * very connections that wait for it. */
+static bool is_large(const struct rj_connection *conn)
+{
+    return conn->assembly_bytes > (conn->io->scarce ? SCARCE_SMALL_FRAME_BYTES : SMALL_FRAME_BYTES);
+}
+
+/* One large frame, or a few of middling size, may pass the budget too. What fills the pool may be
+ * the input of the very connections that wait for it. */
 static bool take_assembly(struct rj_connection *conn)
 {
     struct rj_io *io = conn->io;
-    bool large = conn->assembly_bytes > SMALL_FRAME_BYTES;
-    struct rj_block *block = large && io->large_assemblies > conn->assembly_is_large
+    bool large = is_large(conn);
+    uint64_t others_bytes = io->turn_bytes - conn->turn_bytes;
+    bool assured = others_bytes == 0 ||
+                   others_bytes + conn->assembly_bytes <= io->plant->settings.io_pool_bytes / 4;
+    struct rj_block *block = large && !assured
                                  ? rj_pool_take(io->station.pool, conn->assembly_bytes)
                                  : rj_pool_overdraw(io->station.pool, conn->assembly_bytes);
     if (block == NULL) {
@@ -243,8 +260,7 @@ static bool take_assembly(struct rj_connection *conn)
     block->end = (uint32_t)start.len;
     rj_block_release(smaller);
     conn->assembly = block;
-    conn->assembly_is_large = large;
-    io->large_assemblies += large;
+    set_turn(conn, large ? block->capacity : 0);
     conn->assembly_started_ns = io->station.now.mono_ns;
     conn->hint_bytes = 0;
     return true;
@@ -254,10 +270,14 @@ static bool take_assembly(struct rj_connection *conn)
 static bool find_block(struct rj_connection *conn, size_t bytes)
 {
     conn->assembly_bytes = bytes;
-    bool queues =
-        bytes > SMALL_FRAME_BYTES && !conn->assembly_is_large && !TAILQ_EMPTY(&conn->io->hungry);
+    if (bytes > conn->io->plant->settings.io_pool_bytes / 4 * 3) {
+        close_for_frame(conn, RJ_CLOSE_OVERSIZED, RJ_ERR_BUDGET);
+        return false;
+    }
+    bool queues = is_large(conn) && conn->turn_bytes == 0 && !TAILQ_EMPTY(&conn->io->hungry);
     conn->hungry = queues || !take_assembly(conn);
     if (conn->hungry) {
+        set_turn(conn, 0); /* Or two that grow could each wait for the other. */
         TAILQ_INSERT_TAIL(&conn->io->hungry, conn, hungry_line);
     }
     return !conn->hungry;

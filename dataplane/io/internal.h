@@ -30,14 +30,15 @@ struct rj_connection {
     /* Received and not yet decoded. */
     struct rj_input *first_input;
     struct rj_input *last_input;
-    uint32_t consumed; /* Of the first input. */
+    uint32_t consumed;    /* Of the first input. */
+    uint64_t input_bytes; /* Of them all. */
     /* A frame that came in pieces: its first bytes, until they give its size, and then a block. */
     uint8_t hint_bytes;
     uint8_t hint[RJ_FRAME_HINT_BYTES];
     struct rj_block *assembly;
     size_t assembly_bytes;
     uint64_t assembly_started_ns;
-    bool assembly_is_large;
+    uint32_t turn_bytes;    /* Of a large one that is being filled, or 0. */
     bool assembly_is_sized; /* Otherwise `assembly_bytes` is only the room for it so far. */
 
     uint32_t in_flight;
@@ -87,7 +88,9 @@ struct rj_io {
     TAILQ_HEAD(, rj_connection) ready;
     STAILQ_HEAD(, rj_connection) touched;
     TAILQ_HEAD(, rj_connection) hungry;
-    unsigned large_assemblies;
+    uint64_t turn_bytes;    /* Of all connections. */
+    bool scarce;            /* The pool is well overdrawn. */
+    uint64_t shed_at_bytes; /* What the pool held after the last look for connections to shed. */
 
     /* The requests: those never used, and a stack of free ones, so that few stay warm. */
     struct rj_request *requests;
@@ -180,6 +183,13 @@ static inline void rj_io_dispatch(struct rj_io *io, struct rj_request *req)
     rj_link_send(rj_plant_inbound(io->plant, io->station.number, req->owner), RJ_MESSAGE_REQUEST,
                  req);
 }
+
+/* pressure.c */
+/* Keeps the pool within twice its budget: slows input first, and then closes those that hold most.
+ */
+void rj_pressure_relieve(struct rj_io *io);
+/* Lets input flow freely again, once the pool has recovered and no frame waits for it. */
+void rj_pressure_ease(struct rj_io *io);
 
 /* order.c */
 /* Takes a request that has been admitted. True if it has gone to its `owner` at once. */

@@ -167,6 +167,7 @@ static void inspect_connections(struct rj_io *io)
         }
     }
     io->inspected_ns = now_ns;
+    rj_pressure_ease(io);
 }
 
 static uint64_t inspect_due_ns(const struct rj_io *io)
@@ -242,6 +243,7 @@ unsigned rj_io_write(struct rj_io *io)
     if (RJ_UNLIKELY(!TAILQ_EMPTY(&io->hungry))) {
         rj_intake_feed(io);
     }
+    rj_pressure_relieve(io);
     for (struct rj_connection *conn; (conn = STAILQ_FIRST(&io->touched)) != NULL; work++) {
         STAILQ_REMOVE_HEAD(&io->touched, touched_line);
         conn->touched = false;

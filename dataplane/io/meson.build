@@ -6,5 +6,6 @@ dataplane_sources += files(
     'io.c',
     'order.c',
     'outlet.c',
+    'pressure.c',
     'resident.c',
 )

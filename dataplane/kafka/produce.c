@@ -138,7 +138,7 @@ enum rj_verdict rj_kafka_process_produce(struct rj_station *at, struct rj_reques
                                NULL)) {
             rj_kafka_part_fail(part, RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION, NULL);
         } else if ((part->queue = rj_shard_queue(at->shard, part->queue_key)) == NULL) {
-            rj_kafka_part_fail(part, RJ_KAFKA_STORAGE_ERROR, rj_err_text(RJ_ERR_NO_MEMORY));
+            rj_kafka_part_fail(part, RJ_KAFKA_STORAGE_ERROR, rj_err_text(RJ_ERR_BUDGET));
         } else {
             bytes += part->stored_bytes;
         }

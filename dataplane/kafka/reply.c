@@ -30,6 +30,9 @@ void rj_kafka_reply_begin(struct rj_station *at, const struct rj_request *req,
 enum rj_verdict rj_kafka_reply_end(struct rj_station *at, struct rj_request *req,
                                    struct rj_kafka_writer *writer)
 {
+    if (!rj_station_can_reply(at, writer->out->len)) {
+        return rj_kafka_close(req, "unread replies fill the memory for its response");
+    }
     if (rj_kafka_end_frame(writer, 0, 0) == RJ_OK) {
         rj_request_set_reply(at, req, rj_builder_slice(writer->out));
     }

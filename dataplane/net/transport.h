@@ -67,6 +67,8 @@ struct rj_transport {
     /* Set by `step` when it stopped early, so that what it brought is worked off while it is in the
      * cache. The core may then finish the transport's turn and step it again within its own. */
     bool cut_short;
+    /* Set by the user while its memory is short. Receives that start from then on bring little. */
+    bool frugal;
 
     /* On failure it reports the address, the cause and the remedy. */
     enum rj_err (*listen)(struct rj_transport *transport, const struct rj_listen_options *options);

@@ -55,6 +55,7 @@ static unsigned step(struct rj_transport *transport, uint64_t now_ns)
 
 static void finish_turn(struct rj_transport *transport)
 {
+    uring_of(transport)->streams.frugal = transport->frugal;
     rj_uring_streams_finish_turn(&uring_of(transport)->streams);
 }
 

@@ -7,6 +7,8 @@
 #include "codec/base/assert.h"
 
 #define LIGHT_BUFFER_BYTES (8 * RJ_KIB)
+/* With its header, a copy of this much fills a block of 4 KiB. */
+#define FRUGAL_RECEIVE_BYTES 4032U
 #define LIGHT_MIN_STOCK 64U
 #define BULK_BUFFER_BYTES (512 * RJ_KIB)
 #define BULK_MIN_STOCK 1U
@@ -79,7 +81,8 @@ static struct rj_uring_lane *wanted_lane(const struct rj_uring_socket *socket)
     if (!is_live(socket) || socket->paused || socket->input_ended) {
         return NULL;
     }
-    return socket->bulk_credit > 0 ? &socket->streams->bulk : &socket->streams->light;
+    struct rj_uring_streams *streams = socket->streams;
+    return socket->bulk_credit > 0 && !streams->frugal ? &streams->bulk : &streams->light;
 }
 
 /* Follows every change of state. A socket has one receive at a time, which keeps its bytes in
@@ -128,7 +131,9 @@ static bool is_passing(int32_t result)
 static void start_receive(struct rj_uring_socket *socket, struct rj_uring_lane *lane)
 {
     struct io_uring_sqe *sqe = rj_reactor_stage(socket->streams->reactor, &socket->received);
-    if (lane == &socket->streams->light) {
+    if (socket->streams->frugal) {
+        io_uring_prep_recv(sqe, socket->fd, NULL, FRUGAL_RECEIVE_BYTES, 0);
+    } else if (lane == &socket->streams->light) {
         io_uring_prep_recv_multishot(sqe, socket->fd, NULL, 0, 0);
     } else {
         io_uring_prep_recv(sqe, socket->fd, NULL, lane->buffers.plan.buffer_bytes, 0);

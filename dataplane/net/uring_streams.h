@@ -25,6 +25,7 @@ struct rj_uring_streams {
     struct rj_uring_socket_queue flushed;
     struct rj_uring_socket_queue finished; /* Closed, and no longer known to the kernel. */
     struct rj_pool *gathers;
+    bool frugal; /* Each receive takes one light buffer. */
     unsigned count;
     uint64_t relax_at_ns;
 };

@@ -32,6 +32,10 @@ enum rj_verdict rj_reply_end(struct rj_station *at, struct rj_request *req, stru
         return rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR, "cannot build the reply: %s",
                          rj_err_text(err));
     }
+    if (!rj_station_can_reply(at, enc->out->len)) {
+        return rj_refuse(at, req, RJ_REPLY_SYSTEM_BUSY,
+                         "unread replies fill the memory for them; try again");
+    }
     rj_request_set_reply(at, req, rj_builder_slice(enc->out));
     return RJ_DONE;
 }

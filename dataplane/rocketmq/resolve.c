@@ -158,7 +158,8 @@ bool rj_resolve_definition(struct rj_station *at, struct rj_request *req,
     }
     if (err == RJ_ERR_FULL) {
         *verdict =
-            rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR, "cannot create \"%.*s\": %s is reached",
+            rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR,
+                      "cannot create \"%.*s\": %s or memory.budget is reached",
                       RJ_SLICE_ARGS(definition->name),
                       definition->kind == RJ_TOPIC ? "broker.max_topics" : "broker.max_groups");
     } else if (err != RJ_OK) {
@@ -246,7 +247,7 @@ struct rj_queue *rj_resolve_queue(struct rj_station *at, struct rj_request *req,
     }
     struct rj_queue *queue = rj_shard_queue(at->shard, key);
     if (queue == NULL) {
-        *verdict = rj_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
+        *verdict = rj_wait_or_refuse(at, req, RJ_ERR_BUDGET);
     }
     return queue;
 }

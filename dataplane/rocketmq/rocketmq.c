@@ -57,7 +57,7 @@ static enum rj_err create(struct rj_plant *plant)
     const struct rj_catalog *catalog = rj_store_catalog(plant->store);
     rocketmq->seed = catalog->by_id.seed;
     rj_members_init(&rocketmq->members, catalog->rcu, rocketmq->seed);
-    rj_locks_init(&rocketmq->locks, catalog->rcu, rocketmq->seed);
+    rj_locks_init(&rocketmq->locks, catalog->rcu, rocketmq->seed, plant->settings.member_bytes / 4);
 
     struct rj_builder *stamp = &rocketmq->stamp;
     *stamp = rj_builder_growing();

@@ -4,6 +4,7 @@
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/journal.h"
 #include "dataplane/stomp/table.h"
+#include "store/shard/room.h"
 
 #define KEY_AT 1
 #define MESSAGE_HEAD_BYTES 14
@@ -172,7 +173,7 @@ bool rj_stomp_prepare_append(struct rj_station *at, struct rj_request *req)
         req->append.bytes +=
             stores ? (uint32_t)rj_entry_span(deed.record.len) : rj_lease_change_span(1);
         req->append.tier = stores ? RJ_TIER_MESSAGES : req->append.tier;
-        if (rj_shard_queue(at->shard, deed.queue_key) == NULL) {
+        if (rj_shard_ensure_queue(at->shard, deed.queue_key) == NULL) {
             return false;
         }
     }

@@ -118,9 +118,10 @@ static struct rj_stomp_tap *create_tap(struct rj_stomp_subscription *subscriptio
                                        struct rj_stomp_feed *shared)
 {
     struct rj_stomp_role *role = subscription->session->role;
-    struct rj_stomp_tap *tap = rj_max(role->tap_count, role->feed_count) < RJ_STOMP_MAX_TAPS
-                                   ? calloc(1, sizeof *tap + head.len)
-                                   : NULL;
+    struct rj_stomp_tap *tap =
+        rj_max(role->tap_count, role->feed_count) < role->at->plant->settings.max_subscribers
+            ? calloc(1, sizeof *tap + head.len)
+            : NULL;
     struct rj_stomp_feed *feed =
         tap == NULL || shared != NULL ? shared : create(subscription, topic_id);
     if (tap == NULL || feed == NULL) {

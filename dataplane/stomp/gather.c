@@ -4,6 +4,7 @@
 #include "codec/stomp/mapping.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/feed.h"
+#include "store/shard/room.h"
 
 /* Nothing wakes a feed when its topic gains queues, or its group may take more leases. */
 #define LOOK_AGAIN_NS (5 * RJ_NS_PER_S)
@@ -218,7 +219,10 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
             continue;
         }
         struct rj_queue *queue = rj_shard_queue(at->shard, key);
-        enum rj_err err = queue == NULL ? RJ_ERR_NO_MEMORY
+        bool fits =
+            queue != NULL &&
+            (feed->group_id == 0 || rj_shard_has_room_for_group(at->shard, queue, feed->group_id));
+        enum rj_err err = !fits ? RJ_ERR_NO_MEMORY
                           : feed->group_id != 0
                               ? rj_stomp_lend(at, feed, queue, &feed->cursors[number])
                               : copy(at, feed, queue, &feed->cursors[number]);

@@ -1,6 +1,7 @@
 #include "dataplane/stomp/journal.h"
 
 #include "dataplane/stomp/table.h"
+#include "store/shard/room.h"
 
 #define TRY_AGAIN_NS RJ_NS_PER_S
 #define LOOK_AGAIN_NS (600 * RJ_NS_PER_S)
@@ -85,7 +86,7 @@ static enum rj_verdict decide(struct rj_station *at, struct rj_request *req)
                                         !rj_stomp_define(at, req, &topic, &verdict)))) {
         return verdict;
     }
-    if (rj_shard_queue(at->shard, lists_key(playing)) == NULL) {
+    if (rj_shard_ensure_queue(at->shard, lists_key(playing)) == NULL) {
         return rj_stomp_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
     }
     struct rj_record record = record_of(req);
@@ -175,7 +176,7 @@ static enum rj_verdict play_share(struct rj_station *at, struct rj_request *req)
     for (unsigned lane = 0; lane < RJ_LANES; lane++) {
         if (rj_stomp_lanes_have(lanes, lane)) {
             const struct rj_queue *marks =
-                rj_shard_queue(at->shard, rj_key_in_lane(playing->topic_id, lane));
+                rj_shard_ensure_queue(at->shard, rj_key_in_lane(playing->topic_id, lane));
             if (marks == NULL) {
                 return pause_before(at, req, play_share);
             }
@@ -224,7 +225,7 @@ static enum rj_verdict take_list(struct rj_station *at, struct rj_request *req)
     rj_block_release(req->scratch);
     req->scratch = NULL;
     struct rj_queue *lists =
-        find_journal(at, playing) ? rj_shard_queue(at->shard, lists_key(playing)) : NULL;
+        find_journal(at, playing) ? rj_shard_ensure_queue(at->shard, lists_key(playing)) : NULL;
     if (lists == NULL || rj_station_is_stopping(at)) {
         return pause_before(at, req, take_list);
     }

@@ -55,7 +55,7 @@ static enum rj_verdict store(struct rj_station *at, struct rj_request *req)
         return rj_stomp_refuse(at, req, "nothing was stored: the topic has just been deleted");
     }
     if (RJ_UNLIKELY((sending->queue = rj_shard_queue_for(at->shard, &sending->draft)) == NULL)) {
-        return rj_stomp_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
+        return rj_stomp_wait_or_refuse(at, req, RJ_ERR_BUDGET);
     }
     req->append.fill = fill;
     req->append.bytes = (uint32_t)rj_draft_span(&sending->draft);

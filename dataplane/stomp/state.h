@@ -7,7 +7,6 @@
 #include "dataplane/io/resident.h"
 
 #define RJ_STOMP_MAX_SUBSCRIPTIONS 4096 /* Of a session. */
-#define RJ_STOMP_MAX_TAPS 200000        /* Of an I/O role. */
 #define RJ_STOMP_MAX_PREFETCH 65535
 #define RJ_STOMP_MAX_ID_BYTES 256
 #define RJ_STOMP_MAX_SELECTOR_BYTES 4096

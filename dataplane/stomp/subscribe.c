@@ -50,8 +50,9 @@ static const char *create(struct rj_stomp_session *session, struct rj_slice id,
         return "a session may have 4096 subscriptions";
     }
     if (rj_max(rj_counter_read(&role->subscriptions_open),
-               rj_max(role->tap_count, role->feed_count)) >= RJ_STOMP_MAX_TAPS) {
-        return "the broker has too many subscriptions";
+               rj_max(role->tap_count, role->feed_count)) >=
+        role->at->plant->settings.max_subscribers) {
+        return "memory.budget has no room for more subscriptions";
     }
     struct rj_stomp_subscription *subscription = *out =
         calloc(1, sizeof *subscription + id.len + name.len + target->topic.len);
@@ -116,7 +117,7 @@ const char *rj_stomp_listen_for_replies(struct rj_stomp_session *session, struct
     subscription->start = from_now(session->role->at);
     if (!rj_stomp_seek(subscription)) {
         rj_stomp_subscription_destroy(subscription);
-        return "the broker has too many subscriptions";
+        return "memory.budget has no room for more subscriptions";
     }
     return NULL;
 }
@@ -318,7 +319,7 @@ static void begin(struct rj_request *req)
         rj_stomp_subscription_destroy(subscription);
     } else if (!rj_stomp_seek(subscription)) {
         rj_stomp_subscription_destroy(subscription);
-        rj_stomp_tell(session, "the broker has too many subscriptions");
+        rj_stomp_tell(session, "memory.budget has no room for more subscriptions");
     }
 }
 

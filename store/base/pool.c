@@ -177,3 +177,8 @@ uint64_t rj_pool_used_bytes(struct rj_pool *pool)
     collect_returned(pool);
     return pool->used_bytes;
 }
+
+uint64_t rj_pool_overdraft_bytes(struct rj_pool *pool)
+{
+    return rj_max(rj_pool_used_bytes(pool), pool->budget_bytes) - pool->budget_bytes;
+}

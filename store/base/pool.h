@@ -28,3 +28,5 @@ void rj_block_release(struct rj_block *block);
 
 /* The capacity of the blocks that are out. Thread: the owner. */
 uint64_t rj_pool_used_bytes(struct rj_pool *pool);
+/* How far that is past the budget, or 0. */
+uint64_t rj_pool_overdraft_bytes(struct rj_pool *pool);

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    SUBSCRIPTIONS_PER_GROUP = 8
+    SUBSCRIPTIONS_PER_GROUP = 8,
+    OVERHEAD_BYTES = 128, /* Of an object: its settings, and its places in the directories. */
 };
 
 void rj_catalog_set_limits(struct rj_catalog *catalog, uint32_t max_topics, uint32_t max_groups)
@@ -18,7 +19,7 @@ void rj_catalog_set_limits(struct rj_catalog *catalog, uint32_t max_topics, uint
 void rj_catalog_init(struct rj_catalog *catalog, struct rj_rcu *rcu, uint64_t seed,
                      uint32_t max_topics, uint32_t max_groups)
 {
-    *catalog = (struct rj_catalog){.rcu = rcu, .next_id = 1};
+    *catalog = (struct rj_catalog){.rcu = rcu, .next_id = 1, .max_bytes = UINT64_MAX};
     rj_catalog_set_limits(catalog, max_topics, max_groups);
     for (unsigned kind = 0; kind < RJ_OBJECT_KINDS; kind++) {
         rj_directory_init(&catalog->by_name[kind], rcu, seed + kind);
@@ -117,7 +118,9 @@ enum rj_err rj_catalog_check_change(const struct rj_catalog *catalog,
     const struct rj_object *old = rj_catalog_find(catalog, definition->kind, definition->name);
     *id = old != NULL ? old->id : catalog->next_id;
     uint64_t count = catalog->by_name[definition->kind].count;
-    if (old == NULL && count + catalog->pending_count >= catalog->limits[definition->kind]) {
+    bool grows = old == NULL || definition->text.len > old->is.text.len;
+    if ((old == NULL && count + catalog->pending_count >= catalog->limits[definition->kind]) ||
+        (grows && catalog->bytes >= catalog->max_bytes && !rj_object_grants(definition->kind))) {
         return catalog->pending_count > 0 ? RJ_ERR_WAIT : RJ_ERR_FULL;
     }
     return RJ_OK;
@@ -130,8 +133,14 @@ void rj_catalog_begin_change(struct rj_catalog *catalog, const struct rj_definit
     catalog->next_id = rj_max(catalog->next_id, id + 1);
 }
 
+static uint64_t bytes_of(const struct rj_object *object)
+{
+    return sizeof *object + OVERHEAD_BYTES + object->is.name.len + object->is.text.len;
+}
+
 static void drop(struct rj_catalog *catalog, struct rj_object *object)
 {
+    catalog->bytes -= bytes_of(object);
     struct rj_directory *by_name = &catalog->by_name[object->is.kind];
     rj_directory_remove(by_name, &object->by_name);
     rj_directory_remove(&catalog->by_id, &object->by_id);
@@ -148,6 +157,7 @@ static enum rj_err add(struct rj_catalog *catalog, const struct rj_entry *entry,
     }
     memcpy(object->bytes, entry->payload.data, entry->payload.len);
     (void)rj_definition_decode(rj_slice_of(object->bytes, entry->payload.len), &object->is);
+    catalog->bytes += bytes_of(object);
     object->id = entry->key;
     object->logged_at = entry->position;
     object->unchanged = unchanged;

@@ -107,6 +107,8 @@ struct rj_catalog {
     /* Shard 0's own. */
     TAILQ_HEAD(rj_objects, rj_object) oldest_first;
     uint64_t next_id;
+    uint64_t bytes;
+    uint64_t max_bytes; /* Past this, only accounts are added or grow. */
     size_t pending_count;
     uint64_t pending[RJ_MAX_PENDING_OBJECTS]; /* Name hashes of changes not yet committed. */
 };

@@ -152,6 +152,7 @@ struct rj_queue {
     uint64_t logged_at;      /* The log from here on is enough to know the offsets. */
     bool fenced;             /* Damage has moved its end on, and the log does not say so yet. */
     uint64_t swept;          /* The last round of retention that has dealt with it. */
+    uint64_t weight_bytes;   /* As the shard last counted it. */
     /* For a timer queue. */
     uint64_t taken; /* The timers before it have left, or are in a batch that is about to. */
     bool batched;   /* That batch has some. */

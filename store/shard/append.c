@@ -2,6 +2,7 @@
 #include "codec/base/assert.h"
 #include "store/base/array.h"
 #include "store/shard/internal.h"
+#include "store/shard/room.h"
 
 /* An offset that has not moved is logged again this often, to show that its group is alive. */
 #define RESTATE_SEEN_MS (60 * 60 * 1000)
@@ -144,8 +145,10 @@ struct rj_append *rj_shard_take_done(struct rj_shard *shard)
 
 struct rj_queue *rj_shard_queue_for(struct rj_shard *shard, const struct rj_draft *draft)
 {
-    return RJ_UNLIKELY(draft->delay_ms > 0) ? rj_timer_queue_for(shard, draft)
-                                            : rj_shard_queue(shard, draft->queue_key);
+    /* A timer's target is made now, since its delivery cannot be refused. */
+    struct rj_queue *target = rj_shard_queue(shard, draft->queue_key);
+    return RJ_UNLIKELY(draft->delay_ms > 0) && target != NULL ? rj_timer_queue_for(shard, draft)
+                                                              : target;
 }
 
 uint8_t *rj_shard_payload_at(const struct rj_shard *shard, const struct rj_draft *draft)
@@ -196,7 +199,7 @@ void rj_shard_write_progress(struct rj_shard *shard, struct rj_queue *queue, uin
 {
     /* Without memory for the group the entry is still written, and applying it tries again. */
     struct rj_progress stand_in = {.group_id = group_id};
-    struct rj_progress *progress = rj_queue_add_group(queue, group_id);
+    struct rj_progress *progress = rj_shard_ensure_group(shard, queue, group_id);
     progress = progress != NULL ? progress : &stand_in;
     progress->offset = offset;
     progress->seen_ms = rj_shard_running_ms(shard);
@@ -235,6 +238,10 @@ static enum rj_err commit_now(struct rj_shard *shard, struct rj_queue *queue, ui
 enum rj_err rj_shard_set_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
                                   uint64_t offset, uint32_t *bytes)
 {
+    if (!rj_shard_has_room_for_group(shard, queue, group_id)) {
+        *bytes = 0;
+        return RJ_ERR_BUDGET;
+    }
     enum rj_err err = commit_now(shard, queue, group_id, offset);
     shard->commits_staged = err == RJ_ERR_WAIT;
     *bytes = shard->commits_staged ? PROGRESS_SPAN : 0;
@@ -244,11 +251,12 @@ enum rj_err rj_shard_set_progress(struct rj_shard *shard, struct rj_queue *queue
 void rj_shard_note_progress(struct rj_shard *shard, struct rj_queue *queue, uint64_t group_id,
                             uint64_t offset)
 {
-    if (commit_now(shard, queue, group_id, offset) == RJ_OK || shard->commits_staged) {
+    if (!rj_shard_has_room_for_group(shard, queue, group_id) ||
+        commit_now(shard, queue, group_id, offset) == RJ_OK || shard->commits_staged) {
         return;
     }
     /* Retention goes by this, so consumers can free a disk that has no room for their offsets. */
-    struct rj_progress *progress = rj_queue_add_group(queue, group_id);
+    struct rj_progress *progress = rj_shard_ensure_group(shard, queue, group_id);
     if (progress != NULL && progress->leases == NULL) {
         progress->offset = offset;
         progress->seen_ms = rj_shard_running_ms(shard);
@@ -258,9 +266,13 @@ void rj_shard_note_progress(struct rj_shard *shard, struct rj_queue *queue, uint
 enum rj_err rj_shard_reset_progress(struct rj_shard *shard, struct rj_queue *queue,
                                     uint64_t group_id, uint64_t offset)
 {
+    if (!rj_shard_has_room_for_group(shard, queue, group_id)) {
+        return RJ_ERR_BUDGET;
+    }
     if (!RJ_ARRAY_MAKE_ROOM(&queue->groups)) {
         return RJ_ERR_NO_MEMORY;
     }
+    rj_shard_weigh(shard, queue);
     enum rj_err err =
         shard->commits_staged ? RJ_ERR_WAIT : rj_shard_put_progress(shard, queue, group_id, offset);
     if (err != RJ_OK) {

@@ -7,6 +7,7 @@
 #include "store/shard/bookmarks.h"
 #include "store/shard/halves.h"
 #include "store/shard/internal.h"
+#include "store/shard/room.h"
 
 enum {
     /* A run of index items becomes a page at this length, or the shorter when memory is short. */
@@ -53,7 +54,7 @@ static enum rj_err note_message(struct rj_shard *shard, struct rj_queue *queue,
 
 static enum rj_err apply_to_queue(struct rj_shard *shard, const struct rj_entry *entry)
 {
-    struct rj_queue *queue = rj_shard_queue(shard, entry->key);
+    struct rj_queue *queue = rj_shard_ensure_queue(shard, entry->key);
     if (queue == NULL) {
         return RJ_ERR_NO_MEMORY;
     }

@@ -2,6 +2,7 @@
 
 #include "store/base/array.h"
 #include "store/shard/internal.h"
+#include "store/shard/room.h"
 
 bool rj_shard_has_bookmark(const struct rj_shard *shard, const struct rj_queue *queue,
                            struct rj_bookmark bookmark)
@@ -22,7 +23,7 @@ bool rj_shard_has_room_for_bookmark(const struct rj_shard *shard, const struct r
     const struct rj_progress *progress = rj_queue_progress(queue, bookmark.group_id);
     size_t old_bytes = progress != NULL ? rj_progress_note(progress).len : 0;
     size_t more = bookmark.note.len - rj_min(old_bytes, bookmark.note.len);
-    bool fits = more == 0 || (bookmark.note.len <= RJ_MAX_NOTE_BYTES &&
+    bool fits = more == 0 || (bookmark.note.len <= RJ_MAX_NOTE_BYTES && rj_shard_has_room(shard) &&
                               shard->note_bytes + *drafted_bytes + more <= RJ_MAX_SHARD_NOTE_BYTES);
     *drafted_bytes += fits ? more : 0;
     return fits;
@@ -33,7 +34,7 @@ void rj_shard_write_bookmark(struct rj_shard *shard, struct rj_queue *queue,
 {
     /* Without memory for the group the entry is still written, and applying it tries again. */
     struct rj_progress stand_in = {.group_id = bookmark.group_id};
-    struct rj_progress *progress = rj_queue_add_group(queue, bookmark.group_id);
+    struct rj_progress *progress = rj_shard_ensure_group(shard, queue, bookmark.group_id);
     progress = progress != NULL ? progress : &stand_in;
     bool forgets = bookmark.offset == RJ_NEVER;
     progress->offset = forgets ? progress->offset : bookmark.offset;

@@ -4,6 +4,7 @@
 #include "store/base/array.h"
 #include "store/os/region.h"
 #include "store/shard/internal.h"
+#include "store/shard/room.h"
 
 enum {
     MAX_TAKEN_PER_TURN = 512, /* To deliver, and as many to move. */
@@ -306,7 +307,7 @@ static enum rj_err direct(const struct round *round, struct rj_taken_timer *take
     } else {
         *bytes += rj_entry_span(timer->payload.len);
     }
-    taken->to = rj_shard_queue(shard, key);
+    taken->to = rj_shard_ensure_queue(shard, key);
     return taken->to != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
 }
 

@@ -2,6 +2,7 @@
 
 #include "codec/base/cursor.h"
 #include "store/shard/internal.h"
+#include "store/shard/room.h"
 
 /* Before its message, a HALF entry holds the target and the running time at which it was sent.
  * Its lease has its position as the stamp, its size as the note, and its checks as deliveries. */
@@ -155,7 +156,7 @@ static enum rj_err decide(struct rj_shard *shard, const struct rj_half *half, bo
     uint64_t key = rj_half_key(half->id);
     struct rj_queue *target = NULL;
     struct rj_queue *rollbacks = NULL;
-    if ((stores && (target = rj_shard_queue(shard, half->target)) == NULL) ||
+    if ((stores && (target = rj_shard_ensure_queue(shard, half->target)) == NULL) ||
         (marks && (rollbacks = own_queue(shard, RJ_ROLLBACK_TOPIC, key)) == NULL)) {
         return RJ_ERR_NO_MEMORY;
     }

@@ -30,6 +30,7 @@
     X(repeated_batches, "ramjet_repeated_batches_total",                                         \
       "Batches that were sent again, and not stored again.")                                     \
     X(queue_count, "ramjet_queues", "Queues in use.")                                            \
+    X(queue_bytes, "ramjet_queue_memory_bytes", "Memory that queues and their offsets take.")    \
     X(index_bytes, "ramjet_index_memory_bytes", "Memory that the queue indexes take.")
 
 #define RJ_MAX_RESERVATIONS 1024

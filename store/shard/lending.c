@@ -7,6 +7,7 @@
 #include "store/os/report.h"
 #include "store/shard/bookmarks.h"
 #include "store/shard/internal.h"
+#include "store/shard/room.h"
 
 enum {
     MAX_ALARMS_PER_TURN = 256
@@ -26,9 +27,12 @@ struct rj_leases *rj_queue_leases(const struct rj_queue *queue, uint64_t group_i
 size_t rj_shard_lease_room(const struct rj_shard *shard, const struct rj_leases *leases)
 {
     size_t open = leases != NULL ? leases->open : 0;
-    size_t shared =
-        RJ_MAX_SHARD_LEASES - rj_min(rj_counter_read(&shard->open_leases), RJ_MAX_SHARD_LEASES);
-    size_t most = rj_min(rj_max(open + shared, RJ_ASSURED_LEASES), RJ_MAX_LEASES);
+    uint64_t all_open = rj_counter_read(&shard->open_leases);
+    uint64_t limit = rj_shard_max_leases(shard);
+    size_t shared = limit - rj_min(all_open, limit);
+    /* The arrays of so few leases are fuller than those for which the limit allows. */
+    size_t assured = all_open < limit + limit / 4 ? RJ_ASSURED_LEASES : 1;
+    size_t most = rj_min(rj_max(open + shared, assured), RJ_MAX_LEASES);
     return most - rj_min(open, most);
 }
 
@@ -129,9 +133,10 @@ enum rj_err rj_shard_apply_to_group(struct rj_shard *shard, const struct rj_entr
     if (entry->payload.len < sizeof(uint64_t)) {
         return RJ_ERR_TRUNCATED;
     }
-    struct rj_queue *queue = rj_shard_queue(shard, entry->key);
+    struct rj_queue *queue = rj_shard_ensure_queue(shard, entry->key);
     struct rj_progress *progress =
-        queue != NULL ? rj_queue_add_group(queue, rj_load_le64(entry->payload.data)) : NULL;
+        queue != NULL ? rj_shard_ensure_group(shard, queue, rj_load_le64(entry->payload.data))
+                      : NULL;
     if (progress == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
@@ -182,7 +187,7 @@ static void watch_clock(struct rj_shard *shard, uint64_t now_ms)
 void rj_shard_write_leases(struct rj_shard *shard, struct rj_queue *queue,
                            const struct rj_lease_change *change)
 {
-    struct rj_progress *progress = rj_queue_add_group(queue, change->group_id);
+    struct rj_progress *progress = rj_shard_ensure_group(shard, queue, change->group_id);
     struct rj_builder payload = payload_in_log(shard, change->run_count);
     rj_lease_change_encode(&payload, change);
     struct rj_entry entry = {

@@ -10,8 +10,8 @@
 #include "store/lease/leases.h"
 #include "store/shard/shard.h"
 
-/* A shard keeps this many leases open, and beyond that a few for each group in each queue. One
- * takes 40 bytes, and at most twice that is spare. */
+/* A shard keeps at most this many leases open (see rj_shard_max_leases), and beyond that a few for
+ * each group in each queue. */
 #define RJ_MAX_SHARD_LEASES 524288
 #define RJ_ASSURED_LEASES 64
 

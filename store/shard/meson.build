@@ -11,6 +11,7 @@ store_sources += files(
     'producers.c',
     'read.c',
     'recalls.c',
+    'room.c',
     'shard.c',
     'starts.c',
   'sweep.c',

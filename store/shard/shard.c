@@ -4,6 +4,7 @@
 #include "store/os/region.h"
 #include "store/shard/bookmarks.h"
 #include "store/shard/internal.h"
+#include "store/shard/room.h"
 #include "store/shard/unpack.h"
 
 /* Retention cannot go on without the shards, so the room that it promises may never come. */
@@ -160,6 +161,16 @@ struct rj_queue *rj_shard_queue(struct rj_shard *shard, uint64_t key)
     if (RJ_LIKELY(queue != NULL)) {
         return queue;
     }
+    return rj_key_is_own(key) || rj_shard_has_room(shard) ? rj_shard_ensure_queue(shard, key)
+                                                          : NULL;
+}
+
+struct rj_queue *rj_shard_ensure_queue(struct rj_shard *shard, uint64_t key)
+{
+    struct rj_queue *queue = rj_shard_find_queue(shard, key);
+    if (RJ_LIKELY(queue != NULL)) {
+        return queue;
+    }
     RJ_ASSERT(rj_key_shard(key, shard->commons->settings.shard_count) == shard->number);
     if ((queue = rj_queue_create(key)) == NULL) {
         return NULL;
@@ -169,6 +180,7 @@ struct rj_queue *rj_shard_queue(struct rj_shard *shard, uint64_t key)
         return NULL;
     }
     rj_counter_add(&shard->queue_count, 1);
+    rj_shard_weigh(shard, queue);
     if (rj_key_is_timer(key) && rj_keys_add(&shard->timer_queues, key) != RJ_OK) {
         rj_shard_drop_queue(shard, queue);
         return NULL;
@@ -184,6 +196,7 @@ void rj_shard_drop_queue(struct rj_shard *shard, struct rj_queue *queue)
     rj_map_remove(&shard->queues, &queue->node);
     rj_counter_set(&shard->queue_count, rj_map_count(&shard->queues));
     rj_counter_add(&shard->index_bytes, -(queue->index.capacity * sizeof(struct rj_item)));
+    rj_counter_add(&shard->queue_bytes, -queue->weight_bytes);
     rj_queue_destroy(queue);
 }
 

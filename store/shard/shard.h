@@ -30,7 +30,7 @@ void rj_shard_wind_down(struct rj_shard *shard);
 /* The queue, which this shard owns, or NULL if it was never used. A pointer stays valid while the
  * queue has watchers or an append is staged, and otherwise for this turn. */
 struct rj_queue *rj_shard_find_queue(const struct rj_shard *shard, uint64_t key);
-/* The same, made if need be. NULL when there is no memory. */
+/* The same, made if need be. NULL when memory.budget has no room for it. */
 struct rj_queue *rj_shard_queue(struct rj_shard *shard, uint64_t key);
 /* Takes the next queue with watchers that has gained messages, or NULL. */
 struct rj_queue *rj_shard_take_grown(struct rj_shard *shard);

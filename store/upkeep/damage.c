@@ -5,6 +5,7 @@
 #include "codec/base/assert.h"
 #include "store/base/array.h"
 #include "store/os/report.h"
+#include "store/shard/room.h"
 
 struct mark {
     struct rj_map_node node; /* A queue's key, or an object's id with every bit turned over. */
@@ -187,7 +188,7 @@ static void check_tally(struct rj_replay *replay, const struct rj_stakes *tally)
 /* Moves the queue's end on, over offsets that have no message. */
 static enum rj_err skip_to(struct rj_damage *damage, uint64_t key, uint64_t end, uint64_t position)
 {
-    struct rj_queue *queue = rj_shard_queue(shard_of(damage, key), key);
+    struct rj_queue *queue = rj_shard_ensure_queue(shard_of(damage, key), key);
     if (queue == NULL) {
         return RJ_ERR_NO_MEMORY;
     }

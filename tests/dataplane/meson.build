@@ -17,6 +17,7 @@ unit_tests += {
     'dataplane/io/connection': plans,
     'dataplane/io/intake': plans,
     'dataplane/io/outlet': plans,
+    'dataplane/io/pressure': plans,
     'dataplane/mix': plans,
     'dataplane/rocketmq/filter': plans,
     'dataplane/rocketmq/groups': plans,

@@ -33,6 +33,8 @@ static struct rj_dataplane_settings smallest_settings(void)
         .receive_bytes = 4 * RJ_MIB,
         .io_pool_bytes = 32 * RJ_MIB,
         .reply_pool_bytes = 16 * RJ_MIB,
+        .member_bytes = 64 * RJ_MIB,
+        .max_subscribers = 200000,
         .max_requests = 4096,
         .broker = {.name = "broker-a",
                    .cluster = "DefaultCluster",

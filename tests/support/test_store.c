@@ -19,6 +19,8 @@ struct rj_store_settings rj_test_store_settings(void)
         .buffer_bytes = 32 * RJ_MIB,
         .cache_bytes = 16 * RJ_MIB,
         .index_bytes = 8 * RJ_MIB,
+        .queue_bytes = 256 * RJ_MIB,
+        .catalog_bytes = 256 * RJ_MIB,
         .retention_ms = 72 * RJ_TEST_MS_PER_HOUR,
         .group_patience_ms = RJ_TEST_MS_PER_HOUR * 24 * 7,
         .checkpoint_bytes = RJ_GIB,

@@ -6,6 +6,7 @@
 
 #define MAX_LISTENERS 32
 #define INPUTS_PER_STEP 4
+#define FRUGAL_BYTES 4000
 
 struct piece {
     struct rj_input input;
@@ -164,6 +165,22 @@ static struct piece *pop_piece(struct rj_test_client *client)
     return piece;
 }
 
+/* The start of the first piece, whose rest stays. */
+static struct piece *pop_start(struct rj_test_client *client)
+{
+    struct rj_input *whole = &STAILQ_FIRST(&client->unsent)->input;
+    if (whole->bytes > FRUGAL_BYTES) {
+        struct piece *start = rj_test_resize(NULL, sizeof *start + FRUGAL_BYTES);
+        start->input = *whole;
+        start->input.data = memcpy(start->data, whole->data, FRUGAL_BYTES);
+        start->input.bytes = FRUGAL_BYTES;
+        whole->data += FRUGAL_BYTES;
+        whole->bytes -= FRUGAL_BYTES;
+        STAILQ_INSERT_HEAD(&client->unsent, start, link);
+    }
+    return pop_piece(client);
+}
+
 enum event {
     NO_EVENT,
     CLOSED,
@@ -212,7 +229,7 @@ static void raise_event(struct test_transport *self, struct rj_test_client *clie
         client->flushed &= stream->output.bytes > 0;
         self->events->sent(stream, bytes);
     } else if (event == RECEIVED) {
-        struct piece *piece = pop_piece(client);
+        struct piece *piece = self->transport.frugal ? pop_start(client) : pop_piece(client);
         piece->lender = self;
         self->held_inputs++;
         self->events->received(stream, &piece->input);

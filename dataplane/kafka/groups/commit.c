@@ -5,6 +5,7 @@
 #include "dataplane/kafka/table.h"
 #include "dataplane/kafka/topics.h"
 #include "store/shard/bookmarks.h"
+#include "store/shard/room.h"
 
 #define APPEND_BYTES RJ_MIB
 
@@ -134,7 +135,8 @@ static void draft(struct rj_station *at, struct rj_request *req, struct change *
     struct rj_bookmark bookmark = bookmark_of(req, change);
     struct rj_queue *queue = rj_shard_queue(at->shard, change->queue_key);
     change->served = true;
-    if (queue == NULL) {
+    if (queue == NULL || (bookmark.offset != RJ_NEVER &&
+                          !rj_shard_has_room_for_group(at->shard, queue, bookmark.group_id))) {
         change->error = RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
     } else if (!rj_shard_has_room_for_bookmark(at->shard, queue, bookmark, note_bytes)) {
         change->error = RJ_KAFKA_OFFSET_METADATA_TOO_LARGE;

@@ -31,7 +31,8 @@ void rj_kafka_groups_init(struct rj_kafka_groups *groups, const struct rj_plant 
 {
     const struct rj_catalog *catalog = rj_store_catalog(plant->store);
     *groups = (struct rj_kafka_groups){
-        .terms = {plant->settings.kafka.initial_rebalance_delay_ns, RJ_KAFKA_GROUPS_BYTES},
+        .terms = {plant->settings.kafka.initial_rebalance_delay_ns,
+                  plant->settings.member_bytes / 4},
         .due_ns = RJ_NEVER,
     };
     rj_directory_init(&groups->live, catalog->rcu, catalog->by_id.seed);

@@ -6,9 +6,6 @@
 #include "dataplane/core/request.h"
 #include "dataplane/kafka/groups/group.h"
 
-/* For the members of all groups. */
-#define RJ_KAFKA_GROUPS_BYTES (64 * RJ_MIB)
-
 /* An immutable picture of a group's members, for other threads. */
 struct rj_kafka_roll {
     struct rj_retired retired;

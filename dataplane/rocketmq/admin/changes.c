@@ -40,7 +40,7 @@ static enum rj_verdict make_some(struct rj_station *at, struct rj_request *req)
         enum rj_err err = changes->make(at, (uint8_t *)changes->items + i * changes->item_bytes);
         if (err == RJ_ERR_FULL) {
             return rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR,
-                             "broker.max_topics or broker.max_groups is reached");
+                             "broker.max_topics, broker.max_groups or memory.budget is reached");
         }
         if (err != RJ_OK && err != RJ_ERR_WAIT) {
             return rj_wait_or_refuse(at, req, err);

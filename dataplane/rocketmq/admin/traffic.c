@@ -4,6 +4,7 @@
 
 #include "dataplane/rocketmq/state.h"
 #include "store/base/array.h"
+#include "store/shard/room.h"
 
 #define DAY_MS 86400000
 
@@ -47,6 +48,9 @@ static struct rj_reading *add_reading(const struct rj_station *at, struct rj_que
                                       uint64_t group_id)
 {
     if (queue->readings.count == queue->readings.capacity) {
+        if (!rj_shard_has_room(at->shard)) {
+            return NULL;
+        }
         size_t kept = 0;
         for (size_t i = 0; i < queue->readings.count; i++) {
             if (rj_catalog_get(at->catalog, queue->readings.items[i].group_id) != NULL) {
@@ -57,6 +61,7 @@ static struct rj_reading *add_reading(const struct rj_station *at, struct rj_que
         if (!RJ_ARRAY_RESIZE(&queue->readings, rj_max(1, 2 * kept))) {
             return NULL;
         }
+        rj_shard_weigh(at->shard, queue);
     }
     struct rj_reading *reading =
         RJ_ARRAY_OPEN(&queue->readings, RJ_ARRAY_RANK(&queue->readings, group_id));

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #define LEASE_NS (60 * RJ_NS_PER_S)
-#define MAX_BYTES (32 * RJ_MIB)
 
 enum {
     KEY_BYTES = 1024
@@ -19,9 +18,9 @@ struct rj_lock {
     uint8_t texts[];
 };
 
-void rj_locks_init(struct rj_locks *locks, struct rj_rcu *rcu, uint64_t seed)
+void rj_locks_init(struct rj_locks *locks, struct rj_rcu *rcu, uint64_t seed, size_t max_bytes)
 {
-    *locks = (struct rj_locks){0};
+    *locks = (struct rj_locks){.max_bytes = max_bytes};
     rj_directory_init(&locks->directory, rcu, seed);
     TAILQ_INIT(&locks->oldest_first);
 }
@@ -67,7 +66,7 @@ static struct rj_lock *add(struct rj_locks *locks, struct rj_slice group,
     struct rj_slice key = key_of(group, queue, memory);
     size_t bytes = bytes_of(key, holder);
     struct rj_lock *lock =
-        key.len > 0 && locks->bytes + bytes <= MAX_BYTES ? calloc(1, bytes) : NULL;
+        key.len > 0 && locks->bytes + bytes <= locks->max_bytes ? calloc(1, bytes) : NULL;
     if (lock == NULL) {
         return NULL;
     }

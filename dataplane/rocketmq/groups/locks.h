@@ -11,9 +11,10 @@ struct rj_locks {
     struct rj_directory directory;
     TAILQ_HEAD(, rj_lock) oldest_first;
     size_t bytes;
+    size_t max_bytes;
 };
 
-void rj_locks_init(struct rj_locks *locks, struct rj_rcu *rcu, uint64_t seed);
+void rj_locks_init(struct rj_locks *locks, struct rj_rcu *rcu, uint64_t seed, size_t max_bytes);
 void rj_locks_fini(struct rj_locks *locks);
 
 /* Takes or renews a lock. False when another client holds it, or there is no room for it. */

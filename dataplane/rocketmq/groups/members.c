@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "codec/rocketmq/encoder.h"
+#include "dataplane/core/plant.h"
 #include "dataplane/rocketmq/admin/group_rules.h"
 
 #define SILENCE_NS (120 * RJ_NS_PER_S)
-#define MAX_BYTES (32 * RJ_MIB)
 #define RETRY_NS RJ_NS_PER_S
 
 /* The groups that one connection is in. */
@@ -191,7 +191,8 @@ static struct peer *add_peer(struct rj_members *members, uint64_t peer_id)
 static enum rj_err join(struct rj_members *members, struct rj_station *at, struct rj_member *old,
                         struct rj_member *member)
 {
-    if (members->bytes - (old != NULL ? old->bytes : 0) + member->bytes > MAX_BYTES) {
+    if (members->bytes - (old != NULL ? old->bytes : 0) + member->bytes >
+        at->plant->settings.member_bytes / 2) {
         return RJ_ERR_FULL;
     }
     struct peer *peer = add_peer(members, member->peer_id);

@@ -12,6 +12,7 @@
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/table.h"
+#include "store/shard/room.h"
 
 #define MAX_POLL_MS 120000
 #define STALL_RECHECK_NS RJ_NS_PER_S
@@ -101,7 +102,9 @@ static enum rj_err gather(struct rj_station *at, const struct rj_request *req,
         }
         struct rj_queue *queue =
             rj_shard_queue(at->shard, rj_queue_key(offer->topic->id, queue_id));
-        err = queue != NULL ? rj_offer_add(at, offer, queue) : RJ_ERR_NO_MEMORY;
+        err = queue != NULL && rj_shard_has_room_for_group(at->shard, queue, offer->group->id)
+                  ? rj_offer_add(at, offer, queue)
+                  : RJ_ERR_BUDGET;
         if (err == RJ_OK && offer->count == 0 && offer->pop->poll_ms > 0) {
             queue->flashes = true;
         }

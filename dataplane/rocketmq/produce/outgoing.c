@@ -38,7 +38,7 @@ enum rj_verdict rj_outgoing_stage(struct rj_station *at, struct rj_request *req,
 {
     struct rj_outgoing *outgoing = RJ_STATE(req, struct rj_outgoing);
     if (RJ_UNLIKELY((outgoing->queue = rj_shard_queue_for(at->shard, &outgoing->draft)) == NULL)) {
-        return rj_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
+        return rj_wait_or_refuse(at, req, RJ_ERR_BUDGET);
     }
     req->append.fill = fill;
     req->append.bytes = (uint32_t)bytes;

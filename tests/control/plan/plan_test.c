@@ -82,7 +82,7 @@ static void the_summary_says_what_runs_where(void **state)
         "Ramjet " RJ_VERSION ", broker-a of DefaultCluster\n"
         "  config      two?lines.conf\n"
         "  store       data, sync always (acknowledged once on disk)\n"
-        "  memory      544MiB, of which log buffer 64MiB and cache 128MiB\n"
+        "  memory      712MiB, of which log buffer 64MiB and cache 128MiB\n"
         "  rj-core-0   CPU 0: io dispatch writer\n"
         "  rj-core-1   CPU 1: dispatch\n"
         "  control     CPU 2-7: rj-janitor, rj-indexer, 2 rj-slow, HTTP\n"
@@ -95,7 +95,7 @@ static void the_summary_says_what_runs_where(void **state)
         "  out         127.0.0.1:5, advertises [::1]:5\n"
         "  metrics     http://127.0.0.1:5557/metrics\n"
         "  console     http://127.0.0.1:5557/\n"
-        "  connections at most 65536\n"
+        "  connections at most 12288\n"
         "  accounts    not required\n");
 }
 

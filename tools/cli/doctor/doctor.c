@@ -13,7 +13,7 @@
 
 /* What the broker's defaults take. */
 #define DEFAULT_CONNECTIONS 65536
-#define LEAST_MEMORY_BYTES (384 * RJ_MIB)
+#define LEAST_MEMORY_BYTES (512 * RJ_MIB)
 #define WANTED_BACKLOG 1024
 
 struct visit {
@@ -69,7 +69,7 @@ static void check_memory(const struct visit *visit)
                         "Only %s of memory is available.", rj_text_size(1024 * available_kib));
         rj_findings_advise(
             visit->findings,
-            "A busy broker takes 384 MiB or more. Lower memory.budget, or make room.");
+            "A busy broker takes 512 MiB or more. Lower memory.budget, or make room.");
     }
     const char *transparent =
         rj_site_read(&visit->site, "/sys/kernel/mm/transparent_hugepage/enabled");

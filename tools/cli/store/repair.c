@@ -31,6 +31,8 @@ static enum rj_err repair_directory(const char *path, struct rj_repair *repair)
         .buffer_bytes = 32 * RJ_MIB,
         .cache_bytes = 16 * RJ_MIB,
         .index_bytes = RJ_GIB,
+        .queue_bytes = UINT64_MAX,
+        .catalog_bytes = UINT64_MAX,
         .key_index = true,
     };
     struct rj_disk *disk = NULL;
