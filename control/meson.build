@@ -2,6 +2,7 @@ control_deps = [dataplane, dependency('inih'), dependency('libmicrohttpd'), depe
 control_deps += dependency('dl')
 control_sources = files(
     'accounts.c',
+    'cluster/liaison.c',
     'cluster/line.c',
     'cluster/registrar.c',
     'config/alias.c',

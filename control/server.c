@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "control/accounts.h"
+#include "control/cluster/liaison.h"
 #include "control/cluster/registrar.h"
 #include "control/config/live.h"
 #include "control/hooks/bridge.h"
@@ -47,6 +48,7 @@ struct server {
     struct rj_store *store;
     struct rj_dataplane *dataplane;
     struct rj_registrar *registrar;
+    struct rj_liaison *liaison;
     struct rj_monitor *monitor;
     atomic_bool janitor_stops;
     pthread_t janitor;
@@ -253,6 +255,8 @@ static enum rj_err serve_until_stopped(struct server *server)
     if (!rj_dataplane_wait_ready(server->dataplane) ||
         rj_registrar_create(server->config, server->plan, server->dataplane, &server->registrar) !=
             RJ_OK ||
+        rj_liaison_create(server->config, server->plan, server->dataplane, &server->liaison) !=
+            RJ_OK ||
         rj_monitor_attach(server->monitor, server->dataplane, collect, server) != RJ_OK) {
         return RJ_ERR_SYSTEM;
     }
@@ -293,6 +297,7 @@ static enum rj_err run_dataplane(struct server *server)
     start_threads(server);
     err = serve_until_stopped(server);
     rj_registrar_destroy(server->registrar); /* First, so that no new client is sent here. */
+    rj_liaison_destroy(server->liaison);
     enum rj_err core_err = stop_threads(server);
     rj_dataplane_destroy(server->dataplane);
     if (rj_store_failed(server->store)) {

@@ -12,6 +12,7 @@
 #define RJ_MAX_NAMESERVERS 16
 #define RJ_MAX_DELAY_LEVELS 64
 #define RJ_BROKER_NAME_BYTES 128
+#define RJ_LISTENER_NAME_BYTES 33
 
 /* The roles of one thread. I/O roles and dispatchers are numbered in the order of their cores.
  * Exactly one core has the writer. */
@@ -30,6 +31,7 @@ enum rj_service {
 };
 
 struct rj_listener_settings {
+    char name[RJ_LISTENER_NAME_BYTES];
     enum rj_service service;
     struct rj_address bind;
     /* The broker's address as this listener's clients should use it, in routes and message ids.
@@ -39,6 +41,14 @@ struct rj_listener_settings {
     uint64_t io_mask; /* The I/O roles, by number, that serve it. */
     bool dpdk;        /* On the DPDK port, with every I/O role, and not on the kernel. */
 };
+
+/* What its clients are told. It is a wildcard if that depends on how they came. */
+static inline struct rj_address rj_listener_address(const struct rj_listener_settings *listener)
+{
+    struct rj_address address = listener->broker.ip_bytes > 0 ? listener->broker : listener->bind;
+    address.port = listener->broker.port;
+    return address;
+}
 
 /* The atomic members can change while the broker runs. */
 struct rj_broker_settings {
@@ -66,6 +76,8 @@ struct rj_stomp_settings {
 struct rj_kafka_settings {
     uint32_t default_partitions; /* Of a topic that Metadata creates. */
     uint64_t initial_rebalance_delay_ns;
+    char controller[RJ_BROKER_NAME_BYTES]; /* Empty for a broker that is in no cluster. */
+    bool leaves_cluster;
 };
 
 /* How remote tools reach the control plane's configuration, as `key=value` lines. Thread: the slow

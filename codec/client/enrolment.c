@@ -192,29 +192,18 @@ static enum rj_err take_frame(struct rj_enrolment *enrolment, const struct rj_co
 
 enum rj_err rj_enrolment_receive(struct rj_enrolment *enrolment, struct rj_slice bytes)
 {
-    while (bytes.len > 0) {
-        size_t room = 0;
-        uint8_t *to = rj_frames_room(&enrolment->input, &room);
-        if (to == NULL) {
-            return fail(enrolment, RJ_ERR_NO_MEMORY, "%s", rj_err_text(RJ_ERR_NO_MEMORY));
-        }
-        size_t part = rj_min(room, bytes.len);
-        memcpy(to, bytes.data, part);
-        rj_frames_fill(&enrolment->input, part);
-        bytes = rj_slice_after(bytes, part);
-
-        struct rj_command reply;
-        enum rj_err err = RJ_OK;
-        while ((err = rj_frames_next(&enrolment->input, &reply)) == RJ_OK) {
-            if ((err = take_frame(enrolment, &reply)) != RJ_OK) {
-                return err;
-            }
-        }
-        if (err != RJ_ERR_WAIT) {
-            return fail(enrolment, err, "it does not speak RocketMQ's protocol");
+    if (!rj_frames_put(&enrolment->input, bytes)) {
+        return fail(enrolment, RJ_ERR_NO_MEMORY, "%s", rj_err_text(RJ_ERR_NO_MEMORY));
+    }
+    struct rj_command reply;
+    enum rj_err err = RJ_OK;
+    while ((err = rj_frames_next(&enrolment->input, &reply)) == RJ_OK) {
+        if ((err = take_frame(enrolment, &reply)) != RJ_OK) {
+            return err;
         }
     }
-    return RJ_OK;
+    return err == RJ_ERR_WAIT ? RJ_OK
+                              : fail(enrolment, err, "it does not speak RocketMQ's protocol");
 }
 
 void rj_enrolment_sent(struct rj_enrolment *enrolment, size_t bytes)

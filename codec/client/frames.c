@@ -36,6 +36,22 @@ uint8_t *rj_frames_room(struct rj_frames *frames, size_t *bytes)
     return frames->data + frames->end;
 }
 
+bool rj_frames_put(struct rj_frames *frames, struct rj_slice bytes)
+{
+    while (bytes.len > 0) {
+        size_t room = 0;
+        uint8_t *to = rj_frames_room(frames, &room);
+        if (to == NULL) {
+            return false;
+        }
+        size_t part = rj_min(room, bytes.len);
+        memcpy(to, bytes.data, part);
+        rj_frames_fill(frames, part);
+        bytes = rj_slice_after(bytes, part);
+    }
+    return true;
+}
+
 enum rj_err rj_frames_next(struct rj_frames *frames, struct rj_command *out)
 {
     struct rj_slice unread = rj_slice_after(rj_slice_of(frames->data, frames->end), frames->start);

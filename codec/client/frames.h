@@ -22,6 +22,9 @@ static inline void rj_frames_fill(struct rj_frames *frames, size_t bytes)
     frames->end += bytes;
 }
 
+/* Copies bytes that were read elsewhere, with the same effect. False without memory. */
+RJ_MUST_USE bool rj_frames_put(struct rj_frames *frames, struct rj_slice bytes);
+
 /* For an owner that passes the bytes on uncut. */
 static inline struct rj_slice rj_frames_take_all(struct rj_frames *frames)
 {

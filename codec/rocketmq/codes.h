@@ -114,7 +114,8 @@
     X(AUTH_LIST_ACL, 3010)                           \
     X(DELETE_TOPIC_IN_BROKER_LIST, 5002)             \
     X(DELETE_SUBSCRIPTIONGROUP_LIST, 5003)           \
-    X(LIST_TIMERS, 30001) /* Ramjet's own. */        \
+    X(LIST_TIMERS, 30001)  /* Ramjet's own. */       \
+    X(KAFKA_REPORT, 30010) /* Ramjet's own. */       \
     X(POP_MESSAGE, 200050)                           \
     X(ACK_MESSAGE, 200051)                           \
     X(PEEK_MESSAGE, 200052)                          \

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "control/accounts.h"
 #include "store/os/clock.h"
 
 #define MAX_WAIT_NS (60 * RJ_NS_PER_S)
@@ -92,11 +93,27 @@ enum rj_err rj_line_open(struct rj_line *line, const struct rj_endpoint *to,
     return RJ_OK;
 }
 
-enum rj_err rj_line_secure(struct rj_line *line, const struct rj_trust_terms *terms,
+enum rj_err rj_line_terms_load(struct rj_line_terms *terms, const struct rj_config *config)
+{
+    memcpy(terms->authority, config->tls_nameserver_authority, sizeof terms->authority);
+    memcpy(terms->certificate, config->tls_certificate, sizeof terms->certificate);
+    memcpy(terms->key, config->tls_key, sizeof terms->key);
+    return rj_accounts_load_registration(config, &terms->credentials);
+}
+
+enum rj_err rj_line_secure(struct rj_line *line, const struct rj_line_terms *terms,
                            const char *host)
 {
+    if (terms->authority[0] == '\0') {
+        return RJ_OK;
+    }
+    struct rj_trust_terms trusted = {
+        .authority = terms->authority,
+        .certificate = terms->certificate[0] != '\0' ? terms->certificate : NULL,
+        .key = terms->key[0] != '\0' ? terms->key : NULL,
+    };
     line->sealed = rj_builder_growing();
-    if ((line->trust = rj_trust_create(terms, line->trust_problem)) == NULL) {
+    if ((line->trust = rj_trust_create(&trusted, line->trust_problem)) == NULL) {
         line->problem = line->trust_problem;
         return RJ_ERR_INVALID;
     }

@@ -1,9 +1,29 @@
 /* An outgoing TCP connection on the kernel's stack, whose waits a doorbell can cut short.
  * Thread: the bell's owner. */
 #pragma once
+#include "codec/client/request.h"
 #include "codec/client/tls.h"
+#include "control/config/config.h"
 #include "control/config/endpoints.h"
 #include "store/os/doorbell.h"
+
+/* How the broker presents itself to name servers and to other brokers. */
+struct rj_line_terms {
+    struct rj_credentials credentials;
+    char authority[PATH_MAX]; /* Empty for no TLS. */
+    char certificate[PATH_MAX];
+    char key[PATH_MAX];
+};
+
+/* A failure is reported. */
+RJ_MUST_USE enum rj_err rj_line_terms_load(struct rj_line_terms *terms,
+                                           const struct rj_config *config);
+
+static inline struct rj_voice rj_line_voice(const struct rj_line_terms *terms)
+{
+    return (struct rj_voice){.credentials =
+                                 terms->credentials.name[0] != '\0' ? &terms->credentials : NULL};
+}
 
 struct rj_line {
     int fd;
@@ -24,8 +44,9 @@ struct rj_line {
 RJ_MUST_USE enum rj_err rj_line_open(struct rj_line *line, const struct rj_endpoint *to,
                                      struct rj_doorbell *bell, uint64_t patience_ns,
                                      const _Atomic uint64_t *stop_ns);
-/* Makes an open line speak TLS. It reads the files each time, so a renewal needs no restart. */
-RJ_MUST_USE enum rj_err rj_line_secure(struct rj_line *line, const struct rj_trust_terms *terms,
+/* Makes an open line speak TLS, if the terms ask for that. It reads the files each time, so a
+ * renewal needs no restart. */
+RJ_MUST_USE enum rj_err rj_line_secure(struct rj_line *line, const struct rj_line_terms *terms,
                                        const char *host);
 void rj_line_close(struct rj_line *line);
 

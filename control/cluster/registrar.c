@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "control/accounts.h"
 #include "control/cluster/line.h"
 #include "control/process/host.h"
 #include "dataplane/rocketmq/nameserver/bulletin.h"
@@ -34,10 +33,7 @@ struct envoy {
 
 struct rj_registrar {
     const struct rj_plan *plan;
-    struct rj_credentials credentials;
-    char authority[PATH_MAX]; /* Empty for no TLS. */
-    char certificate[PATH_MAX];
-    char key[PATH_MAX];
+    struct rj_line_terms terms;
     _Atomic uint64_t stop_ns; /* When to give up on farewells; RJ_NEVER while it runs. */
     sem_t tried;
     unsigned count;
@@ -134,18 +130,6 @@ static struct rj_address own_address(const struct rj_plan *plan, const struct rj
     return address;
 }
 
-static bool secure(const struct envoy *envoy, struct rj_line *line)
-{
-    const struct rj_registrar *registrar = envoy->registrar;
-    struct rj_trust_terms terms = {
-        .authority = registrar->authority,
-        .certificate = registrar->certificate[0] != '\0' ? registrar->certificate : NULL,
-        .key = registrar->key[0] != '\0' ? registrar->key : NULL,
-    };
-    return terms.authority[0] == '\0' ||
-           rj_line_secure(line, &terms, envoy->nameserver->host) == RJ_OK;
-}
-
 static void enrol(struct envoy *envoy, struct rj_line *line)
 {
     const struct rj_plan *plan = envoy->registrar->plan;
@@ -156,18 +140,17 @@ static void enrol(struct envoy *envoy, struct rj_line *line)
                             "or net.advertise");
         return;
     }
-    if (!secure(envoy, line)) {
+    if (rj_line_secure(line, &envoy->registrar->terms, envoy->nameserver->host) != RJ_OK) {
         note_failure(envoy, line->problem);
         return;
     }
     char text[RJ_ADDRESS_TEXT_BYTES];
-    const struct rj_credentials *credentials = &envoy->registrar->credentials;
     struct rj_enrolling_broker broker = {
         .cluster = plan->dataplane.broker.cluster,
         .name = plan->dataplane.broker.name,
         .address = rj_address_format(&address, text),
         .run = envoy->subscriber->bulletin->run,
-        .voice.credentials = credentials->name[0] != '\0' ? credentials : NULL,
+        .voice = rj_line_voice(&envoy->registrar->terms),
     };
     struct rj_enrolment enrolment;
     rj_enrolment_init(&enrolment, &broker, &envoy->subscriber->source, rj_clock_read());
@@ -224,14 +207,11 @@ enum rj_err rj_registrar_create(const struct rj_config *config, const struct rj_
         rj_report(RJ_ERROR, "cannot register with name servers: %s", rj_err_text(RJ_ERR_NO_MEMORY));
         return RJ_ERR_NO_MEMORY;
     }
-    if (rj_accounts_load_registration(config, &registrar->credentials) != RJ_OK) {
+    if (rj_line_terms_load(&registrar->terms, config) != RJ_OK) {
         free(registrar);
         return RJ_ERR_INVALID;
     }
     registrar->plan = plan;
-    memcpy(registrar->authority, config->tls_nameserver_authority, sizeof registrar->authority);
-    memcpy(registrar->certificate, config->tls_certificate, sizeof registrar->certificate);
-    memcpy(registrar->key, config->tls_key, sizeof registrar->key);
     registrar->stop_ns = RJ_NEVER;
     (void)sem_init(&registrar->tried, 0, 0);
     for (; registrar->count < config->broker_nameservers.count; registrar->count++) {

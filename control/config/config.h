@@ -7,7 +7,6 @@
 
 /* The built-in listeners take the rest. */
 #define RJ_MAX_NAMED_LISTENERS (RJ_MAX_LISTENERS - 6)
-#define RJ_LISTENER_NAME_BYTES 33
 #define RJ_KEY_NAME_BYTES 64
 
 struct rj_origin {

@@ -193,6 +193,13 @@ enum rj_switch {
       "The address of that port as clients should use it. `auto` is the IP of `net.advertise`. "   \
       "The port defaults to `kafka.port`.",                                                        \
       .word = "auto")                                                                              \
+    X(kafka, controller, NAME, "none",                                                             \
+      "The `broker.name` of the broker that numbers partitions and coordinates groups in a "       \
+      "[cluster](kafka.md#clusters). With `none`, Kafka's clients see this broker alone.",         \
+      .word = "none")                                                                              \
+    X(kafka, leave_cluster, FLAG, "false",                                                         \
+      "Forgets the Kafka cluster to which the store belongs. Partitions get the numbers of their " \
+      "queues again, and groups lose their offsets on other brokers.")                             \
     X(kafka, default_partitions, NUMBER, "1",                                                      \
       "The partitions of a topic that a Kafka client's first use creates.",                        \
       .min = 1, .max = 1024)                                                                       \

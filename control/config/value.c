@@ -260,6 +260,7 @@ static void take_word(const struct rj_value_rules *rules, void *field)
         ((struct rj_ip_limits *)field)->count = 0;
         break;
     case RJ_VALUE_PATH:
+    case RJ_VALUE_NAME:
     case RJ_VALUE_TEXT:
         *(char *)field = '\0';
         break;

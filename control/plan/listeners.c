@@ -278,7 +278,7 @@ enum rj_err rj_plan_listeners(const struct rj_config *config, struct rj_plan *pl
     for (unsigned i = 0; i < wishes.count; i++) {
         const struct wish *wish = &wishes.items[i];
         struct rj_listener_settings *listener = &plan->dataplane.listeners[i];
-        (void)snprintf(plan->listener_names[i], sizeof plan->listener_names[i], "%s", wish->name);
+        (void)snprintf(listener->name, sizeof listener->name, "%s", wish->name);
         listener->service = wish->service;
         listener->bind = wish->bind;
         listener->broker = wish->service != RJ_SERVICE_NAMESERVER

@@ -86,6 +86,43 @@ static enum rj_err plan_connections(const struct rj_config *config, const struct
     return RJ_OK;
 }
 
+static enum rj_err plan_kafka_cluster(const struct rj_config *config,
+                                      struct rj_dataplane_settings *dataplane)
+{
+    dataplane->kafka.leaves_cluster = config->kafka_leave_cluster;
+    if (config->kafka_controller[0] == '\0') {
+        return RJ_OK;
+    }
+    bool controls = strcmp(config->kafka_controller, config->broker_name) == 0;
+    bool listens = false;
+    const char *problem = NULL;
+    for (unsigned i = 0; i < dataplane->listener_count; i++) {
+        struct rj_address address = rj_listener_address(&dataplane->listeners[i]);
+        bool is_kafka = dataplane->listeners[i].service == RJ_SERVICE_KAFKA;
+        listens |= is_kafka;
+        if (is_kafka && rj_address_is_wildcard(&address)) {
+            problem = "needs an address for each Kafka listener, which other brokers can pass on; "
+                      "set net.advertise, kafka.advertise or the listener's advertise";
+        }
+    }
+    if (config->kafka_leave_cluster) {
+        problem = "must be `none` while kafka.leave_cluster is set";
+    } else if (controls && !listens) {
+        problem = "names this broker, which has no Kafka listener";
+    } else if (!controls && listens && config->broker_nameservers.count == 0) {
+        problem = "names another broker, and there is no name server to find it by; set "
+                  "broker.nameservers";
+    }
+    if (problem != NULL) {
+        rj_origin_report(&config->at.kafka_controller, RJ_ERROR, "%s", problem);
+        return RJ_ERR_INVALID;
+    }
+    if (listens) {
+        memcpy(dataplane->kafka.controller, config->kafka_controller, RJ_BROKER_NAME_BYTES);
+    }
+    return RJ_OK;
+}
+
 enum rj_err rj_plan_make(const struct rj_config *config, const struct rj_host *host,
                          struct rj_plan *plan)
 {
@@ -106,6 +143,7 @@ enum rj_err rj_plan_make(const struct rj_config *config, const struct rj_host *h
         plan_store(config, &plan->store) == RJ_OK && rj_plan_cores(config, host, plan) == RJ_OK &&
         rj_plan_memory(config, plan) == RJ_OK && plan_connections(config, host, plan) == RJ_OK &&
         rj_plan_port(config, plan) == RJ_OK && rj_plan_listeners(config, plan) == RJ_OK &&
+        plan_kafka_cluster(config, &plan->dataplane) == RJ_OK &&
         rj_plan_http(config, plan) == RJ_OK;
     return valid ? RJ_OK : RJ_ERR_INVALID;
 }

@@ -19,7 +19,6 @@ struct rj_plan {
     uint64_t eal_bytes;
     uint64_t connection_room; /* The connections for which the budget has memory. */
     char eal_arguments[RJ_TEXT_BYTES];
-    char listener_names[RJ_MAX_LISTENERS][RJ_LISTENER_NAME_BYTES];
     struct rj_address http; /* Its port is 0 when it is off. */
     bool https;
     bool console;

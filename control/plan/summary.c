@@ -61,7 +61,7 @@ static void put_listeners(const struct rj_plan *plan, struct rj_builder *out)
     char text[RJ_ADDRESS_TEXT_BYTES];
     for (unsigned i = 0; i < plan->dataplane.listener_count; i++) {
         const struct rj_listener_settings *listener = &plan->dataplane.listeners[i];
-        put_label(out, plan->listener_names[i]);
+        put_label(out, listener->name);
         rj_builder_printf(out, "%s%s%s", rj_address_format(&listener->bind, text),
                           listener->dpdk ? " on DPDK" : "", tls[listener->tls]);
         if (listener->service >= RJ_SERVICE_STOMP) {

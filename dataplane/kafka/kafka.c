@@ -15,7 +15,7 @@ static enum rj_err create(struct rj_plant *plant)
         return RJ_ERR_NO_MEMORY;
     }
     rj_kafka_groups_init(&plant->kafka->groups, plant);
-    return RJ_OK;
+    return rj_kafka_cluster_init(&plant->kafka->cluster, plant);
 }
 
 static void destroy(struct rj_plant *plant)
@@ -35,6 +35,7 @@ static void destroy(struct rj_plant *plant)
         rj_inflater_fini(&kafka->worker_inflaters[i]);
     }
     rj_kafka_groups_fini(&kafka->groups);
+    rj_kafka_cluster_fini(&kafka->cluster);
     free(kafka);
 }
 

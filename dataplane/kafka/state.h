@@ -3,6 +3,7 @@
 #include "codec/kafka/mapping.h"
 #include "dataplane/core/plant.h"
 #include "dataplane/dispatch/slow_lane.h"
+#include "dataplane/kafka/cluster/chart.h"
 #include "dataplane/kafka/groups/groups.h"
 
 /* Room for turning one stored message into a record. Only the pages that are used take memory. */
@@ -14,6 +15,7 @@ struct rj_kafka_converter {
 
 struct rj_kafka {
     struct rj_kafka_groups groups;
+    struct rj_kafka_cluster cluster;
     _Atomic uint64_t producer_ids_made;
     /* Each thread's own, by its station's number. */
     struct rj_inflater io_inflaters[RJ_MAX_CORES];

@@ -2,12 +2,27 @@
 
 #include "dataplane/access/guard.h"
 #include "dataplane/kafka/reply.h"
+#include "dataplane/kafka/state.h"
 #include "dataplane/rocketmq/nameserver/bulletin.h"
-#include "dataplane/rocketmq/resolve.h"
 
 static struct rj_kafka_topic failure(enum rj_kafka_error error)
 {
     return (struct rj_kafka_topic){.error = error};
+}
+
+struct rj_kafka_topic rj_kafka_look_up_topic(const struct rj_station *at, struct rj_slice name)
+{
+    const struct rj_object *object = rj_catalog_find(at->catalog, RJ_TOPIC, name);
+    struct rj_kafka_topic topic = {.object = object, .listing = object};
+    if (RJ_UNLIKELY(rj_kafka_is_clustered(&at->plant->settings))) {
+        topic.listing = rj_chart_table(at->catalog, name);
+        topic.self = rj_kafka_of(at)->cluster.self;
+    }
+    if (RJ_UNLIKELY(object == NULL)) {
+        topic.error = topic.listing != NULL ? RJ_KAFKA_NOT_LEADER_OR_FOLLOWER
+                                            : RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    }
+    return topic;
 }
 
 struct rj_kafka_topic rj_kafka_find_topic(const struct rj_station *at, const struct rj_request *req,
@@ -21,20 +36,71 @@ struct rj_kafka_topic rj_kafka_find_topic(const struct rj_station *at, const str
     if (!rj_guard_check(at, req, RJ_ON_TOPIC, name, actions)) {
         return failure(RJ_KAFKA_TOPIC_AUTHORIZATION_FAILED);
     }
-    const struct rj_object *topic = rj_catalog_find(at->catalog, RJ_TOPIC, name);
-    if (topic == NULL) {
-        return failure(RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION);
+    struct rj_kafka_topic topic = rj_kafka_look_up_topic(at, name);
+    if (topic.object == NULL) {
+        return topic;
     }
     uint64_t perm = actions == RJ_MAY_PUB   ? RJ_PERM_WRITE
                     : actions == RJ_MAY_SUB ? RJ_PERM_READ
                                             : 0;
-    return (topic->is.topic.perm & perm) == perm ? (struct rj_kafka_topic){.object = topic}
-                                                 : failure(RJ_KAFKA_TOPIC_AUTHORIZATION_FAILED);
+    return (topic.object->is.topic.perm & perm) == perm
+               ? topic
+               : failure(RJ_KAFKA_TOPIC_AUTHORIZATION_FAILED);
 }
 
-uint32_t rj_kafka_partition_count(const struct rj_object *topic)
+const struct rj_object *rj_kafka_next_listing(const struct rj_station *at,
+                                              struct rj_directory_walk *walk)
 {
-    return (uint32_t)rj_topic_queue_count(topic);
+    return rj_kafka_is_clustered(&at->plant->settings)
+               ? rj_chart_next_table(at->catalog, walk)
+               : rj_catalog_next(at->catalog, RJ_TOPIC, walk);
+}
+
+uint32_t rj_kafka_partition_count(const struct rj_object *listing)
+{
+    return listing == NULL                ? 0
+           : listing->is.kind == RJ_CHART ? rj_kafka_table_count(listing->is.text)
+                                          : (uint32_t)rj_topic_queue_count(listing);
+}
+
+enum rj_kafka_error rj_kafka_find_led_partition(const struct rj_object *object,
+                                                const struct rj_object *table, uint16_t self,
+                                                int32_t index, uint64_t *queue_key)
+{
+    struct rj_kafka_run place;
+    if (!rj_kafka_table_find(rj_chart_runs(table), (uint32_t)index, &place)) {
+        return table != NULL ? RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION
+                             : RJ_KAFKA_NOT_LEADER_OR_FOLLOWER;
+    }
+    *queue_key = rj_queue_key(object->id, place.first_queue);
+    /* A topic that has been created anew waits for the controller, which may number it anew. */
+    return place.holding.node == self && place.holding.topic_id == object->id &&
+                   place.first_queue < rj_topic_queue_count(object)
+               ? RJ_KAFKA_OK
+               : RJ_KAFKA_NOT_LEADER_OR_FOLLOWER;
+}
+
+enum rj_kafka_error rj_kafka_find_offsets(const struct rj_station *at, struct rj_kafka_topic topic,
+                                          int32_t index, uint64_t *queue_key)
+{
+    if (topic.listing == topic.object) {
+        return rj_kafka_find_partition(topic, index, queue_key);
+    }
+    struct rj_kafka_run place;
+    if (!rj_kafka_table_find(rj_chart_runs(topic.listing), (uint32_t)index, &place)) {
+        return RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    }
+    uint8_t memory[RJ_CHART_NAME_BYTES];
+    struct rj_slice shelf =
+        rj_chart_shelf_name(rj_chart_topic_of(topic.listing), place.holding, memory);
+    const struct rj_object *keeper = place.holding.node == topic.self
+                                         ? rj_catalog_get(at->catalog, place.holding.topic_id)
+                                         : rj_catalog_find(at->catalog, RJ_CHART, shelf);
+    if (keeper == NULL) {
+        return RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    }
+    *queue_key = rj_queue_key(keeper->id, place.first_queue);
+    return RJ_KAFKA_OK;
 }
 
 bool rj_kafka_take_scratch(struct rj_station *at, struct rj_request *req, int32_t topics,

@@ -1,17 +1,22 @@
 /* Topics and partitions as Kafka's clients name them. Thread: any station's. */
 #pragma once
 #include "codec/kafka/mapping.h"
-#include "dataplane/core/request.h"
+#include "dataplane/kafka/cluster/chart.h"
+#include "dataplane/rocketmq/resolve.h"
 
 /* The most partitions, and the most topics, that one request may name. */
 #define RJ_KAFKA_MAX_NAMED 16384
 
-/* This broker's number, in Metadata and wherever else a response names a node. */
-#define RJ_KAFKA_NODE_ID 1
+/* The node on which administration puts partitions. */
+#define RJ_KAFKA_NODE_ID RJ_KAFKA_CONTROLLER
 
 struct rj_kafka_topic {
-    const struct rj_object *object; /* NULL unless `error` is RJ_KAFKA_OK. */
+    const struct rj_object *object; /* This broker's. NULL unless `error` is RJ_KAFKA_OK. */
+    /* What numbers its partitions: the object, or in a cluster its table. With a table and no
+     * object, the error is NOT_LEADER_OR_FOLLOWER. A new topic has no table for a moment. */
+    const struct rj_object *listing;
     enum rj_kafka_error error;
+    uint16_t self; /* In a cluster, this broker's node. */
 };
 
 /* Finds a topic on which the request has one of `actions`, which are those of permission.h. For
@@ -19,7 +24,20 @@ struct rj_kafka_topic {
 struct rj_kafka_topic rj_kafka_find_topic(const struct rj_station *at, const struct rj_request *req,
                                           struct rj_slice name, unsigned actions);
 
-uint32_t rj_kafka_partition_count(const struct rj_object *topic);
+/* The same by its stored name, whatever the rights. */
+struct rj_kafka_topic rj_kafka_look_up_topic(const struct rj_station *at, struct rj_slice name);
+
+/* The next listing of all, or NULL. Its stored name may be one that Kafka's clients do not see. */
+const struct rj_object *rj_kafka_next_listing(const struct rj_station *at,
+                                              struct rj_directory_walk *walk);
+
+static inline struct rj_slice rj_kafka_listed_name(const struct rj_object *listing)
+{
+    return listing->is.kind == RJ_CHART ? rj_chart_topic_of(listing) : listing->is.name;
+}
+
+/* It is 0 for NULL. */
+uint32_t rj_kafka_partition_count(const struct rj_object *listing);
 
 /* The dispatcher that owns the queue. */
 static inline unsigned rj_kafka_owner(const struct rj_station *at, uint64_t queue_key)
@@ -27,18 +45,32 @@ static inline unsigned rj_kafka_owner(const struct rj_station *at, uint64_t queu
     return at->dispatcher_count > 1 ? rj_key_shard(queue_key, at->dispatcher_count) : 0;
 }
 
-/* Gives the partition's queue, or the topic's error or its own. */
+/* The half of rj_kafka_find_partition for a cluster. `table` may be NULL. */
+enum rj_kafka_error rj_kafka_find_led_partition(const struct rj_object *object,
+                                                const struct rj_object *table, uint16_t self,
+                                                int32_t index, uint64_t *queue_key);
+
+/* Gives the partition's queue on this broker, or the topic's error or its own. */
 static inline enum rj_kafka_error rj_kafka_find_partition(struct rj_kafka_topic topic,
                                                           int32_t index, uint64_t *queue_key)
 {
     if (topic.object == NULL) {
         return topic.error;
     }
+    if (RJ_UNLIKELY(topic.listing != topic.object)) {
+        return rj_kafka_find_led_partition(topic.object, topic.listing, topic.self, index,
+                                           queue_key);
+    }
     *queue_key = rj_queue_key(topic.object->id, (uint32_t)index);
-    return (uint32_t)index < rj_kafka_partition_count(topic.object)
+    return (uint32_t)index < rj_topic_queue_count(topic.object)
                ? RJ_KAFKA_OK
                : RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
 }
+
+/* On the broker that coordinates groups: the same for the queue that keeps their offsets in a
+ * partition, which may be another broker's. */
+enum rj_kafka_error rj_kafka_find_offsets(const struct rj_station *at, struct rj_kafka_topic topic,
+                                          int32_t index, uint64_t *queue_key);
 
 /* Gives the request a scratch with `bytes_each` for each partition that it names. False when it has
  * been refused, and then the verdict is RJ_DONE. */

@@ -103,6 +103,7 @@
     X(INVOKE_BROKER_TO_GET_CONSUMER_STATUS, canvass_consumers, BROKER,     coordinator, FAST, 0, ON(group_topic, GET)) \
     X(LOCK_BATCH_MQ,             lock_queues,       BROKER,     coordinator, SLOW, 0, INSIDE) \
     X(UNLOCK_BATCH_MQ,           lock_queues,       BROKER,     coordinator, SLOW, 0, INSIDE) \
+    X(KAFKA_REPORT,              kafka_report,      BROKER,     coordinator, FAST, 0, ON_CLUSTER(UPDATE)) \
     X(AUTH_CREATE_USER,          put_user,          BROKER,     anywhere,    SLOW, 0, SUPER) \
     X(AUTH_UPDATE_USER,          put_user,          BROKER,     anywhere,    SLOW, 0, SUPER) \
     X(AUTH_DELETE_USER,          delete_user,       BROKER,     anywhere,    SLOW, 0, SUPER) \

@@ -13,6 +13,7 @@ void rj_catalog_set_limits(struct rj_catalog *catalog, uint32_t max_topics, uint
     catalog->limits[RJ_GROUP] = max_groups;
     catalog->limits[RJ_KEY_VALUE] = RJ_MAX_KEY_VALUES;
     catalog->limits[RJ_ACCOUNT] = RJ_MAX_ACCOUNTS;
+    catalog->limits[RJ_CHART] = RJ_MAX_CHART_OBJECTS;
     catalog->limits[RJ_SUBSCRIPTION] = max_topics + (uint64_t)max_groups * SUBSCRIPTIONS_PER_GROUP;
 }
 
@@ -190,12 +191,14 @@ enum rj_err rj_catalog_apply(struct rj_catalog *catalog, const struct rj_entry *
         catalog->pending[change] = catalog->pending[--catalog->pending_count];
     }
     catalog->next_id = rj_max(catalog->next_id, entry->key + 1);
+    bool unchanged = old != NULL && old->restated;
     if (entry->tag != RJ_OBJECT_DELETED) {
-        err = add(catalog, entry, old != NULL && old->restated);
+        err = add(catalog, entry, unchanged);
     }
     if (old != NULL) {
         drop(catalog, old);
     }
+    catalog->changes[definition.kind] += !unchanged || entry->tag == RJ_OBJECT_DELETED;
     return err;
 }
 

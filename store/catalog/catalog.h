@@ -13,6 +13,7 @@
 #define RJ_OBJECT_WORDS 12
 #define RJ_MAX_KEY_VALUES 4096
 #define RJ_MAX_ACCOUNTS 4096
+#define RJ_MAX_CHART_OBJECTS 65536
 #define RJ_MAX_PENDING_OBJECTS 64
 
 /* The numbers are stored. */
@@ -22,6 +23,7 @@ enum rj_object_kind {
     RJ_SUBSCRIPTION,
     RJ_KEY_VALUE, /* The name server's; the value is the text. */
     RJ_ACCOUNT,   /* Its text holds keys, which are as secret as a password, and its rights. */
+    RJ_CHART,     /* Part of what a cluster's brokers agree on. Its id can stand for a topic's. */
     RJ_OBJECT_KINDS
 };
 
@@ -103,6 +105,7 @@ struct rj_catalog {
     struct rj_directory by_name[RJ_OBJECT_KINDS];
     struct rj_directory by_id;
     struct rj_counter counts[RJ_OBJECT_KINDS];
+    _Atomic uint64_t changes[RJ_OBJECT_KINDS]; /* Since it was opened; each after it shows. */
     _Atomic uint64_t limits[RJ_OBJECT_KINDS];
     /* Shard 0's own. */
     TAILQ_HEAD(rj_objects, rj_object) oldest_first;

@@ -169,10 +169,11 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
     return next < RJ_MAX_CORES ? rj_move(req, next) : answer(at, req);
 }
 
-static void aim(struct change *change, struct rj_kafka_topic topic, int32_t index)
+static void aim(struct rj_station *at, struct change *change, struct rj_kafka_topic topic,
+                int32_t index)
 {
     change->index = index;
-    change->error = rj_kafka_find_partition(topic, index, &change->queue_key);
+    change->error = rj_kafka_find_offsets(at, topic, index, &change->queue_key);
     change->served = change->error != RJ_KAFKA_OK;
 }
 
@@ -226,7 +227,7 @@ enum rj_verdict rj_kafka_process_offset_commit(struct rj_station *at, struct rj_
                 change->note_at = (uint32_t)(sent.metadata.data - req->frame);
                 change->note_bytes = (uint32_t)sent.metadata.len;
             }
-            aim(change, topic, sent.index);
+            aim(at, change, topic, sent.index);
         }
     }
     return visit(at, req);
@@ -300,12 +301,12 @@ enum rj_verdict rj_kafka_process_offset_delete(struct rj_station *at, struct rj_
     while (RJ_KAFKA_NEXT(&request.topics, topic_partitions, &named)) {
         struct rj_kafka_topic topic =
             rj_kafka_find_topic(at, req, named.name, RJ_MAY_SUB | RJ_MAY_GET);
-        if (topic.object != NULL && may_subscribe(group, named.name)) {
+        if (topic.listing != NULL && may_subscribe(group, named.name)) {
             topic = (struct rj_kafka_topic){.error = RJ_KAFKA_GROUP_SUBSCRIBED_TO_TOPIC};
         }
         for (size_t i = 0; i < named.partitions.len; i += sizeof(int32_t), change++) {
             *change = (struct change){.offset = RJ_NEVER};
-            aim(change, topic, (int32_t)rj_load_be32(named.partitions.data + i));
+            aim(at, change, topic, (int32_t)rj_load_be32(named.partitions.data + i));
         }
     }
     return visit(at, req);

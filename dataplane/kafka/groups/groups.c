@@ -59,6 +59,9 @@ enum rj_kafka_error rj_kafka_name_group(const struct rj_station *at, const struc
     if (out->stored.len == 0) {
         return RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
     }
+    if (!rj_kafka_is_controller(&at->plant->settings)) {
+        return RJ_KAFKA_NOT_COORDINATOR;
+    }
     return rj_guard_check(at, req, RJ_ON_GROUP, out->stored, actions)
                ? RJ_KAFKA_OK
                : RJ_KAFKA_GROUP_AUTHORIZATION_FAILED;

@@ -4,6 +4,7 @@
 
 #include "codec/base/random.h"
 #include "codec/base/utf8.h"
+#include "dataplane/kafka/cluster/view.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/kafka/table.h"
@@ -23,10 +24,16 @@ enum rj_verdict rj_kafka_process_find_coordinator(struct rj_station *at, struct 
     }
     char host[RJ_ADDRESS_TEXT_BYTES];
     struct rj_kafka_found_coordinator found = {
-        .node = RJ_KAFKA_NODE_ID,
-        .host = rj_slice_of_text(rj_address_format_ip(&req->peer->broker, host)),
-        .port = req->peer->broker.port,
-    };
+        .node = -1, .port = -1, .error = RJ_KAFKA_COORDINATOR_NOT_AVAILABLE};
+    struct rj_kafka_view view;
+    if (rj_kafka_view_init(&view, at, req) && rj_kafka_view_has(&view, RJ_KAFKA_CONTROLLER)) {
+        const struct rj_address *address = &view.addresses[RJ_KAFKA_CONTROLLER];
+        found = (struct rj_kafka_found_coordinator){
+            .node = RJ_KAFKA_CONTROLLER,
+            .host = rj_slice_of_text(rj_address_format_ip(address, host)),
+            .port = address->port,
+        };
+    }
     if ((req->failed = request.key_type != 0)) {
         found = (struct rj_kafka_found_coordinator){
             .node = -1,

@@ -14,7 +14,7 @@ enum {
 };
 
 struct found {
-    uint64_t queue_key;
+    uint64_t key; /* Like a queue's, of the topic's listing and the partition. */
     uint64_t offset;
     uint32_t note_at;
     uint32_t note_bytes;
@@ -25,6 +25,7 @@ struct search {
     uint64_t group_id;
     struct {
         struct span {
+            uint64_t first_queue_key;
             uint64_t first_key;
             uint64_t count;
         } * items;
@@ -52,8 +53,8 @@ static void end_search(struct rj_request *req)
 
 static int compare_keys(const void *left, const void *right)
 {
-    uint64_t a = ((const struct found *)left)->queue_key;
-    uint64_t b = ((const struct found *)right)->queue_key;
+    uint64_t a = ((const struct found *)left)->key;
+    uint64_t b = ((const struct found *)right)->key;
     return (a > b) - (a < b);
 }
 
@@ -61,7 +62,7 @@ static void put_found(struct rj_kafka_writer *writer, const struct search *searc
 {
     const struct found *found = &search->found.items[at];
     struct rj_slice note = rj_slice_after(rj_builder_slice(&search->notes), found->note_at);
-    RJ_KAFKA_PUT(writer, partition_offset, .index = (int32_t)rj_key_number(found->queue_key),
+    RJ_KAFKA_PUT(writer, partition_offset, .index = (int32_t)rj_key_number(found->key),
                  .offset = (int64_t)found->offset, .leader_epoch = -1,
                  .metadata = rj_slice_of(note.data, found->note_bytes));
 }
@@ -70,13 +71,13 @@ static void put_all(struct rj_station *at, struct rj_kafka_writer *writer,
                     const struct search *search)
 {
     for (size_t i = 0, end = 0; i < search->found.count; i = end) {
-        uint64_t topic_id = rj_key_topic(search->found.items[i].queue_key);
+        uint64_t topic_id = rj_key_topic(search->found.items[i].key);
         end = RJ_ARRAY_RANK(&search->found, rj_queue_key(topic_id + 1, 0));
         const struct rj_object *topic = rj_catalog_get(at->catalog, topic_id);
         if (topic != NULL) {
             uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
             RJ_KAFKA_PUT(writer, topic_offsets,
-                         .name = rj_kafka_topic_from_stored(topic->is.name, memory),
+                         .name = rj_kafka_topic_from_stored(rj_kafka_listed_name(topic), memory),
                          .partitions.count = (int32_t)(end - i));
             while (i < end) {
                 put_found(writer, search, i++);
@@ -97,15 +98,15 @@ static void put_named(struct rj_station *at, struct rj_request *req, struct rj_k
     bool refused =
         search->error != RJ_KAFKA_OK || topic.error == RJ_KAFKA_TOPIC_AUTHORIZATION_FAILED;
     req->failed |= refused;
+    uint32_t partitions = rj_kafka_partition_count(topic.listing);
     RJ_KAFKA_PUT(writer, topic_offsets, .name = named.name,
                  .partitions.count = (int32_t)(named.partitions.len / sizeof(int32_t)));
     for (size_t i = 0; i < named.partitions.len; i += sizeof(int32_t)) {
         int32_t index = (int32_t)rj_load_be32(named.partitions.data + i);
-        uint64_t key = 0;
-        size_t place = rj_kafka_find_partition(topic, index, &key) == RJ_KAFKA_OK
-                           ? RJ_ARRAY_RANK(&search->found, key)
-                           : search->found.count;
-        if (place < search->found.count && search->found.items[place].queue_key == key) {
+        bool exists = (uint32_t)index < partitions;
+        uint64_t key = exists ? rj_queue_key(topic.listing->id, (uint32_t)index) : 0;
+        size_t place = exists ? RJ_ARRAY_RANK(&search->found, key) : search->found.count;
+        if (place < search->found.count && search->found.items[place].key == key) {
             put_found(writer, search, place);
         } else {
             RJ_KAFKA_PUT(writer, partition_offset, .index = index, .offset = -1, .leader_epoch = -1,
@@ -140,10 +141,11 @@ static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)
     return rj_kafka_reply_end(at, req, &writer);
 }
 
-static void look(struct rj_station *at, struct search *search, uint64_t key)
+static void look(struct rj_station *at, struct search *search, uint64_t queue_key, uint64_t key)
 {
-    const struct rj_queue *queue =
-        rj_kafka_owner(at, key) == at->number ? rj_shard_find_queue(at->shard, key) : NULL;
+    const struct rj_queue *queue = rj_kafka_owner(at, queue_key) == at->number
+                                       ? rj_shard_find_queue(at->shard, queue_key)
+                                       : NULL;
     const struct rj_progress *progress =
         queue != NULL ? rj_queue_progress(queue, search->group_id) : NULL;
     if (progress == NULL || progress->committed == RJ_NEVER) {
@@ -172,7 +174,9 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
             return RJ_YIELD;
         }
         if (search->visited < span->count) {
-            look(at, search, span->first_key + search->visited++);
+            look(at, search, span->first_queue_key + search->visited,
+                 span->first_key + search->visited);
+            search->visited++;
         } else {
             search->span_at++;
             search->visited = 0;
@@ -182,24 +186,45 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
     return rj_tour_continues(at, req) ? RJ_MOVE : rj_then(req, RJ_SLOW, answer);
 }
 
-static void add_span(struct search *search, uint64_t first_key, uint64_t count)
+/* For partitions that are consecutive queues of one broker. */
+static void add_span(struct rj_station *at, struct search *search, struct rj_kafka_topic topic,
+                     uint32_t first, uint64_t count)
 {
+    uint64_t queue_key = 0;
+    if (topic.listing == NULL ||
+        rj_kafka_find_offsets(at, topic, (int32_t)first, &queue_key) != RJ_KAFKA_OK) {
+        return;
+    }
     if (RJ_ARRAY_MAKE_ROOM(&search->spans)) {
-        search->spans.items[search->spans.count++] = (struct span){first_key, count};
+        search->spans.items[search->spans.count++] =
+            (struct span){queue_key, rj_queue_key(topic.listing->id, first), count};
     } else {
         search->error = RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
+    }
+}
+
+static void plan_topic(struct rj_station *at, struct search *search, struct rj_kafka_topic topic)
+{
+    if (topic.listing == topic.object) {
+        add_span(at, search, topic, 0, rj_kafka_partition_count(topic.listing));
+        return;
+    }
+    uint32_t first = 0;
+    struct rj_cursor table = rj_cursor_over(rj_chart_runs(topic.listing));
+    for (struct rj_kafka_run run; rj_kafka_table_next(&table, &run); first += run.count) {
+        add_span(at, search, topic, first, run.count);
     }
 }
 
 static void plan_all(struct rj_station *at, struct rj_request *req, struct search *search)
 {
     struct rj_directory_walk walk = {0};
-    for (const struct rj_object *topic;
-         (topic = rj_catalog_next(at->catalog, RJ_TOPIC, &walk)) != NULL;) {
+    for (const struct rj_object *listing; (listing = rj_kafka_next_listing(at, &walk)) != NULL;) {
         uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
-        if (rj_kafka_topic_from_stored(topic->is.name, memory).len > 0 &&
-            rj_guard_allows(at, req, RJ_ON_TOPIC, topic->is.name, SEEING)) {
-            add_span(search, rj_queue_key(topic->id, 0), rj_kafka_partition_count(topic));
+        struct rj_slice name = rj_kafka_listed_name(listing);
+        if (rj_kafka_topic_from_stored(name, memory).len > 0 &&
+            rj_guard_allows(at, req, RJ_ON_TOPIC, name, SEEING)) {
+            plan_topic(at, search, rj_kafka_look_up_topic(at, name));
         }
     }
 }
@@ -210,13 +235,10 @@ static void plan_named(struct rj_station *at, struct search *search, struct rj_k
     for (struct rj_kafka_topic_partitions named;
          RJ_KAFKA_NEXT(&topics, topic_partitions, &named);) {
         uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
-        const struct rj_object *topic =
-            rj_catalog_find(at->catalog, RJ_TOPIC, rj_kafka_topic_to_stored(named.name, memory));
-        for (size_t i = 0; topic != NULL && i < named.partitions.len; i += sizeof(int32_t)) {
-            uint32_t index = rj_load_be32(named.partitions.data + i);
-            if (index < rj_kafka_partition_count(topic)) {
-                add_span(search, rj_queue_key(topic->id, index), 1);
-            }
+        struct rj_kafka_topic topic =
+            rj_kafka_look_up_topic(at, rj_kafka_topic_to_stored(named.name, memory));
+        for (size_t i = 0; i < named.partitions.len; i += sizeof(int32_t)) {
+            add_span(at, search, topic, rj_load_be32(named.partitions.data + i), 1);
         }
     }
 }

@@ -54,6 +54,20 @@ static void kafka_listeners_advertise_their_own_ports(void **state)
     assert_contains(listeners("[listener.k]\nservice=kafka\nport=5"), ";127.0.0.1:5>*:5;");
 }
 
+static void a_kafka_cluster_needs_addresses_to_pass_on_and_a_way_to_its_controller(void **state)
+{
+    (void)state;
+#define CONTROLLER "kafka.controller=broker-a\n"
+    assert_ok(make_plan(OPEN CONTROLLER "net.bind=0.0.0.0\nnet.advertise=192.0.2.1"));
+    assert_string_equal(plan.dataplane.kafka.controller, "broker-a");
+    assert_ok(make_plan(CONTROLLER "broker.name=b\nkafka.port=off"));
+    assert_string_equal(plan.dataplane.kafka.controller, "");
+    assert_refused(make_plan(OPEN CONTROLLER "net.bind=0.0.0.0"), "needs an address");
+    assert_refused(make_plan(CONTROLLER "kafka.port=off"), "has no Kafka listener");
+    assert_refused(make_plan(CONTROLLER "broker.name=b"), "no name server to find it by");
+    assert_refused(make_plan(CONTROLLER "kafka.leave_cluster=true"), "must be `none`");
+}
+
 static void a_name_server_points_at_a_broker_that_its_clients_can_reach(void **state)
 {
     (void)state;
@@ -112,6 +126,7 @@ int main(void)
         fresh_test(the_name_server_and_the_vip_port_advertise_the_main_port),
         fresh_test(a_named_listener_advertises_its_own_address),
         fresh_test(kafka_listeners_advertise_their_own_ports),
+        fresh_test(a_kafka_cluster_needs_addresses_to_pass_on_and_a_way_to_its_controller),
         fresh_test(a_name_server_points_at_a_broker_that_its_clients_can_reach),
         fresh_test(a_listener_takes_the_io_roles_of_its_cpus),
         fresh_test(nothing_listens_beyond_loopback_without_consent),

@@ -1,0 +1,606 @@
+/* Several brokers as one Kafka cluster. The test carries their reports, as the liaison does. */
+#include <stdio.h>
+
+#include "codec/base/random.h"
+#include "codec/rocketmq/codes.h"
+#include "dataplane/kafka/cluster/exchange.h"
+#include "dataplane/kafka/state.h"
+#include "tests/dataplane/plans.h"
+#include "tests/support/test_kafka.h"
+
+#define OUTSIDE_PORT 9093
+#define LOST (-RJ_KAFKA_NOT_LEADER_OR_FOLLOWER)
+
+static struct member {
+    struct rj_test_broker *broker;
+    struct rj_test_peer *peer;
+    struct rj_test_kafka *client;
+    struct rj_kafka_reporter reporter;
+} members[3];
+
+static struct member *const a = &members[0];
+static struct member *const b = &members[1];
+static struct member *const c = &members[2];
+
+static void open_member(struct member *member)
+{
+    rj_test_broker_start(member->broker);
+    member->peer = rj_test_connect(member->broker);
+    member->client = rj_test_kafka_connect(member->broker);
+    member->reporter = (struct rj_kafka_reporter){0};
+}
+
+static void close_member(struct member *member)
+{
+    rj_test_kafka_destroy(member->client);
+    rj_test_broker_close(member->broker);
+}
+
+static void crash_and_reopen(struct member *member)
+{
+    rj_test_disk_power_cut(member->broker->disk);
+    close_member(member);
+    open_member(member);
+}
+
+/* Broker N is at 10.0.0.N. The first two also listen for clients outside, at 192.0.2.N. */
+static void create_member(struct member *member, const char *plan)
+{
+    static uint64_t created;
+    uint8_t number = (uint8_t)(member - members + 1);
+    member->broker = rj_test_broker_create(rj_test_setting("RJ_TEST_SEED", 1) + created++, plan);
+    struct rj_dataplane_settings *settings = &member->broker->settings;
+    rj_test_kafka_listen(member->broker);
+    struct rj_listener_settings *inside = &settings->listeners[settings->listener_count - 1];
+    inside->broker = (struct rj_address){{10, 0, 0, number}, RJ_TEST_KAFKA_PORT, 4};
+    strcpy(inside->name, "kafka");
+    if (member != c) {
+        struct rj_listener_settings *outside = &settings->listeners[settings->listener_count++];
+        *outside = *inside;
+        outside->bind.port = OUTSIDE_PORT;
+        outside->broker = (struct rj_address){{192, 0, 2, number}, OUTSIDE_PORT, 4};
+        strcpy(outside->name, "outside");
+    }
+    (void)snprintf(settings->broker.name, sizeof settings->broker.name, "broker-%c",
+                   'a' + number - 1);
+    strcpy(settings->kafka.controller, "broker-a");
+    settings->kafka.default_partitions = 2;
+    open_member(member);
+}
+
+static int setup(void **state)
+{
+    for (size_t i = 0; i < RJ_COUNT_OF(members); i++) {
+        create_member(&members[i], *state);
+    }
+    return 0;
+}
+
+static int teardown(void **state)
+{
+    (void)state;
+    int result = 0;
+    for (size_t i = 0; i < RJ_COUNT_OF(members); i++) {
+        rj_test_kafka_destroy(members[i].client);
+        result |= plan_teardown((void **)&members[i].broker);
+    }
+    return result;
+}
+
+static bool has_ended(void *errand)
+{
+    return !((struct rj_errand *)errand)->running;
+}
+
+static const char *complete(struct member *member, struct rj_errand *errand)
+{
+    assert_true(rj_test_broker_run_until(member->broker, has_ended, errand, 5000));
+    const char *problem = rj_kafka_errand_outcome(errand, &member->reporter);
+    rj_errand_release(errand);
+    return problem != NULL ? problem : "";
+}
+
+static const struct rj_command *ask_with(struct member *to, struct rj_slice report)
+{
+    struct rj_test_request request = rj_test_request(RJ_REQUEST_KAFKA_REPORT, "%s", "");
+    request.body = report;
+    return rj_test_ask(to->peer, request);
+}
+
+static const struct rj_command *send_report(struct member *from, struct member *to, bool up)
+{
+    struct rj_builder report = rj_builder_growing();
+    rj_kafka_report_compose(&from->broker->dataplane->plant, &from->reporter, up, &report);
+    const struct rj_command *reply = ask_with(to, rj_builder_slice(&report));
+    rj_builder_fini(&report);
+    return reply;
+}
+
+static void report(struct member *member)
+{
+    struct rj_plant *plant = &member->broker->dataplane->plant;
+    struct rj_errand *errand = NULL;
+    if (member == a) {
+        struct rj_builder own = rj_builder_growing();
+        rj_kafka_report_compose(plant, &a->reporter, true, &own);
+        errand = rj_kafka_report_to_self(plant, rj_builder_slice(&own));
+        rj_builder_fini(&own);
+    } else {
+        const struct rj_command *reply = send_report(member, a, true);
+        assert_reply(reply, SUCCESS);
+        errand = rj_kafka_chart_adopt(plant, rj_command_body(reply));
+    }
+    assert_string_equal(complete(member, errand), "");
+    rj_test_broker_settle(member->broker);
+}
+
+static void converge(void)
+{
+    for (size_t i = 0; i < 2 * RJ_COUNT_OF(members); i++) {
+        report(&members[i % RJ_COUNT_OF(members)]);
+    }
+}
+
+/* With 0 it deletes the topic. */
+static void set_queues(struct member *member, int count)
+{
+    assert_reply(
+        rj_test_ask(member->peer,
+                    count > 0 ? rj_java_create_topic(TOPIC, count)
+                              : rj_test_request(RJ_REQUEST_DELETE_TOPIC_IN_BROKER, "topic=" TOPIC)),
+        SUCCESS);
+}
+
+/* Partitions 0 and 1 are on a, and 2 to 4 on b. */
+static void spread(void)
+{
+    report(a);
+    set_queues(a, 2);
+    set_queues(b, 3);
+    report(b); /* Before the controller has reported its own queues. */
+    converge();
+}
+
+static bool ask_metadata(struct rj_test_kafka *client, bool creates,
+                         struct rj_kafka_metadata_response *response)
+{
+    struct rj_kafka_writer *writer = rj_test_kafka_begin(client, RJ_KAFKA_METADATA, 9);
+    RJ_KAFKA_PUT(writer, metadata_request, .topics.count = 1, .may_create = creates);
+    RJ_KAFKA_PUT(writer, named, .name = RJ_LITERAL(TOPIC));
+    return RJ_TEST_KAFKA_AWAIT(client, metadata_response, response);
+}
+
+/* As "1*=10.0.0.1 2=10.0.0.2 | 12-": the brokers, with a star on the controller, and then each
+ * partition's leader or the topic's error. */
+static const char *picture(struct rj_test_kafka *client, bool creates)
+{
+    static char text[256];
+    struct rj_builder out = rj_builder_over(text, sizeof text);
+    struct rj_kafka_metadata_response response;
+    assert_true(ask_metadata(client, creates, &response));
+    for (struct rj_kafka_metadata_broker node;
+         RJ_KAFKA_NEXT(&response.brokers, metadata_broker, &node);) {
+        rj_builder_printf(&out, "%d%s=%.*s ", node.id, node.id == response.controller ? "*" : "",
+                          RJ_SLICE_ARGS(node.host));
+    }
+    struct rj_kafka_metadata_topic topic;
+    assert_true(RJ_KAFKA_NEXT(&response.topics, metadata_topic, &topic));
+    rj_builder_printf(&out, topic.error != RJ_KAFKA_OK ? "| error %d" : "| ", topic.error);
+    struct rj_kafka_metadata_partition partition;
+    for (int32_t i = 0; RJ_KAFKA_NEXT(&topic.partitions, metadata_partition, &partition); i++) {
+        assert_int_equal(partition.index, i);
+        assert_int_equal(partition.error, partition.leader < 0 ? RJ_KAFKA_LEADER_NOT_AVAILABLE : 0);
+        rj_builder_u8(&out, (uint8_t)(partition.leader < 0 ? '-' : '0' + partition.leader));
+    }
+    rj_builder_u8(&out, 0);
+    return text;
+}
+
+#define ALL_UP "1*=10.0.0.1 2=10.0.0.2 3=10.0.0.3 | "
+#define assert_all_show(expected)                                            \
+    for (size_t each = 0; each < RJ_COUNT_OF(members); each++) {             \
+        assert_string_equal(picture(members[each].client, false), expected); \
+    }
+
+/* The offset, or the error negated. */
+static int64_t produce(struct member *member, unsigned partition)
+{
+    rj_test_kafka_produce(member->client, TOPIC, UINT64_C(1) << partition,
+                          (struct rj_test_batch){.count = 1});
+    struct rj_kafka_array partitions = rj_test_kafka_produced(member->client);
+    struct rj_kafka_produced_partition produced;
+    assert_true(RJ_KAFKA_NEXT(&partitions, produced_partition, &produced));
+    return produced.error != 0 ? -produced.error : produced.base_offset;
+}
+
+/* 1 if the partition has records, 0 if not, or the error negated. */
+static int64_t fetch(struct member *member, int32_t partition)
+{
+    struct rj_kafka_writer *writer = rj_test_kafka_begin(member->client, RJ_KAFKA_FETCH, 12);
+    RJ_KAFKA_PUT(writer, fetch_request, .max_bytes = 9999, .session_epoch = -1, .topics.count = 1);
+    RJ_KAFKA_PUT(writer, fetch_topic, .name = RJ_LITERAL(TOPIC), .partitions.count = 1);
+    RJ_KAFKA_PUT(writer, fetch_partition, .index = partition, .max_bytes = 9999);
+    struct rj_kafka_fetch_response response;
+    struct rj_kafka_fetched_topic topic;
+    struct rj_kafka_fetched_partition fetched;
+    assert_true(RJ_TEST_KAFKA_AWAIT(member->client, fetch_response, &response));
+    assert_true(RJ_KAFKA_NEXT(&response.topics, fetched_topic, &topic));
+    assert_true(RJ_KAFKA_NEXT(&topic.partitions, fetched_partition, &fetched));
+    return fetched.error != 0 ? -fetched.error : fetched.records.len > 0;
+}
+
+static int32_t coordinator_at(struct member *member)
+{
+    RJ_KAFKA_PUT(rj_test_kafka_begin(member->client, RJ_KAFKA_FIND_COORDINATOR, 3),
+                 find_coordinator_request, .key = RJ_LITERAL(GROUP));
+    struct rj_kafka_find_coordinator_response found;
+    assert_true(RJ_TEST_KAFKA_AWAIT(member->client, find_coordinator_response, &found));
+    assert_true(found.error != 0 || rj_slice_equal(found.host, RJ_LITERAL("10.0.0.1")));
+    return found.error != 0 ? -found.error : found.node;
+}
+
+static int16_t commit(struct member *member, int32_t partition, int64_t offset)
+{
+    struct rj_kafka_writer *writer = rj_test_kafka_begin(member->client, RJ_KAFKA_OFFSET_COMMIT, 8);
+    RJ_KAFKA_PUT(writer, commit_request, .group = RJ_LITERAL(GROUP), .generation = -1,
+                 .topics.count = 1);
+    RJ_KAFKA_PUT(writer, commit_topic, .name = RJ_LITERAL(TOPIC), .partitions.count = 1);
+    RJ_KAFKA_PUT(writer, commit_partition, .index = partition, .offset = offset);
+    struct rj_kafka_commit_response response;
+    struct rj_kafka_topic_errors topic;
+    struct rj_kafka_partition_error outcome;
+    assert_true(RJ_TEST_KAFKA_AWAIT(member->client, commit_response, &response));
+    assert_true(RJ_KAFKA_NEXT(&response.topics, topic_errors, &topic));
+    assert_true(RJ_KAFKA_NEXT(&topic.partitions, partition_error, &outcome));
+    return outcome.error;
+}
+
+static void ask_offsets(bool by_name, struct rj_builder *out)
+{
+    uint8_t numbers[8 * sizeof(int32_t)];
+    for (uint32_t i = 0; i < 8; i++) {
+        rj_store_be32(numbers + i * sizeof(int32_t), i);
+    }
+    struct rj_kafka_writer *writer = rj_test_kafka_begin(a->client, RJ_KAFKA_OFFSET_FETCH, 7);
+    RJ_KAFKA_PUT(writer, offset_fetch_request, .group = RJ_LITERAL(GROUP),
+                 .topics.count = by_name ? 1 : RJ_KAFKA_NULL);
+    if (by_name) {
+        RJ_KAFKA_PUT(writer, topic_partitions, .name = RJ_LITERAL(TOPIC),
+                     .partitions = {numbers, sizeof numbers});
+    }
+    struct rj_kafka_offset_fetch_response response;
+    struct rj_kafka_topic_offsets topic;
+    assert_true(RJ_TEST_KAFKA_AWAIT(a->client, offset_fetch_response, &response));
+    assert_true(response.topics.count <= 1);
+    while (RJ_KAFKA_NEXT(&response.topics, topic_offsets, &topic)) {
+        assert_true(rj_slice_equal(topic.name, RJ_LITERAL(TOPIC)));
+        for (struct rj_kafka_partition_offset one;
+             RJ_KAFKA_NEXT(&topic.partitions, partition_offset, &one);) {
+            if (one.offset >= 0) {
+                rj_builder_printf(out, "%d@%d ", one.index, (int)one.offset);
+            }
+        }
+    }
+    rj_builder_u8(out, 0);
+}
+
+/* The group's offsets, as "PARTITION@OFFSET ", which are the same when asked for by name. */
+static const char *offsets(void)
+{
+    static char texts[2][128];
+    for (int i = 0; i < 2; i++) {
+        struct rj_builder out = rj_builder_over(texts[i], sizeof texts[i]);
+        ask_offsets(i == 1, &out);
+    }
+    assert_string_equal(texts[0], texts[1]);
+    return texts[0];
+}
+
+static void every_broker_shows_the_same_cluster_and_serves_only_its_own_partitions(void **state)
+{
+    (void)state;
+    spread();
+    assert_all_show(ALL_UP "11222");
+    assert_int_equal(produce(b, 3), 0);
+    assert_int_equal(max_offset_of(b->peer, 1), 1);
+    assert_int_equal(fetch(b, 3), 1);
+    assert_int_equal(fetch(b, 2), 0);
+    assert_int_equal(produce(a, 1), 0);
+    assert_int_equal(max_offset_of(a->peer, 1), 1);
+
+    assert_int_equal(produce(b, 1), LOST);
+    assert_int_equal(produce(a, 2), LOST);
+    assert_int_equal(produce(c, 0), LOST);
+    assert_int_equal(fetch(b, 1), LOST);
+    assert_int_equal(fetch(c, 3), LOST);
+    assert_int_equal(produce(b, 5), -RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION);
+    assert_int_equal(max_offset_of(b->peer, 1), 1);
+}
+
+static void a_client_is_given_the_addresses_of_the_listener_that_it_came_by(void **state)
+{
+    (void)state;
+    spread();
+    set_queues(c, 1);
+    converge();
+    b->client->peer = rj_test_connect_to(b->broker, OUTSIDE_PORT, "198.51.100.1:5");
+    assert_string_equal(picture(b->client, false), "1*=192.0.2.1 2=192.0.2.2 | 11222-");
+}
+
+static void partitions_keep_their_numbers_as_queues_and_brokers_come_and_go(void **state)
+{
+    (void)state;
+    spread();
+    set_queues(c, 1);
+    report(c);
+    set_queues(a, 3);
+    set_queues(b, 1);
+    assert_int_equal(produce(b, 4), LOST);
+    converge();
+    assert_all_show(ALL_UP "112--31");
+    set_queues(b, 4);
+    converge();
+    for (size_t i = 0; i < RJ_COUNT_OF(members); i++) {
+        crash_and_reopen(&members[i]);
+    }
+    assert_all_show(ALL_UP "11222312");
+    assert_int_equal(produce(b, 7), 0);
+    assert_int_equal(max_offset_of(b->peer, 3), 1);
+    converge();
+    assert_all_show(ALL_UP "11222312");
+}
+
+static void a_broker_that_is_down_leaves_its_partitions_without_a_leader(void **state)
+{
+    (void)state;
+    spread();
+    rj_test_broker_run_for(a->broker, 5001);
+    report(c);
+    report(a);
+    report(c);
+    assert_string_equal(picture(c->client, false), "1*=10.0.0.1 3=10.0.0.3 | 11---");
+    converge();
+    assert_all_show(ALL_UP "11222");
+    assert_reply(send_report(b, a, false), SUCCESS);
+    assert_string_equal(picture(a->client, false), "1*=10.0.0.1 3=10.0.0.3 | 11---");
+
+    b->broker->dataplane->plant.kafka->cluster.controller_is_lost = true;
+    assert_string_equal(picture(b->client, false), "2=10.0.0.2 3=10.0.0.3 | --222");
+    assert_int_equal(coordinator_at(b), -RJ_KAFKA_COORDINATOR_NOT_AVAILABLE);
+    assert_int_equal(produce(b, 2), 0);
+}
+
+static void the_controller_keeps_offsets_for_every_partition_across_a_crash(void **state)
+{
+    (void)state;
+    a->broker->store_settings.retention_ms = 60000;
+    crash_and_reopen(a);
+    spread();
+    set_queues(a, 3);
+    converge();
+    for (size_t i = 0; i < RJ_COUNT_OF(members); i++) {
+        assert_int_equal(coordinator_at(&members[i]), 1);
+    }
+    assert_int_equal(commit(b, 2, 1), RJ_KAFKA_NOT_COORDINATOR);
+    assert_int_equal(commit(a, 6, 1), RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION);
+    for (int32_t i = 0; i < 6; i++) {
+        assert_int_equal(commit(a, i, 10 + i), RJ_KAFKA_OK);
+    }
+    crash_and_reopen(a);
+    assert_string_equal(offsets(), "0@10 1@11 2@12 3@13 4@14 5@15 ");
+
+    /* Enough to checkpoint, and to trim the segment in which all that was written. */
+    for (unsigned i = 0; i < 12; i++) {
+        assert_reply(rj_test_ask(a->peer, rj_java_send("Filler", 0, body_of(3 * RJ_MIB), "")),
+                     SUCCESS);
+    }
+    rj_test_broker_run_for(a->broker, 70000);
+    struct rj_test_request start =
+        rj_test_request(RJ_REQUEST_GET_MIN_OFFSET, "topic=Filler queueId=0");
+    assert_true(rj_test_number(rj_test_ask(a->peer, start), "offset") > 0);
+    close_member(a);
+    open_member(a);
+    assert_string_equal(offsets(), "0@10 1@11 2@12 3@13 4@14 5@15 ");
+    assert_string_equal(picture(a->client, false), ALL_UP "112221");
+}
+
+static void offsets_end_with_their_queues_and_numbers_with_the_whole_topic(void **state)
+{
+    (void)state;
+    spread();
+    assert_int_equal(commit(a, 0, 7), RJ_KAFKA_OK);
+    assert_int_equal(commit(a, 2, 8), RJ_KAFKA_OK);
+    set_queues(b, 0);
+    set_queues(b, 3);
+    assert_int_equal(produce(b, 2), LOST);
+    converge();
+    assert_all_show(ALL_UP "11222");
+    assert_string_equal(offsets(), "0@7 ");
+
+    set_queues(a, 0);
+    converge();
+    assert_all_show(ALL_UP "--222");
+    assert_int_equal(commit(a, 2, 9), RJ_KAFKA_OK);
+    assert_string_equal(offsets(), "2@9 ");
+    set_queues(b, 0);
+    converge();
+    assert_all_show(ALL_UP "error 3");
+    assert_int_equal(rj_store_catalog(a->broker->store)->by_name[RJ_CHART].count, 3);
+
+    set_queues(c, 1);
+    assert_string_equal(picture(c->client, false), ALL_UP "error 5");
+    assert_int_equal(produce(c, 0), LOST);
+    converge();
+    assert_all_show(ALL_UP "3");
+    assert_string_equal(offsets(), "");
+}
+
+static void a_topic_that_is_asked_for_on_every_broker_is_created_once(void **state)
+{
+    (void)state;
+    converge();
+    for (size_t i = 0; i < RJ_COUNT_OF(members); i++) {
+        assert_string_equal(picture(members[i].client, true), ALL_UP "error 5");
+    }
+    report(b);
+    converge();
+    assert_all_show(ALL_UP "11");
+}
+
+static void more_topics_than_a_report_holds_are_charted_in_a_few_rounds(void **state)
+{
+    (void)state;
+    for (int i = 0; i < RJ_KAFKA_MAX_REPORT_ITEMS + 9; i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "t%d", i);
+        (void)rj_test_post(b->peer, rj_java_create_topic(name, 1));
+    }
+    rj_test_broker_run_for(b->broker, 1000);
+    converge();
+    assert_int_equal(rj_store_catalog(c->broker->store)->by_name[RJ_CHART].count,
+                     3 + RJ_KAFKA_MAX_REPORT_ITEMS + 9);
+    assert_int_equal(rj_command_body(send_report(b, a, true)).len, sizeof(uint64_t));
+}
+
+static void producer_ids_differ_between_brokers_with_the_same_clock(void **state)
+{
+    (void)state;
+    struct rj_kafka_init_producer_response given[2];
+    for (size_t i = 0; i < 2; i++) {
+        RJ_KAFKA_PUT(rj_test_kafka_begin(members[i].client, RJ_KAFKA_INIT_PRODUCER_ID, 4),
+                     init_producer_request, 0);
+        assert_true(RJ_TEST_KAFKA_AWAIT(members[i].client, init_producer_response, &given[i]));
+    }
+    assert_int_equal(a->broker->now.mono_ns, b->broker->now.mono_ns);
+    assert_int_not_equal(given[0].producer_id, given[1].producer_id);
+}
+
+#define assert_refused(reply, why) assert_true(rj_test_mentions(reply, why))
+
+static void a_broker_that_does_not_belong_is_refused_rather_than_guessed_at(void **state)
+{
+    set_queues(b, 1);
+    assert_int_equal(produce(b, 0), LOST);
+    assert_false(ask_metadata(b->client, false, &(struct rj_kafka_metadata_response){0}));
+    assert_reported("yet to join");
+    assert_refused(send_report(b, a, true), "still starting");
+    converge();
+    assert_refused(send_report(c, b, true), "does not name it");
+    assert_refused(send_report(a, a, true), "has this broker.name");
+
+    struct rj_broker_settings *settings = &c->broker->dataplane->plant.settings.broker;
+    strcpy(settings->name, "broker-b");
+    assert_refused(send_report(c, a, true), "has this broker.name");
+    strcpy(settings->cluster, "Other");
+    assert_refused(send_report(c, a, true), "another broker.cluster");
+
+    close_member(a);
+    rj_test_broker_destroy(a->broker);
+    create_member(a, *state);
+    report(a);
+    assert_refused(send_report(b, a, true), "its store is not the one");
+}
+
+static void a_store_leaves_its_cluster_only_when_told_to(void **state)
+{
+    (void)state;
+    spread();
+    close_member(b);
+    struct rj_dataplane_settings *settings = &b->broker->settings;
+    settings->kafka.controller[0] = '\0';
+    settings->kafka.leaves_cluster = true;
+    open_member(b);
+    struct rj_plant *plant = &b->broker->dataplane->plant;
+    struct rj_kafka_cluster probe = {0};
+    plant->settings.kafka.leaves_cluster = false;
+    assert_int_equal(rj_kafka_cluster_init(&probe, plant), RJ_ERR_INVALID);
+    assert_reported("belongs to the Kafka cluster of broker-a");
+    rj_kafka_cluster_fini(&probe);
+
+    assert_string_equal(complete(b, rj_kafka_chart_adopt(plant, RJ_LITERAL(""))), "");
+    settings->kafka.leaves_cluster = false;
+    crash_and_reopen(b);
+    assert_string_equal(picture(b->client, false), "1*=10.0.0.2 | 111");
+}
+
+static void reports_and_answers_that_are_cut_short_change_nothing(void **state)
+{
+    (void)state;
+    spread();
+    struct rj_plant *plant = &c->broker->dataplane->plant;
+    c->reporter.version = 0;
+    struct rj_slice answer = rj_command_body(send_report(c, a, true));
+    assert_string_equal(
+        complete(c, rj_kafka_chart_adopt(plant, rj_slice_of(answer.data, answer.len - 1))),
+        "its answer is malformed");
+    set_queues(c, 1);
+    struct rj_builder whole = rj_builder_growing();
+    rj_kafka_report_compose(plant, &c->reporter, true, &whole);
+    size_t items_at = whole.len - (1 + strlen(TOPIC) + 12);
+    for (size_t len = 0; len < whole.len; len++) {
+        const struct rj_command *reply = ask_with(a, rj_slice_of(whole.data, len));
+        assert_int_equal(rj_test_mentions(reply, "malformed"), len != items_at);
+    }
+    rj_builder_fini(&whole);
+    assert_string_equal(picture(a->client, false), ALL_UP "11222");
+}
+
+/* Node 1 never gives up the topic, so the table never ends. */
+static void no_news_moves_a_partition_or_gives_a_queue_two(void **state)
+{
+    (void)state;
+    struct rj_random random = {rj_test_setting("RJ_TEST_SEED", 1)};
+    print_message("seed %d\n", (int)rj_test_setting("RJ_TEST_SEED", 1));
+    struct rj_builder table = rj_builder_growing();
+    rj_kafka_table_revise(RJ_LITERAL(""), (struct rj_kafka_holding){1, 1, 1}, &table);
+    uint32_t most[5] = {0, 1};
+    for (uint32_t round = 1; round < 300; round++) {
+        struct rj_kafka_holding news = {.node = (uint16_t)(2 + rj_random_next(&random) % 3)};
+        news.queues = (uint32_t)(rj_random_next(&random) % (round / 4 + 2));
+        news.topic_id = 1 + rj_random_next(&random) % 2;
+        most[news.node] = (uint32_t)rj_max(most[news.node], news.queues);
+        struct rj_builder next = rj_builder_growing();
+        rj_kafka_table_revise(rj_builder_slice(&table), news, &next);
+        assert_true(rj_kafka_table_is_sound(rj_builder_slice(&next)));
+        uint32_t seen[5] = {0};
+        struct rj_kafka_run was;
+        struct rj_kafka_run is;
+        for (uint32_t i = 0; rj_kafka_table_find(rj_builder_slice(&next), i, &is); i++) {
+            assert_int_equal(is.first_queue, seen[is.holding.node]++);
+            if (rj_kafka_table_find(rj_builder_slice(&table), i, &was)) {
+                assert_int_equal(is.holding.node, was.holding.node);
+            }
+        }
+        assert_memory_equal(seen, most, sizeof seen);
+        rj_builder_fini(&table);
+        table = next;
+    }
+    struct rj_builder full = rj_builder_growing();
+    rj_kafka_table_revise(rj_builder_slice(&table), (struct rj_kafka_holding){2, RJ_MAX_QUEUES, 1},
+                          &full);
+    assert_int_equal(rj_kafka_table_count(rj_builder_slice(&full)), RJ_KAFKA_MAX_PARTITIONS);
+    rj_builder_fini(&full);
+    rj_builder_fini(&table);
+}
+
+#define ON(test, plan) cmocka_unit_test_prestate_setup_teardown(test, setup, teardown, plan)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_news_moves_a_partition_or_gives_a_queue_two),
+        ON(every_broker_shows_the_same_cluster_and_serves_only_its_own_partitions, "id id w"),
+        ON(a_client_is_given_the_addresses_of_the_listener_that_it_came_by, "idw"),
+        ON(partitions_keep_their_numbers_as_queues_and_brokers_come_and_go, "idw"),
+        ON(a_broker_that_is_down_leaves_its_partitions_without_a_leader, "idw"),
+        ON(the_controller_keeps_offsets_for_every_partition_across_a_crash, "id id w"),
+        ON(offsets_end_with_their_queues_and_numbers_with_the_whole_topic, "id id w"),
+        ON(a_topic_that_is_asked_for_on_every_broker_is_created_once, "id id w"),
+        ON(more_topics_than_a_report_holds_are_charted_in_a_few_rounds, "idw"),
+        ON(producer_ids_differ_between_brokers_with_the_same_clock, "idw"),
+        ON(a_store_leaves_its_cluster_only_when_told_to, "idw"),
+        ON(reports_and_answers_that_are_cut_short_change_nothing, "idw"),
+        ON(a_broker_that_does_not_belong_is_refused_rather_than_guessed_at, "idw"),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
