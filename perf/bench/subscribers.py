@@ -1,17 +1,18 @@
 """What STOMP subscribers cost: when a topic fans out to them, and when they are idle."""
 
 import resource
+import secrets
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from bench import machine
-from bench.load import BUSY_LOAD_PERCENT, RUN_SECONDS, Shape, run_perf
+from bench.load import BUSY_LOAD_PERCENT, Shape, prime, run_perf
 from bench.peers import Stage
 from bench.results import Figures, Result
 from harness.stomp import StompSession
 
-_SHAPES = (Shape(1, 16), Shape(1, 128), Shape(1, 512))
+_SHAPES = (Shape(1, 16), Shape(1, 256))
 _RUNS = 3
 _SETTLE_SECONDS = 3
 _BATCH = 100
@@ -19,27 +20,27 @@ _BATCH = 100
 
 @dataclass(frozen=True)
 class FanOut:
-    """Every run subscribes anew, which takes RabbitMQ seconds. So there are few, and each warms."""
+    """A run subscribes anew, which takes RabbitMQ seconds, so there are few of them."""
 
     subscribers: int
+    messages: int
     name: str = "fan-out"
 
     def _run(self, stage: Stage, shape: Shape) -> Figures:
-        rig = stage.rig
-        arguments = ["e2e", "--size=128", f"--topic={self.name}", *shape.arguments()]
-        arguments += [f"--subscribers={max(rig.count(self.subscribers), 1)}", "--timeout=60s"]
-        times = [f"--warmup={rig.seconds(1):.3f}", f"--duration={rig.seconds(RUN_SECONDS):.3f}"]
-        figures = run_perf(stage, [*arguments, *times])
-        figures.pop("cpu_us", None)  # It would count the subscribing and the warm-up.
-        return figures
+        # RabbitMQ drops a sender to a topic whose earlier subscribers it is still removing.
+        arguments = ["e2e", "--size=128", f"--topic={self.name}-{secrets.token_hex(4)}"]
+        arguments += [f"--subscribers={stage.rig.count(self.subscribers)}", *shape.arguments()]
+        arguments += [f"--count={stage.rig.count(self.messages)}", "--timeout=60s"]
+        return run_perf(stage, arguments)
 
     def measure(self, stage: Stage, result: Result) -> None:
-        result.sweep = {}
-        for shape in _SHAPES:
-            result.sweep[str(shape)] = self._run(stage, shape)["rate"]
-        best = max(_SHAPES, key=lambda shape: result.sweep[str(shape)])
-        result.shape = str(best)
-        result.runs = [self._run(stage, best) for _ in range(min(_RUNS, stage.rig.effort.runs))]
+        prime(stage)
+        tried = {shape: self._run(stage, shape) for shape in _SHAPES}
+        result.sweep = {str(shape): figures["rate"] for shape, figures in tried.items()}
+        best = max(_SHAPES, key=lambda shape: tried[shape]["rate"])
+        result.shape, result.runs = str(best), [tried[best]]
+        while len(result.runs) < min(_RUNS, stage.rig.effort.runs):
+            result.runs.append(self._run(stage, best))
         if (load_percent := result.median("load_cpu_percent") or 0) >= BUSY_LOAD_PERCENT:
             result.notes.append(f"kept the load generator {load_percent:.0f}% busy")
 

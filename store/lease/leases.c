@@ -3,9 +3,9 @@
 #include "codec/base/cursor.h"
 #include "store/base/array.h"
 
-/* Leases that share one bound on their due times. */
 enum {
-    BLOCK = 64
+    BLOCK = 64, /* Leases that share one bound on their due times. */
+    GRAIN = 8   /* Of the array. Most queues of sessions never have more open. */
 };
 
 struct rj_leases *rj_leases_create(uint64_t queue_key, uint64_t group_id)
@@ -209,9 +209,9 @@ size_t rj_leases_run_count(const struct rj_leases *leases)
 /* Moves the open leases to an array with half as much room again. */
 static enum rj_err repack(struct rj_leases *leases)
 {
-    size_t capacity = rj_align_up(leases->open + leases->open / 2 + 1, BLOCK);
+    size_t capacity = rj_align_up(leases->open + leases->open / 2 + 1, GRAIN);
     struct rj_lease *items = reallocarray(NULL, capacity, sizeof *items);
-    uint64_t *block_due_ms = calloc(capacity / BLOCK, sizeof *block_due_ms);
+    uint64_t *block_due_ms = calloc((capacity + BLOCK - 1) / BLOCK, sizeof *block_due_ms);
     if (items == NULL || block_due_ms == NULL) {
         free(items);
         free(block_due_ms);
