@@ -10,7 +10,7 @@ from bench.load import Load, Shape
 from bench.peers import APACHE, KAFKA, RABBITMQ, RAMJET, Setup, Stage
 from bench.producers import ProducerCost
 from bench.results import Result
-from bench.subscribers import FanOut, IdleSubscribers
+from bench.subscribers import DroppedSessions, FanOut, IdleSubscribers
 from bench.timers import TimerBurst, TimerLateness
 
 
@@ -60,7 +60,9 @@ APACHE_KAFKA = Setup(KAFKA, "unsynced", _KAFKA_CAPPED, kafka=True)
 RAMJET_STOMP = Setup(RAMJET, "stomp", _CAPPED, _CAP_BYTES, stomp=True)
 RABBITMQ_STOMP = Setup(RABBITMQ, "stomp", stomp=True)
 # Memory that other work has freed would hide what the subscribers take.
-RAMJET_IDLE = Setup(RAMJET, "idle", stomp=True)
+RAMJET_IDLE = Setup(
+    RAMJET, "idle", {"stomp.session_patience": "1s"}, fill_bytes=256 << 20, stomp=True
+)
 RABBITMQ_IDLE = Setup(RABBITMQ, "idle", stomp=True)
 
 
@@ -168,9 +170,11 @@ ROWS = (
         RAMJET_KAFKA, APACHE_KAFKA),
     Row("stomp-1k", "STOMP: persistent sends of 1 KiB, with receipts", "rate", STOMP_1K, 20,
         RAMJET_STOMP, RABBITMQ_STOMP),
-    Row("stomp-fan-out", "STOMP: deliveries of 128 B to 1,000 subscribers", "rate", FanOut(1000),
-        50, RAMJET_STOMP, RABBITMQ_STOMP),
+    Row("stomp-fan-out", "STOMP: deliveries of 128 B to 1,000 subscribers", "rate",
+        FanOut(1000, 5000), 50, RAMJET_STOMP, RABBITMQ_STOMP, FanOut(1000, 256)),
     Row("stomp-idle", "STOMP: memory for each idle subscriber", "each_kilobytes",
         IdleSubscribers(10_000), None, RAMJET_IDLE, RABBITMQ_IDLE, IdleSubscribers(1000), limit=8),
+    Row("stomp-dropped", "STOMP: memory left by each session that has dropped", "each_kilobytes",
+        DroppedSessions(10_000), None, RAMJET_IDLE, RABBITMQ_IDLE, DroppedSessions(300), limit=0.5),
 )
 # fmt: on

@@ -1,4 +1,4 @@
-"""What STOMP subscribers cost: when a topic fans out to them, and when they are idle."""
+"""What STOMP subscribers cost: when a topic fans out to them, while idle, and once gone."""
 
 import resource
 import secrets
@@ -45,35 +45,62 @@ class FanOut:
             result.notes.append(f"kept the load generator {load_percent:.0f}% busy")
 
 
+def _prepare(stage: Stage) -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # The log's cache has a fixed size, and would otherwise seem to grow with the users.
+    if filling := stage.rig.count(stage.setup.fill_bytes) // 2**16:
+        run_perf(stage, ["send", "--size=64KiB", "--window=4", f"--count={filling}"])
+
+
+def _add_users(stage: Stage, sessions: ExitStack, count: int) -> None:
+    """As in Spring, each has a connection and a queue of its own. It gets one message."""
+    for start in range(0, count, _BATCH):
+        names = [f"/queue/inbox-user{secrets.token_hex(8)}" for _ in range(start, count)[:_BATCH]]
+        batch = [sessions.enter_context(StompSession.to(stage.broker)) for _ in names]
+        for session, name in zip(batch, names, strict=True):
+            session.write("SUBSCRIBE", {"id": "0", "destination": name})
+            headers = {"destination": name, "simpOrigDestination": "/user/queue/inbox"}
+            session.write("SEND", headers, bytes(128))
+        for session in batch:
+            session.receive()
+
+
+def _settled_kilobytes(stage: Stage) -> float:
+    time.sleep(stage.rig.seconds(_SETTLE_SECONDS))
+    return machine.resident_bytes(stage.broker.pids[-1]) / 1000
+
+
 @dataclass(frozen=True)
 class IdleSubscribers:
-    """Each has a connection and a queue of its own, and has had one message, like a user of Spring.
-
-    The figure is the growth of the broker's resident memory after the first fifth of them.
-    """
+    """The growth of the broker's resident memory after the first fifth of them."""
 
     count: int
     name: str = "idle-subscribers"
 
     def measure(self, stage: Stage, result: Result) -> None:
-        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        count = stage.rig.count(self.count)
+        _prepare(stage)
+        fifth = stage.rig.count(self.count) // 5
         with ExitStack() as sessions:
-            before = self._add(stage, sessions, range(count // 5))
-            after = self._add(stage, sessions, rest := range(count // 5, count))
-        result.runs.append({"each_kilobytes": (after - before) / len(rest) / 1000})
+            _add_users(stage, sessions, fifth)
+            before = _settled_kilobytes(stage)
+            _add_users(stage, sessions, 4 * fifth)
+            growth = _settled_kilobytes(stage) - before
+        result.runs.append({"each_kilobytes": growth / (4 * fifth)})
 
-    def _add(self, stage: Stage, sessions: ExitStack, numbers: range) -> int:
-        """Returns the broker's resident bytes."""
-        broker = stage.broker
-        for start in range(0, len(numbers), _BATCH):
-            names = [f"/queue/idle-user{number}" for number in numbers[start : start + _BATCH]]
-            batch = [sessions.enter_context(StompSession.to(broker)) for _ in names]
-            for session, name in zip(batch, names, strict=True):
-                session.write("SUBSCRIBE", {"id": "0", "destination": name})
-                session.write("SEND", {"destination": name}, bytes(128))
-            for session in batch:
-                session.receive()
-        time.sleep(stage.rig.seconds(_SETTLE_SECONDS))
-        return machine.resident_bytes(broker.pids[-1])
+
+@dataclass(frozen=True)
+class DroppedSessions:
+    """What they leave behind. A heap seldom shrinks, so it is what the last of three waves adds."""
+
+    count: int
+    name: str = "dropped-sessions"
+
+    def measure(self, stage: Stage, result: Result) -> None:
+        _prepare(stage)
+        count, levels = stage.rig.count(self.count), []
+        for _ in range(3):
+            with ExitStack() as sessions:
+                _add_users(stage, sessions, count)
+            levels.append(_settled_kilobytes(stage))
+        result.runs.append({"each_kilobytes": max(levels[-1] - levels[-2], 0) / count})

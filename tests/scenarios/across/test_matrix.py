@@ -1,11 +1,12 @@
 """What a real client of one protocol writes, with every codec, those of the others read."""
 
 import itertools
+from functools import partial
 
 import pytest
 
 from support.concurrent import CONCURRENT
-from support.protocols import PROTOCOLS, Kafka, Note, RocketMq
+from support.protocols import PROTOCOLS, Kafka, Note, RocketMq, Stomp
 from support.stage import unique
 from support.waiting import now_ms
 from support.wire import Wire
@@ -33,16 +34,27 @@ def exchange(stage, make_writer, make_reader):
     for codec in writer.codecs:
         writer.write(notes := notes_for(writer, codec), codec)
         written += notes
-    for sent, got in zip(written, make_reader(stage, topic).read(len(written)), strict=True):
+    reader = make_reader(stage, topic)
+    for sent, got in zip(written, reader.read(len(written)), strict=True):
         # Brokers and clients add headers of their own.
         got.headers = {name: got.headers.get(name) for name in sent.headers}
         assert got == sent
-        assert got.time_ms == sent.time_ms if sent.time_ms else began_ms <= got.time_ms <= now_ms()
+        if sent.time_ms and reader.reads_time:
+            assert got.time_ms == sent.time_ms
+        else:
+            assert began_ms <= got.time_ms <= now_ms()
 
 
 @pytest.mark.parametrize(("writer", "reader"), list(itertools.permutations(PROTOCOLS, 2)))
 def test_one_protocol_reads_what_another_wrote(stage, writer, reader):
     exchange(stage, PROTOCOLS[writer], PROTOCOLS[reader])
+
+
+@pytest.mark.parametrize("other", ["kafka", "rocketmq"])
+def test_a_stomp_queue_is_read_and_written_by_the_others(stage, other):
+    queue = partial(Stomp, kind="queue")
+    exchange(stage, PROTOCOLS[other], queue)
+    exchange(stage, queue, PROTOCOLS[other])
 
 
 @pytest.mark.long_on("five-threads")

@@ -1,105 +1,28 @@
 """stomp.py over TCP, on each version of the protocol."""
 
-import queue
-import threading
+from contextlib import ExitStack, closing
 
 import pytest
-from stomp.exception import ConnectFailedException
 
-import stomp
 from harness import certificates
 from support.accounts import add_account, guarded_broker
 from support.stage import unique
-from support.waiting import PATIENCE_SECONDS, eventually
+from support.stomp_client import CONNECTIONS, StompClient
+from support.waiting import eventually
 from support.wire import Wire
 
 pytestmark = pytest.mark.ramjet_only("STOMP")
 
-CONNECTIONS = {"1.0": stomp.Connection10, "1.1": stomp.Connection11, "1.2": stomp.Connection12}
 every_version = pytest.mark.parametrize("version", CONNECTIONS)
 later_versions = pytest.mark.parametrize("version", ["1.1", "1.2"])
 
 
-class Client(stomp.ConnectionListener):
-    """Each call waits for its receipt."""
-
-    def __init__(self, broker, version, authority):
-        self.version = version
-        self.gone = threading.Event()
-        self.connected = None
-        self._answers, self._messages = queue.Queue(), queue.Queue()
-        self.connection = CONNECTIONS[version]([broker.stomp], auto_decode=False)
-        self.connection.set_listener("", self)
-        if authority:
-            self.connection.set_ssl([broker.stomp], ca_certs=str(authority.path))
-
-    def on_connected(self, frame):
-        self.connected = frame
-
-    def on_disconnected(self):
-        self.gone.set()
-
-    def on_message(self, frame):
-        self._messages.put(frame)
-
-    def on_receipt(self, frame):
-        self._answers.put(frame)
-
-    on_error = on_receipt
-
-    def answer(self):
-        return self._answers.get(timeout=PATIENCE_SECONDS)
-
-    def attempt(self, method, *arguments, **headers):
-        receipt = unique("receipt")
-        getattr(self.connection, method)(*arguments, receipt=receipt, **headers)
-        answer = self.answer()
-        assert answer.headers["receipt-id"] == receipt
-        return answer
-
-    def call(self, method, *arguments, **headers):
-        answer = self.attempt(method, *arguments, **headers)
-        assert answer.cmd == "RECEIPT", answer.headers
-
-    def send(self, destination, *texts, **headers):
-        for text in texts:
-            self.call("send", destination, text, **headers)
-
-    def subscribe(self, destination, **headers):
-        self.call("subscribe", destination, "only", **headers)
-
-    def settle(self, method, message, **headers):
-        names = {"1.0": ["message-id"], "1.1": ["message-id", "subscription"], "1.2": ["ack"]}
-        self.call(method, *(message.headers[name] for name in names[self.version]), **headers)
-
-    def receive(self, *texts):
-        """The next messages, which must have these bodies."""
-        messages = [self._messages.get(timeout=PATIENCE_SECONDS) for _ in texts]
-        assert [each.body for each in messages] == [
-            text.encode() if isinstance(text, str) else text for text in texts
-        ]
-        return messages
-
-    def leave(self):
-        self.call("disconnect")
-        assert self.gone.wait(PATIENCE_SECONDS)
-
-
 @pytest.fixture
 def connect(stage):
-    clients = []
-
-    def connect(version="1.2", broker=None, account=(), authority=None, **headers):
-        clients.append(client := Client(broker or stage.broker, version, authority))
-        try:
-            client.connection.connect(*account, wait=True, headers=headers)
-        except ConnectFailedException:
-            raise PermissionError(client.answer().headers["message"]) from None
-        return client
-
-    yield connect
-    for client in clients:
-        client.connection.transport.disconnect_socket()
+    with ExitStack() as clients:
+        yield lambda version="1.2", broker=None, *others, **headers: clients.enter_context(
+            closing(StompClient(broker or stage.broker, version, *others, **headers))
+        )
 
 
 @pytest.fixture

@@ -3,10 +3,12 @@
 A further protocol is a class with the members of `Kafka`, and an entry in PROTOCOLS.
 """
 
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from support.app import App, Message
 from support.kafka_app import CODECS, JAVA_4, KafkaApp, Record
+from support.stomp_client import StompClient
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Kafka:
     codecs = CODECS
     writes_null = True
     writes_time = True
+    reads_time = True
+    """Whether a reader gets the writer's time, rather than when the message was stored."""
 
     def __init__(self, stage, topic, client=JAVA_4):
         self._open = lambda: KafkaApp(stage, client)
@@ -59,6 +63,7 @@ class RocketMq:
     """Of the Java client, which compresses bodies from 4 KiB."""
     writes_null = False
     writes_time = False
+    reads_time = True
 
     def __init__(self, stage, topic, client="java-5.5.1"):
         self._open = lambda: App(stage, client)
@@ -89,4 +94,35 @@ class RocketMq:
         return Note(body, key, tag, headers, delivery.born_ms)
 
 
-PROTOCOLS = {"kafka": Kafka, "rocketmq": RocketMq}
+class Stomp:
+    codecs = ("none",)
+    writes_null = False
+    writes_time = False
+    reads_time = False
+
+    def __init__(self, stage, topic, kind="topic"):
+        self._open = lambda: closing(StompClient(stage.broker))
+        self._destination = f"/{kind}/{topic}"
+        self._start = {"x-stream-offset": "first"} if kind == "topic" else {}
+
+    def write(self, notes, _codec):
+        with self._open() as client:
+            for note in notes:
+                named = {"rocketmq-keys": note.key, "rocketmq-tag": note.tag} | note.headers
+                headers = {name: value for name, value in named.items() if value}
+                client.send(self._destination, note.body, headers=headers)
+
+    def read(self, count):
+        with self._open() as client:
+            client.subscribe(self._destination, headers=self._start)
+            return [self._note(client.next_message()) for _ in range(count)]
+
+    @staticmethod
+    def _note(message):
+        headers = dict(message.headers)
+        body = None if headers.pop("KAFKA_NULL_VALUE", None) else message.body
+        key, tag = headers.pop("rocketmq-keys", None), headers.pop("rocketmq-tag", None)
+        return Note(body, key, tag, headers, int(headers["x-stream-time"]))
+
+
+PROTOCOLS = {"kafka": Kafka, "rocketmq": RocketMq, "stomp": Stomp}
