@@ -8,6 +8,7 @@
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/dispatch/slow_lane.h"
 #include "dataplane/io/resident.h"
+#include "dataplane/net/turnstile.h"
 #include "dataplane/protocols.h"
 #include "dataplane/rocketmq/state.h"
 #include "store/log/writer.h"
@@ -116,6 +117,8 @@ enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
     enum rj_err err = RJ_OK;
     if ((err = assign_bells(dataplane)) != RJ_OK || (err = create_links(plant)) != RJ_OK ||
         (err = rj_admission_create(&settings->admission, &plant->admission)) != RJ_OK ||
+        (err = (plant->turnstile = rj_turnstile_create()) != NULL ? RJ_OK : RJ_ERR_NO_MEMORY) !=
+            RJ_OK ||
         (err = rj_access_create(&settings->access, rj_store_catalog(store),
                                 plant->settings.broker.cluster, &plant->access)) != RJ_OK ||
         (err = rj_protocols_create(plant)) != RJ_OK ||
@@ -153,6 +156,7 @@ void rj_dataplane_destroy(struct rj_dataplane *dataplane)
     rj_slow_lane_destroy(plant->slow_lane);
     rj_protocols_destroy(plant);
     rj_access_destroy(plant->access);
+    rj_turnstile_destroy(plant->turnstile);
     if (plant->admission != NULL) {
         rj_admission_destroy(plant->admission);
     }
@@ -213,6 +217,8 @@ void rj_dataplane_retune(struct rj_dataplane *dataplane,
     broker->transaction_check_interval_ms = next->transaction_check_interval_ms;
     broker->transaction_max_checks = next->transaction_max_checks;
     dataplane->plant.settings.idle_timeout_ms = settings->idle_timeout_ms;
+    dataplane->plant.settings.max_connections_per_s = settings->max_connections_per_s;
+    dataplane->plant.settings.max_ip_connections_per_s = settings->max_ip_connections_per_s;
     rj_admission_retune(dataplane->plant.admission, &settings->admission);
 }
 

@@ -38,6 +38,9 @@ struct rj_listener_settings {
      * The port is always set. With no IP, it is the local one on which the client reached us. */
     struct rj_address broker;
     enum rj_tls_mode tls;
+    /* Each 0 for no limit. The first is 0 for WebSocket, whose sessions outlive connections. */
+    uint32_t max_connections;
+    uint32_t max_connections_per_s;
     uint64_t io_mask; /* The I/O roles, by number, that serve it. */
     bool dpdk;        /* On the DPDK port, with every I/O role, and not on the kernel. */
 };
@@ -103,6 +106,8 @@ struct rj_dataplane_settings {
     struct rj_tls_identity *tls;  /* Borrowed. It may be NULL if no listener has TLS. */
     struct rj_web_settings web;
     struct rj_admission_settings admission;
+    _Atomic uint32_t max_connections_per_s; /* This and the next are 0 for no limit. */
+    _Atomic uint32_t max_ip_connections_per_s;
     _Atomic uint64_t idle_timeout_ms; /* 0 for never. */
     uint32_t send_buffer_bytes;
     uint32_t receive_buffer_bytes;

@@ -374,6 +374,11 @@ void rj_store_retune(struct rj_store *store, const struct rj_store_settings *set
     rj_catalog_set_limits(&commons->catalog, settings->max_topics, settings->max_groups);
 }
 
+uint64_t rj_store_retention_ms(const struct rj_store *store)
+{
+    return store->commons.settings.retention_ms;
+}
+
 double rj_store_fullness(const struct rj_store *store)
 {
     const struct rj_store_settings *settings = &store->commons.settings;

@@ -69,6 +69,9 @@ bool rj_store_failed(const struct rj_store *store);
  * thread that may block. */
 double rj_store_fullness(const struct rj_store *store);
 
+/* Any thread. For the topics that have none of their own. */
+uint64_t rj_store_retention_ms(const struct rj_store *store);
+
 /* Any thread. */
 void rj_store_collect(const struct rj_store *store, struct rj_sample_sink *sink);
 

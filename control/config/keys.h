@@ -140,6 +140,14 @@ enum rj_switch {
       "Limits that replace `net.max_connections_per_ip` for single addresses. 0 bars one.",        \
       .max = 1000000, .word = "none",                                                              \
       .live = RJ_LIVE_FILE)                                                                        \
+    X(net, max_connection_rate, NUMBER, "none",                                                    \
+      "The most new connections in a second.",                                                     \
+      .min = 1, .max = 1000000, .word = "none",                                                    \
+      .live = RJ_LIVE_FILE)                                                                        \
+    X(net, max_connection_rate_per_ip, NUMBER, "none",                                             \
+      "The most new connections in a second from one address.",                                    \
+      .min = 1, .max = 1000000, .word = "none",                                                    \
+      .live = RJ_LIVE_FILE)                                                                        \
     X(net, idle_timeout, DURATION, "120s",                                                         \
       "How long a connection may be silent before it is closed.",                                  \
       .min = RJ_NS_PER_MS, .max = 365 * RJ_DAY_NS, .word = "never",                                \
@@ -370,6 +378,12 @@ enum rj_switch {
     X(listener, tls, CHOICE, "auto",                                                               \
       "Whether its clients must use TLS. `auto` is `tls.mode`.",                                   \
       RJ_TLS_CHOICES)                                                                              \
+    X(listener, max_connections, NUMBER, "none",                                                   \
+      "The most connections to it. A `websocket` listener cannot have this limit.",                \
+      .min = 1, .max = 1000000, .word = "none")                                                    \
+    X(listener, max_connection_rate, NUMBER, "none",                                               \
+      "The most new connections to it in a second.",                                               \
+      .min = 1, .max = 1000000, .word = "none")                                                    \
     X(listener, cores, CPUS, "all",                                                                \
       "The CPUs, out of `cores.io`, whose I/O roles take its connections.",                        \
       .max = RJ_MAX_CORES, .word = "all")

@@ -14,6 +14,8 @@ struct wish {
     struct rj_address advertise;
     const struct rj_list *cpus; /* NULL or empty for all. */
     const unsigned *tls;        /* NULL for `tls.mode`. */
+    uint32_t max_connections;
+    uint32_t max_connections_per_s;
     const struct rj_origin *tls_at;
     const struct rj_origin *bind_at;
     const struct rj_origin *port_at;
@@ -106,6 +108,10 @@ static enum rj_err add_named(const struct rj_listener_config *listener, struct w
     if (listener->port == 0) {
         return RJ_OK;
     }
+    if (listener->service == RJ_SERVICE_WEBSOCKET && listener->max_connections != 0) {
+        rj_origin_report(&listener->at.max_connections, RJ_ERROR, "cannot be set for `websocket`");
+        return RJ_ERR_INVALID;
+    }
     bool own_ip = listener->bind.ip_bytes != 0;
     struct wish *wish = &wishes->items[wishes->count++];
     *wish = (struct wish){
@@ -115,6 +121,8 @@ static enum rj_err add_named(const struct rj_listener_config *listener, struct w
         .advertise = listener->advertise,
         .cpus = &listener->cores,
         .tls = listener->tls != RJ_TLS_AUTO ? &listener->tls : NULL,
+        .max_connections = (uint32_t)listener->max_connections,
+        .max_connections_per_s = (uint32_t)listener->max_connection_rate,
         .tls_at = &listener->at.tls,
         .bind_at = own_ip ? &listener->at.bind : wishes->usual_ip_at,
         .port_at = &listener->at.port,
@@ -281,6 +289,8 @@ enum rj_err rj_plan_listeners(const struct rj_config *config, struct rj_plan *pl
         (void)snprintf(listener->name, sizeof listener->name, "%s", wish->name);
         listener->service = wish->service;
         listener->bind = wish->bind;
+        listener->max_connections = wish->max_connections;
+        listener->max_connections_per_s = wish->max_connections_per_s;
         listener->broker = wish->service != RJ_SERVICE_NAMESERVER
                                ? wish->advertise
                                : route_for(wish, nearest_broker(&wishes, wish));

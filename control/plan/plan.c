@@ -80,6 +80,8 @@ static enum rj_err plan_connections(const struct rj_config *config, const struct
     admission->override_count = config->net_max_connections_overrides.count;
     memcpy(admission->overrides, config->net_max_connections_overrides.items,
            sizeof admission->overrides);
+    dataplane->max_connections_per_s = (uint32_t)config->net_max_connection_rate;
+    dataplane->max_ip_connections_per_s = (uint32_t)config->net_max_connection_rate_per_ip;
     dataplane->idle_timeout_ms = config->net_idle_timeout / RJ_NS_PER_MS;
     dataplane->send_buffer_bytes = (uint32_t)config->net_send_buffer;
     dataplane->receive_buffer_bytes = (uint32_t)config->net_receive_buffer;

@@ -10,6 +10,7 @@ struct rj_plant {
     struct rj_dataplane_settings settings;
     struct rj_store *store;
     struct rj_admission *admission;
+    struct rj_turnstile *turnstile;
     struct rj_access *access;
     struct rj_slow_lane *slow_lane;
     struct rj_rocketmq *rocketmq;

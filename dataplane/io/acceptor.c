@@ -2,7 +2,10 @@
 #include <stdlib.h>
 
 #include "dataplane/io/internal.h"
+#include "dataplane/net/turnstile.h"
 #include "store/os/report.h"
+
+static_assert(RJ_MAX_LISTENERS <= RJ_TURNSTILE_LISTENERS, "each is counted");
 
 struct newcomer {
     struct rj_letter letter;
@@ -55,6 +58,14 @@ static enum rj_err open_on_layers(struct rj_io *io, const struct rj_incoming *in
                                                      : rj_connection_open(io, transport, incoming);
 }
 
+void rj_acceptor_release(struct rj_io *io, unsigned listener, const struct rj_address *remote)
+{
+    rj_admission_leave(io->plant->admission, remote);
+    if (io->plant->settings.listeners[listener].max_connections != 0) {
+        rj_turnstile_leave(io->plant->turnstile, listener);
+    }
+}
+
 static void adopt(struct rj_io *io, const struct rj_incoming *incoming)
 {
     if (rj_station_is_stopping(&io->station)) {
@@ -62,7 +73,7 @@ static void adopt(struct rj_io *io, const struct rj_incoming *incoming)
     } else if (open_on_layers(io, incoming) == RJ_OK) {
         return;
     }
-    rj_admission_leave(io->plant->admission, &incoming->remote);
+    rj_acceptor_release(io, incoming->listener, &incoming->remote);
 }
 
 static unsigned deal(struct rj_io *io, unsigned listener)
@@ -75,17 +86,49 @@ static unsigned deal(struct rj_io *io, unsigned listener)
     return number;
 }
 
+/* NULL, or the limit that keeps it out. */
+static const char *admit(struct rj_io *io, const struct rj_incoming *incoming,
+                         enum rj_close_reason *reason)
+{
+    static const char *const limit_names[] = {
+        [RJ_OVER_RATE] = "net.max_connection_rate",
+        [RJ_OVER_IP_RATE] = "net.max_connection_rate_per_ip",
+        [RJ_OVER_LISTENER_RATE] = "its listener's max_connection_rate",
+        [RJ_OVER_LISTENER_LIMIT] = "its listener's max_connections",
+    };
+    struct rj_plant *plant = io->plant;
+    enum rj_admission_verdict admitted = rj_admission_enter(plant->admission, &incoming->remote);
+    if (admitted != RJ_ADMITTED) {
+        bool total = admitted == RJ_OVER_TOTAL_LIMIT;
+        *reason = total ? RJ_CLOSE_TOTAL_LIMIT : RJ_CLOSE_IP_LIMIT;
+        return total ? "net.max_connections" : "the limit for its address";
+    }
+    const struct rj_listener_settings *listener = &plant->settings.listeners[incoming->listener];
+    struct rj_turnstile_limits limits = {
+        .per_s = plant->settings.max_connections_per_s,
+        .per_ip_per_s = plant->settings.max_ip_connections_per_s,
+        .listener_per_s = listener->max_connections_per_s,
+        .listener_connections = listener->max_connections,
+    };
+    enum rj_turnstile_verdict passed = rj_turnstile_pass(
+        plant->turnstile, &limits, incoming->listener, &incoming->remote, io->station.now.mono_ns);
+    if (passed != RJ_PASSED) {
+        rj_admission_leave(plant->admission, &incoming->remote);
+        *reason = passed == RJ_OVER_LISTENER_LIMIT ? RJ_CLOSE_TOTAL_LIMIT : RJ_CLOSE_RATE_LIMIT;
+    }
+    return limit_names[passed];
+}
+
 void rj_acceptor_on_incoming(void *context, const struct rj_incoming *incoming)
 {
     struct rj_io *io = context;
-    enum rj_admission_verdict verdict = rj_admission_enter(io->plant->admission, &incoming->remote);
-    if (verdict != RJ_ADMITTED) {
+    enum rj_close_reason reason = RJ_CLOSE_TOTAL_LIMIT;
+    const char *limit = admit(io, incoming, &reason);
+    if (limit != NULL) {
         char text[RJ_ADDRESS_TEXT_BYTES];
-        bool total = verdict == RJ_OVER_TOTAL_LIMIT;
         rj_report(RJ_WARNING, "refused a connection from %s: %s is reached",
-                  rj_address_format(&incoming->remote, text),
-                  total ? "net.max_connections" : "the limit for its address");
-        turn_away(io, incoming, total ? RJ_CLOSE_TOTAL_LIMIT : RJ_CLOSE_IP_LIMIT);
+                  rj_address_format(&incoming->remote, text), limit);
+        turn_away(io, incoming, reason);
         return;
     }
     struct rj_io *owner = rj_io_transport_of(io, incoming->listener)->portable

@@ -36,6 +36,7 @@ enum rj_err rj_connection_open(struct rj_io *io, struct rj_transport *transport,
             .stream.events = &events,
             .io = io,
             .transport = transport,
+            .listener = incoming->listener,
             .active_ns = io->station.now.mono_ns,
             .heard_ns = io->station.now.mono_ns,
             .peer.remote = incoming->remote,
@@ -331,7 +332,7 @@ static void on_closed(struct rj_stream *stream)
     conn->closed = true;
     conn->io->open_count--;
     rj_output_consume(&stream->output, stream->output.bytes);
-    rj_admission_leave(conn->io->plant->admission, &conn->peer.remote);
+    rj_acceptor_release(conn->io, conn->listener, &conn->peer.remote);
     rj_connection_touch(conn);
 }
 

@@ -26,6 +26,7 @@ struct rj_connection {
     struct rj_stream stream;
     struct rj_io *io;
     struct rj_transport *transport;
+    unsigned listener;
 
     /* Received and not yet decoded. */
     struct rj_input *first_input;
@@ -129,6 +130,8 @@ RJ_MUST_USE enum rj_err rj_acceptor_listen(struct rj_io *io);
 void rj_acceptor_on_incoming(void *context, const struct rj_incoming *incoming);
 void rj_acceptor_on_web_stream(void *context, const struct rj_incoming *incoming);
 unsigned rj_acceptor_step(struct rj_io *io);
+/* Gives back what a connection counted for in the limits. */
+void rj_acceptor_release(struct rj_io *io, unsigned listener, const struct rj_address *remote);
 
 /* connection.c */
 RJ_MUST_USE enum rj_err rj_connection_open(struct rj_io *io, struct rj_transport *transport,

@@ -16,6 +16,7 @@
     X(STALLED, "stalled_on_memory")       \
     X(NO_MEMORY, "out_of_memory")         \
     X(TOTAL_LIMIT, "max_connections")     \
+    X(RATE_LIMIT, "max_connection_rate")  \
     X(IP_LIMIT, "max_connections_per_ip") \
     X(STOPPING, "shutdown")
 

@@ -83,6 +83,12 @@ static bool lay_out(struct rj_station *at, struct rj_request *req)
                 part->batch = (struct rj_span){(uint32_t)(sent.records.data - req->frame),
                                                (uint32_t)sent.records.len};
             }
+            uint64_t limit =
+                part->error == RJ_KAFKA_OK ? topic.object->is.topic.max_batch_bytes : 0;
+            if (RJ_UNLIKELY(limit != 0 && sent.records.len > limit)) {
+                rj_kafka_part_fail(part, RJ_KAFKA_MESSAGE_TOO_LARGE,
+                                   "the batch is over the topic's max.message.bytes");
+            }
         }
     }
     return true;

@@ -49,7 +49,8 @@ enum rj_verdict rj_kafka_close(struct rj_request *req, const char *format, ...)
     (void)vsnprintf(reason, sizeof reason, format, args);
     va_end(args);
 
-    struct rj_slice client = req->frame != NULL
+    /* A bare SASL token has no header, and may hold a secret. */
+    struct rj_slice client = req->frame != NULL && req->kafka.body_at > 0
                                  ? rj_kafka_client_id(rj_slice_of(req->frame, req->frame_bytes))
                                  : rj_slice_of(NULL, 0);
     client.len = rj_min(client.len, SHOWN_CLIENT_BYTES);

@@ -2,6 +2,7 @@ dataplane_sources += files(
     'admission.c',
     'derived_input.c',
     'output.c',
+    'turnstile.c',
     'uring.c',
     'uring_buffers.c',
     'uring_listeners.c',

@@ -139,6 +139,11 @@ static uint64_t bytes_of(const struct rj_object *object)
     return sizeof *object + OVERHEAD_BYTES + object->is.name.len + object->is.text.len;
 }
 
+static bool has_own_retention(const struct rj_object *object)
+{
+    return object->is.kind == RJ_TOPIC && object->is.topic.retention_ms != 0;
+}
+
 static void drop(struct rj_catalog *catalog, struct rj_object *object)
 {
     catalog->bytes -= bytes_of(object);
@@ -146,6 +151,7 @@ static void drop(struct rj_catalog *catalog, struct rj_object *object)
     rj_directory_remove(by_name, &object->by_name);
     rj_directory_remove(&catalog->by_id, &object->by_id);
     rj_counter_set(&catalog->counts[object->is.kind], by_name->count);
+    rj_counter_add(&catalog->own_retentions, -(uint64_t)has_own_retention(object));
     TAILQ_REMOVE(&catalog->oldest_first, object, age);
     rj_rcu_retire(catalog->rcu, &object->retired);
 }
@@ -165,6 +171,7 @@ static enum rj_err add(struct rj_catalog *catalog, const struct rj_entry *entry,
     object->by_name.key = object->is.name;
     object->by_id.key = rj_slice_of(&object->id, sizeof object->id);
     TAILQ_INSERT_TAIL(&catalog->oldest_first, object, age);
+    rj_counter_add(&catalog->own_retentions, has_own_retention(object));
 
     /* By id first, so that whoever finds the name can also find the id. */
     struct rj_directory *by_name = &catalog->by_name[object->is.kind];

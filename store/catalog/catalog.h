@@ -40,8 +40,10 @@ struct rj_topic_settings {
     uint64_t perm;
     uint64_t sys_flag;
     uint64_t ordered;
-    uint64_t keeps_unread; /* Its messages outlast retention even with no group: dead letters. */
-    uint64_t transient;    /* It belongs to a STOMP session, and goes some time after that. */
+    uint64_t keeps_unread;    /* Its messages outlast retention even with no group: dead letters. */
+    uint64_t retention_ms;    /* 0 for the store's, and RJ_NEVER for no end. */
+    uint64_t max_batch_bytes; /* Of Kafka's batches, or 0. It means nothing to the store. */
+    uint64_t transient;       /* It belongs to a STOMP session, and goes some time after that. */
 };
 
 struct rj_group_settings {
@@ -107,6 +109,7 @@ struct rj_catalog {
     struct rj_counter counts[RJ_OBJECT_KINDS];
     _Atomic uint64_t changes[RJ_OBJECT_KINDS]; /* Since it was opened; each after it shows. */
     _Atomic uint64_t limits[RJ_OBJECT_KINDS];
+    struct rj_counter own_retentions; /* The topics that have one. */
     /* Shard 0's own. */
     TAILQ_HEAD(rj_objects, rj_object) oldest_first;
     uint64_t next_id;

@@ -53,7 +53,8 @@ static enum rj_err bounds_from(struct rj_shard *shard, const struct rj_queue *qu
                                struct rj_index_query query, struct rj_queue_bounds *out)
 {
     *out = (struct rj_queue_bounds){queue->min_offset, queue->next_offset, queue->first_position};
-    if (query.offset <= queue->min_offset && query.position <= queue->first_position) {
+    if (query.offset <= queue->min_offset && query.position <= queue->first_position &&
+        query.time_ms == 0) {
         return RJ_OK;
     }
     struct rj_item_run run;
@@ -85,13 +86,36 @@ static uint64_t expiry_of(const struct rj_shard *shard, const struct rj_queue *q
     return rj_min(shard->commons->order.expiry, marked != NULL ? marked->first_position : RJ_NEVER);
 }
 
+/* Where the queue would begin if nobody waited for its messages. A topic's own retention goes by
+ * the wall clock; a longer one only ever adds to what the store's keeps. */
+static enum rj_err unexpired_bounds(struct rj_shard *shard, const struct rj_queue *queue,
+                                    struct rj_queue_bounds *out)
+{
+    const struct rj_object *topic =
+        rj_catalog_get(&shard->commons->catalog, rj_key_topic(queue->node.key));
+    uint64_t own_ms = topic != NULL ? topic->is.topic.retention_ms : 0;
+    uint64_t since_ms = own_ms != 0 ? shard->now.wall_ms - rj_min(own_ms, shard->now.wall_ms) : 0;
+    bool longer = own_ms > shard->commons->settings.retention_ms;
+    struct rj_index_query query = {.position = expiry_of(shard, queue),
+                                   .time_ms = longer ? 0 : since_ms};
+    enum rj_err err = bounds_from(shard, queue, query, out);
+    if (err != RJ_OK || !longer) {
+        return err;
+    }
+    struct rj_queue_bounds kept;
+    query =
+        (struct rj_index_query){.position = shard->commons->order.drop_before, .time_ms = since_ms};
+    err = bounds_from(shard, queue, query, &kept);
+    *out = kept.min_offset < out->min_offset ? kept : *out;
+    return err;
+}
+
 static enum rj_err new_bounds(struct rj_shard *shard, const struct rj_queue *queue,
                               struct rj_queue_bounds *out)
 {
     const struct rj_order *order = &shard->commons->order;
     uint64_t awaited = first_awaited(shard, queue);
-    enum rj_err err = bounds_from(
-        shard, queue, (struct rj_index_query){.position = expiry_of(shard, queue)}, out);
+    enum rj_err err = unexpired_bounds(shard, queue, out);
     if (err != RJ_OK || out->min_offset <= awaited) {
         return err;
     }

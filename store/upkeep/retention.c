@@ -103,7 +103,8 @@ static unsigned begin_round(struct rj_retention *retention, struct rj_time now)
     uint64_t deletions_end = atomic_load(&commons->deletions_end);
     bool reviews = now.mono_ns >= retention->next_review_ns &&
                    (retention->space->segments.items[0].base < retention->trimmed ||
-                    retention->deletions_swept < deletions_end);
+                    retention->deletions_swept < deletions_end ||
+                    rj_counter_read(&commons->catalog.own_retentions) > 0);
     if (cut == retention->trimmed && expiry == retention->expired && drop_before == 0) {
         retention->fruitless = shortage != RJ_OK;
         if (!reviews) {

@@ -36,11 +36,12 @@ void rj_kafka_list_broker_configs(const struct rj_station *at, struct rj_builder
     rj_builder_printf(out,
                       "auto.create.topics.enable=%s\nbroker.id=%d\ndefault.replication.factor=1\n"
                       "delete.topic.enable=true\ngroup.initial.rebalance.delay.ms=%" PRIu64 "\n"
-                      "log.cleanup.policy=delete\n"
+                      "log.cleanup.policy=delete\nlog.retention.ms=%" PRIu64 "\n"
                       "message.max.bytes=%u\nnum.partitions=%u\n",
                       at->broker->auto_create_topics ? "true" : "false", RJ_KAFKA_NODE_ID,
                       settings->kafka.initial_rebalance_delay_ns / RJ_NS_PER_MS,
-                      at->broker->max_body_bytes, settings->kafka.default_partitions);
+                      rj_store_retention_ms(at->plant->store), at->broker->max_body_bytes,
+                      settings->kafka.default_partitions);
     if (settings->config != NULL) {
         settings->config->list(settings->config, out);
     }

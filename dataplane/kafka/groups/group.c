@@ -18,7 +18,10 @@ const struct rj_slice *rj_kafka_member_metadata(const struct rj_kafka_member *me
 
 static struct rj_slice keep(uint8_t **to, struct rj_slice text)
 {
-    struct rj_slice kept = rj_slice_of(text.data != NULL ? *to : NULL, text.len);
+    if (text.data == NULL) {
+        return text;
+    }
+    struct rj_slice kept = rj_slice_of(*to, text.len);
     *to = rj_slice_copy(*to, text);
     return kept;
 }
@@ -418,6 +421,7 @@ enum rj_kafka_error rj_kafka_group_join(struct rj_kafka_group *group,
         return error;
     }
     const struct rj_kafka_member *old = at < group->members.count ? group->members.items[at] : NULL;
+    RJ_ASSERT((old != NULL) == (at < group->members.count));
     struct rj_kafka_member *member =
         create_member(applicant, who.member.len > 0 ? who.member : applicant->new_id,
                       old != NULL ? old->instance : who.instance);

@@ -26,6 +26,10 @@ static const char *fulfil(const struct rj_station *at, const struct rj_definitio
                                                      wish->text, &attributes, culprit);
     *out = *wish;
     out->text = rj_builder_slice(&attributes);
+    if (old != NULL) { /* This protocol has no words for these. */
+        out->topic.retention_ms = old->is.topic.retention_ms;
+        out->topic.max_batch_bytes = old->is.topic.max_batch_bytes;
+    }
     out->topic.keeps_unread =
         rj_topic_is_dlq(wish->name) || (old != NULL && old->is.topic.keeps_unread);
     return problem;

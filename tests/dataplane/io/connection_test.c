@@ -54,6 +54,37 @@ static void a_listener_gives_out_its_own_address_and_service(void **state)
     assert_reply(rj_test_ask(to_broker, rj_test_request(9999, "a=b")), REQUEST_CODE_NOT_SUPPORTED);
 }
 
+static void new_connections_are_held_to_their_rates_and_their_listener(void **state)
+{
+    struct rj_test_broker *broker = *state;
+    broker->settings.max_connections_per_s = 4;
+    broker->settings.max_ip_connections_per_s = 2;
+    broker->settings.listeners[0].max_connections = 2;
+    broker->settings.listeners[0].max_connections_per_s = 1;
+    uint16_t limited = broker->settings.listeners[0].bind.port;
+    uint16_t other = broker->settings.listeners[1].bind.port;
+    rj_test_broker_start(broker);
+    struct rj_test_peer *first = rj_test_connect_to(broker, limited, "10.0.0.1:1");
+    rj_test_broker_settle(broker);
+
+    assert_false(is_served(broker, limited, "10.0.0.2:1"));
+    assert_true(is_served(broker, other, "10.0.0.1:2"));
+    assert_false(is_served(broker, other, "10.0.0.1:3"));
+    assert_true(is_served(broker, other, "10.0.0.2:2"));
+    assert_true(is_served(broker, other, "10.0.0.2:3"));
+    assert_false(is_served(broker, other, "10.0.0.3:1"));
+    assert_int_equal(closes_for(broker, "max_connection_rate"), 3);
+
+    rj_test_broker_run_for(broker, 1000);
+    assert_true(is_served(broker, limited, "10.0.0.1:4"));
+    rj_test_broker_run_for(broker, 1000);
+    assert_false(is_served(broker, limited, "10.0.0.1:5"));
+    assert_int_equal(closes_for(broker, "max_connections"), 1);
+    rj_test_client_half_close(first->client);
+    rj_test_broker_settle(broker);
+    assert_true(is_served(broker, limited, "10.0.0.1:6"));
+}
+
 static void connections_past_a_limit_are_turned_away_until_one_leaves(void **state)
 {
     struct rj_test_broker *broker = *state;
@@ -165,6 +196,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_PLAN(each_listener_deals_round_robin_to_its_own_cores, "i i i i dw"),
         ON_EACH_PLAN(a_listener_gives_out_its_own_address_and_service),
+        ON_EACH_PLAN(new_connections_are_held_to_their_rates_and_their_listener),
         ON_EACH_PLAN(connections_past_a_limit_are_turned_away_until_one_leaves),
         ON_EACH_PLAN(only_a_connection_that_is_idle_by_its_own_choice_is_reaped),
         ON_EACH_PLAN(a_half_closed_client_gets_every_reply_and_then_the_end),
