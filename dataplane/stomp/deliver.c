@@ -9,6 +9,19 @@
 /* A subscriber with this much unread gets no further batch, and with any once memory is scarce. */
 #define BACKLOG_BYTES (128 * RJ_KIB)
 #define ACK_LINE_BYTES 48
+/* A role notes this many deliveries for each subscription that it may have. */
+#define NOTES_PER_SUBSCRIBER 32
+#define ASSURED_PREFETCH 8
+
+/* Once the role's notes are used up, a subscription keeps to what its array holds unchanged. */
+static uint32_t prefetch_of(const struct rj_stomp_subscription *subscription)
+{
+    const struct rj_stomp_role *role = subscription->session->role;
+    uint64_t most = (uint64_t)role->at->plant->settings.max_subscribers * NOTES_PER_SUBSCRIBER;
+    uint64_t held = rj_max(subscription->unacked.capacity / 2, ASSURED_PREFETCH);
+    return role->unacked_capacity < most ? subscription->prefetch
+                                         : (uint32_t)rj_min(subscription->prefetch, held);
+}
 
 uint32_t rj_stomp_room(const struct rj_stomp_tap *tap)
 {
@@ -20,9 +33,11 @@ uint32_t rj_stomp_room(const struct rj_stomp_tap *tap)
         return 0;
     }
     size_t unacked = subscription->unacked.count - subscription->unacked.first;
-    return subscription->ack_mode == RJ_STOMP_AUTO
-               ? UINT32_MAX
-               : subscription->prefetch - (uint32_t)rj_min(unacked, subscription->prefetch);
+    if (subscription->ack_mode == RJ_STOMP_AUTO) {
+        return UINT32_MAX;
+    }
+    uint32_t prefetch = prefetch_of(subscription);
+    return prefetch - (uint32_t)rj_min(unacked, prefetch);
 }
 
 static struct rj_slice properties_of(const struct rj_stomp_parcel *parcel)
@@ -64,9 +79,11 @@ static bool await_ack(struct rj_stomp_subscription *subscription, struct rj_stom
         memmove(subscription->unacked.items, subscription->unacked.items + first,
                 subscription->unacked.count * sizeof delivery);
     }
+    size_t capacity = subscription->unacked.capacity;
     if (!RJ_ARRAY_MAKE_ROOM(&subscription->unacked)) {
         return false;
     }
+    subscription->session->role->unacked_capacity += subscription->unacked.capacity - capacity;
     subscription->unacked.items[subscription->unacked.count++] = delivery;
     return true;
 }

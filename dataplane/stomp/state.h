@@ -147,6 +147,7 @@ struct rj_stomp_role {
     uint32_t tap_count;
     uint32_t feed_count;
     uint64_t transaction_bytes;
+    uint64_t unacked_capacity; /* Of all its subscriptions. */
     uint64_t beat_at_ns;
     bool has_begun;
     bool is_abandoned;

@@ -92,6 +92,7 @@ void rj_stomp_subscription_destroy(struct rj_stomp_subscription *subscription)
     LIST_REMOVE(subscription, in_session);
     subscription->session->subscription_count--;
     rj_counter_add(&role->subscriptions_open, UINT64_MAX);
+    role->unacked_capacity -= subscription->unacked.capacity;
     free(subscription->unacked.items);
     free(subscription);
 }

@@ -101,8 +101,9 @@ void rj_channel_consume(struct rj_channel *channel, size_t bytes)
 struct rj_slice rj_channel_take_sockjs(struct rj_channel *channel)
 {
     struct rj_builder *out = rj_web_emptied(&channel->web->text);
-    for (struct rj_slice frame; out->len < RJ_WEB_WINDOW_BYTES && !out->failed &&
-                                (frame = rj_channel_peek(channel)).len > 0;) {
+    size_t window_bytes = rj_web_window_bytes(channel->web);
+    for (struct rj_slice frame;
+         out->len < window_bytes && !out->failed && (frame = rj_channel_peek(channel)).len > 0;) {
         struct rj_builder *mended = rj_web_emptied(&channel->web->mended);
         if (rj_utf8_valid_bytes(frame) < frame.len) {
             rj_stomp_put_as_text(mended, frame);

@@ -62,7 +62,8 @@ static void send_frame(struct rj_socket *socket, uint8_t opcode, struct rj_slice
 static void send_output(struct rj_socket *socket)
 {
     struct rj_channel *channel = &socket->channel;
-    while (socket->line->wire.output.bytes < RJ_WEB_WINDOW_BYTES && !socket->wire_broken) {
+    size_t window_bytes = rj_web_window_bytes(channel->web);
+    while (socket->line->wire.output.bytes < window_bytes && !socket->wire_broken) {
         struct rj_slice frame =
             socket->is_sockjs ? rj_channel_take_sockjs(channel) : rj_channel_peek(channel);
         if (frame.len == 0) {

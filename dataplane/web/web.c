@@ -10,14 +10,24 @@ enum {
 #define INSPECT_EVERY_NS (250 * RJ_NS_PER_MS)
 /* Up to this size a block is had whatever the budget, so that large ones cannot stall it. */
 #define SMALL_BYTES (64 * RJ_KIB)
+/* Past this overdraft, that holds only for an ordinary request's head. */
+#define MAX_OVERDRAFT_BYTES (16 * RJ_MIB)
+#define SCARCE_SMALL_BYTES (2 * RJ_KIB)
+
+size_t rj_web_window_bytes(struct rj_web *web)
+{
+    return rj_pool_overdraft_bytes(web->host.pool) == 0 ? RJ_WEB_WINDOW_BYTES : 1;
+}
 
 bool rj_web_gather(struct rj_web *web, struct rj_block **block, struct rj_slice bytes)
 {
     struct rj_slice held = rj_web_gathered(*block);
     if (*block == NULL || (*block)->capacity - held.len < bytes.len) {
         size_t room = rj_max(held.len + bytes.len, 2 * held.len);
-        struct rj_block *larger = room <= SMALL_BYTES ? rj_pool_overdraw(web->host.pool, room)
-                                                      : rj_pool_take(web->host.pool, room);
+        bool scarce = rj_pool_overdraft_bytes(web->host.pool) > MAX_OVERDRAFT_BYTES;
+        struct rj_block *larger = room <= (scarce ? SCARCE_SMALL_BYTES : SMALL_BYTES)
+                                      ? rj_pool_overdraw(web->host.pool, room)
+                                      : rj_pool_take(web->host.pool, room);
         if (larger == NULL) {
             return false;
         }

@@ -221,6 +221,22 @@ static void replies_reach_the_owner_of_a_temporary_queue(void **state)
     assert_int_equal(metric(broker, "ramjet_stomp_destinations_reclaimed_total"), 1);
 }
 
+static void subscriptions_and_their_unacknowledged_messages_are_bounded_in_all(void **state)
+{
+    struct rj_test_broker *broker = *state;
+    broker->settings.max_subscribers = 4;
+    struct rj_test_peer *peer = start_stomp(broker);
+    for (int i = 0; i < 4; i++) {
+        (void)subscriber(broker, "/topic/t", "ack:client\n");
+    }
+    for (int i = 0; i < 320; i++) {
+        send_words(peer, "/topic/t", "a");
+    }
+    rj_test_broker_settle(broker);
+    assert_in_range(metric(broker, "ramjet_stomp_delivered_total"), 4 * 8, 4 * 32);
+    assert_refused("memory.budget", peer, "SUBSCRIBE", "id:s\ndestination:/topic/t\n\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -230,6 +246,7 @@ int main(void)
         ON_EACH_PLAN(messages_cross_between_rocketmq_and_stomp),
         ON_EACH_PLAN(slow_subscribers_fall_behind_in_the_log_and_miss_nothing),
         ON_PLAN(a_large_message_reaches_many_within_the_budget, "idw"),
+        ON_PLAN(subscriptions_and_their_unacknowledged_messages_are_bounded_in_all, "idw"),
         ON_EACH_PLAN(prefetch_and_nack_work_on_a_plain_subscription),
         ON_EACH_PLAN(a_durable_subscription_keeps_its_place_until_it_is_deleted),
         ON_EACH_PLAN(replies_reach_the_owner_of_a_temporary_queue),
