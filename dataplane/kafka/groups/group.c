@@ -291,12 +291,12 @@ static void drop_absent(struct rj_kafka_group *group, bool static_too)
 static void end_round(struct rj_kafka_group *group, uint64_t now_ns)
 {
     drop_absent(group, false);
-    for (size_t i = 0; i < group->members.count; i++) {
-        if (group->leader == NULL || !group->leader->waits) {
-            group->leader = group->members.items[i];
-        }
+    bool led = group->leader != NULL && group->leader->waits;
+    for (size_t i = 0; !led && i < group->members.count; i++) {
+        group->leader = group->members.items[i];
+        led = group->leader->waits;
     }
-    if (group->leader == NULL || !group->leader->waits) {
+    if (!led) {
         /* Static members alone are left, and none has come. They have until they expire. */
         group->leader = NULL;
         enter(group, rj_kafka_group_size(group) > 0 ? RJ_KAFKA_PREPARING : RJ_KAFKA_EMPTY, now_ns);
@@ -421,7 +421,6 @@ enum rj_kafka_error rj_kafka_group_join(struct rj_kafka_group *group,
         return error;
     }
     const struct rj_kafka_member *old = at < group->members.count ? group->members.items[at] : NULL;
-    RJ_ASSERT((old != NULL) == (at < group->members.count));
     struct rj_kafka_member *member =
         create_member(applicant, who.member.len > 0 ? who.member : applicant->new_id,
                       old != NULL ? old->instance : who.instance);
