@@ -79,6 +79,13 @@ static bool configure(int socket, int family, const struct rj_listen_options *op
             set_option(socket, SOL_SOCKET, SO_RCVBUF, options->receive_buffer_bytes));
 }
 
+/* Nothing is congested within one host, and where the default is BBR, its pacing timers take a
+ * quarter of the time of large replies. Reno is always there, and this may fail harmlessly. */
+static void forgo_pacing(int socket)
+{
+    (void)setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
 /* A listening socket, or a negated errno. */
 static int open_socket(const struct rj_listen_options *options)
 {
@@ -86,6 +93,9 @@ static int open_socket(const struct rj_listen_options *options)
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0) {
         return -errno;
+    }
+    if (rj_address_is_loopback(&options->address)) {
+        forgo_pacing(fd);
     }
     /* The kernel trims the backlog to net.core.somaxconn. */
     if (configure(fd, address.any.sa_family, options) &&
