@@ -45,12 +45,9 @@ RAMJET_TIMERS = Setup(RAMJET, "timers")
 APACHE_TIMERS = Setup(APACHE, "timers")
 UNSYNCED = Setup(APACHE, "unsynced", {"enablePropertyFilter": "true"})
 SYNC_FLUSH = Setup(APACHE, "sync-flush", {"flushDiskType": "SYNC_FLUSH"})
-RAMJET_KAFKA = Setup(
-    RAMJET, "kafka", {**_CAPPED, "kafka.default_partitions": "8"}, _CAP_BYTES, kafka=True
-)
+RAMJET_KAFKA = Setup(RAMJET, "kafka", _CAPPED, _CAP_BYTES, kafka=True)
 # Like Ramjet's, its store is capped: here at about 1 GiB for each topic.
 _KAFKA_CAPPED = {
-    "num.partitions": "8",
     "log.segment.bytes": str(128 << 20),
     "log.retention.bytes": str(128 << 20),
     "log.retention.check.interval.ms": "5000",

@@ -72,11 +72,30 @@ static bool call(struct caller *caller, const struct rj_kafka_layout *layout, vo
            report_bad_response(caller);
 }
 
+static bool create_topic(struct caller *caller)
+{
+    const struct rj_load_options *options = caller->session->options;
+    struct rj_kafka_writer *writer = begin(caller, RJ_KAFKA_CREATE_TOPICS, 4);
+    RJ_KAFKA_PUT(writer, create_topics_request, .topics.count = 1,
+                 .timeout_ms = (int32_t)(options->timeout_ns / RJ_NS_PER_MS));
+    RJ_KAFKA_PUT(writer, new_topic, .name = caller->topic, .partitions = (int32_t)options->queues,
+                 .replicas = -1);
+    struct rj_kafka_topic_results response;
+    struct rj_kafka_topic_result result;
+    if (!CALL(caller, topic_results, &response) ||
+        !RJ_KAFKA_NEXT(&response.topics, topic_result, &result)) {
+        return report_bad_response(caller);
+    }
+    return result.error == RJ_KAFKA_OK || result.error == RJ_KAFKA_TOPIC_ALREADY_EXISTS ||
+           rj_problem_set(&caller->session->problem, "cannot create topic %s: error %d: %.*s",
+                          options->topic, result.error, RJ_SLICE_ARGS(result.message));
+}
+
 /* Each of the next two is false with a problem, or with an error that may pass. */
-static bool find_partitions(struct caller *caller, bool may_create)
+static bool find_partitions(struct caller *caller)
 {
     struct rj_kafka_writer *writer = begin(caller, RJ_KAFKA_METADATA, 4);
-    RJ_KAFKA_PUT(writer, metadata_request, .topics.count = 1, .may_create = may_create);
+    RJ_KAFKA_PUT(writer, metadata_request, .topics.count = 1);
     RJ_KAFKA_PUT(writer, named, .name = caller->topic);
     struct rj_kafka_metadata_response response;
     struct rj_kafka_metadata_topic topic;
@@ -132,8 +151,11 @@ static void survey(struct caller *caller, struct rj_queue_range *out)
     struct rj_session *session = caller->session;
     const struct rj_load_options *options = session->options;
     bool creating = options->mode == RJ_LOAD_SEND && !options->no_create;
+    if (creating && !create_topic(caller)) {
+        return;
+    }
     uint64_t deadline_ns = rj_session_now(session).mono_ns + options->timeout_ns;
-    while (!(find_partitions(caller, creating) && list_offsets(caller, EARLIEST, out) &&
+    while (!(find_partitions(caller) && list_offsets(caller, EARLIEST, out) &&
              list_offsets(caller, LATEST, out))) {
         if (rj_problem_found(&session->problem) || !may_pass(caller->error, creating) ||
             rj_session_now(session).mono_ns >= deadline_ns) {

@@ -204,6 +204,33 @@ static void a_list_shows_only_the_groups_of_the_account(void **state)
     assert_int_equal(rj_test_list_groups(client, NULL, "shop.a b"), 1);
 }
 
+static void a_batch_over_the_rate_is_refused_with_the_time_to_wait(void **state)
+{
+    (void)state;
+    (void)rj_rig_ask(admin, RJ_RIG_ADMIN, rj_java_create_topic("Metered", 1));
+    rj_rig_add_account(admin, "shop");
+    rj_rig_allow(admin, "shop", "Topic:Metered", RJ_MAY_PUB);
+    rj_rig_update(admin, "shop", "'messagesPerSecond':10");
+    reconnect();
+    assert_int_equal(rj_test_log_in(client, "shop", "shop-secret"), RJ_KAFKA_OK);
+    static const int16_t errors[] = {RJ_KAFKA_OK, RJ_KAFKA_REQUEST_TIMED_OUT, RJ_KAFKA_OK};
+    static const int64_t offsets[] = {0, -1, 50};
+    for (size_t i = 0; i < RJ_COUNT_OF(errors); i++) {
+        struct rj_kafka_produce_response response;
+        struct rj_kafka_produced_topic topic;
+        struct rj_kafka_produced_partition partition;
+        rj_test_kafka_produce(client, "Metered", 1, (struct rj_test_batch){.count = 50});
+        assert_true(RJ_TEST_KAFKA_AWAIT(client, produce_response, &response));
+        assert_true(RJ_KAFKA_NEXT(&response.topics, produced_topic, &topic));
+        assert_true(RJ_KAFKA_NEXT(&topic.partitions, produced_partition, &partition));
+        assert_int_equal(partition.error, errors[i]);
+        assert_int_equal(partition.base_offset, offsets[i]);
+        assert_in_range(response.throttle_ms, i == 1 ? 3000 : 0, i == 1 ? 5000 : 0);
+        rj_test_broker_skip(broker, (uint64_t)response.throttle_ms);
+    }
+    assert_int_equal(rj_rig_refusals(broker, "rate"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +238,7 @@ int main(void)
         cmocka_unit_test(plain_works_in_every_version),
         cmocka_unit_test(a_wrong_step_ends_the_connection),
         cmocka_unit_test(a_list_shows_only_the_groups_of_the_account),
+        cmocka_unit_test(a_batch_over_the_rate_is_refused_with_the_time_to_wait),
     };
     return cmocka_run_group_tests(tests, start, stop);
 }

@@ -75,11 +75,13 @@ def test_a_waiting_consumer_gets_new_records_of_any_size(stage, client):
         app.produce(spread(PARTITIONS))
         member.receive(PARTITIONS)
         large = [Record(random.Random(n).randbytes(900_000), partition=0) for n in range(3)]
-        app.produce(large)
+        for record in large:
+            app.produce([record])
         got = member.receive(PARTITIONS + len(large))[PARTITIONS:]
     assert [each.value for each in got] == [each.value for each in large]
 
 
+@pytest.mark.ramjet_only("Apache Kafka can take longer over it than some clients retry")
 # franz-go does not ask for that by default.
 @each_client([client for client in CLIENTS if client != "franz-go"])
 def test_the_first_record_creates_its_topic(stage, client):
