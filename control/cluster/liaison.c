@@ -102,7 +102,7 @@ static bool call(struct rj_liaison *liaison, const struct rj_ask *ask, uint64_t 
     liaison->opaque = liaison->opaque % INT32_MAX + 1;
     rj_ask_encode(&out, &voice, ask, liaison->opaque);
     rj_builder_put(&out, ask->body);
-    struct rj_command reply;
+    struct rj_command reply = {0};
     const char *problem = out.failed ? rj_err_text(RJ_ERR_NO_MEMORY)
                                      : await_reply(liaison, rj_builder_slice(&out),
                                                    rj_clock_mono_ns() + patience_ns, &reply);
@@ -120,7 +120,7 @@ static bool look_up(struct rj_liaison *liaison, const struct rj_endpoint *namese
     const char *name = liaison->plant->settings.kafka.controller;
     struct rj_ask ask;
     rj_ask_route(&ask, rj_slice_of_text(name));
-    struct rj_slice route;
+    struct rj_slice route = {0};
     struct rj_routing *routing = NULL;
     struct rj_endpoints found = {0};
     if (dial(liaison, nameserver) && call(liaison, &ask, ROUTE_NS, &route) &&
@@ -175,7 +175,7 @@ static bool report(struct rj_liaison *liaison, bool up)
     struct rj_ask ask;
     rj_ask_init(&ask, RJ_REQUEST_KAFKA_REPORT, NULL);
     ask.body = rj_builder_slice(&out);
-    struct rj_slice answer;
+    struct rj_slice answer = {0};
     bool done = false;
     if (out.failed) {
         done = fail(liaison, rj_slice_of_text(rj_err_text(RJ_ERR_NO_MEMORY)));

@@ -62,7 +62,8 @@ static void put_topic(struct rj_kafka_writer *writer, const struct rj_kafka_view
     RJ_KAFKA_PUT(writer, metadata_topic, .error = error, .name = name,
                  .partitions.count = (int32_t)count, .operations = UNKNOWN_OPERATIONS);
     int32_t index = 0;
-    struct rj_kafka_run run = {{RJ_KAFKA_CONTROLLER, count, 0}, 0, count};
+    struct rj_kafka_run run = {.holding = {.node = RJ_KAFKA_CONTROLLER, .queues = count},
+                               .count = count};
     if (listing == NULL || listing->is.kind == RJ_TOPIC) {
         put_run(writer, view, &run, &index);
         return;

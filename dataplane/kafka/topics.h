@@ -7,9 +7,6 @@
 /* The most partitions, and the most topics, that one request may name. */
 #define RJ_KAFKA_MAX_NAMED 16384
 
-/* The node on which administration puts partitions. */
-#define RJ_KAFKA_NODE_ID RJ_KAFKA_CONTROLLER
-
 struct rj_kafka_topic {
     const struct rj_object *object; /* This broker's. NULL unless `error` is RJ_KAFKA_OK. */
     /* What numbers its partitions: the object, or in a cluster its table. With a table and no
@@ -34,6 +31,13 @@ const struct rj_object *rj_kafka_next_listing(const struct rj_station *at,
 static inline struct rj_slice rj_kafka_listed_name(const struct rj_object *listing)
 {
     return listing->is.kind == RJ_CHART ? rj_chart_topic_of(listing) : listing->is.name;
+}
+
+/* A broker besides this one that has queues of the topic. Its node is 0 if there is none. */
+static inline struct rj_kafka_holding rj_kafka_held_elsewhere(struct rj_kafka_topic topic)
+{
+    return rj_kafka_table_other_holding(
+        rj_chart_runs(topic.listing != topic.object ? topic.listing : NULL), topic.self);
 }
 
 /* It is 0 for NULL. */

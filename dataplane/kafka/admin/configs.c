@@ -36,18 +36,31 @@ static void put_if_asked(struct rj_kafka_writer *writer, struct rj_kafka_array k
     }
 }
 
+static struct rj_topic_settings settings_of(struct rj_kafka_topic topic)
+{
+    struct rj_kafka_holding other = rj_kafka_held_elsewhere(topic);
+    return topic.object != NULL
+               ? topic.object->is.topic
+               : (struct rj_topic_settings){.retention_ms = other.retention_ms,
+                                            .max_batch_bytes = other.max_batch_bytes};
+}
+
 static void put_resource(struct rj_station *at, struct rj_request *req,
                          struct rj_kafka_writer *writer, struct rj_kafka_asked_resource asked,
                          bool with_synonyms)
 {
     struct rj_kafka_outcome outcome = {0};
-    const struct rj_object *topic = NULL;
+    bool is_topic = false;
+    struct rj_topic_settings settings = {0};
     struct rj_builder lines = rj_builder_growing();
     if (asked.keys.count > MAX_ASKED_KEYS) {
         (void)rj_kafka_fail(&outcome, RJ_KAFKA_INVALID_REQUEST, "it names over %d keys",
                             MAX_ASKED_KEYS);
     } else if (asked.type == RJ_KAFKA_TOPIC_RESOURCE) {
-        topic = rj_kafka_require_topic(at, req, asked.name, RJ_MAY_GET, &outcome);
+        struct rj_kafka_topic topic =
+            rj_kafka_require_topic(at, req, asked.name, RJ_MAY_GET, &outcome);
+        is_topic = topic.error == RJ_KAFKA_OK;
+        settings = settings_of(topic);
     } else if (asked.type != RJ_KAFKA_BROKER_RESOURCE) {
         (void)refuse_type(&outcome);
     } else if (rj_kafka_require_broker(at, req, asked.name, RJ_MAY_GET, &outcome) &&
@@ -68,8 +81,7 @@ static void put_resource(struct rj_station *at, struct rj_request *req,
             put_if_asked(writer, asked.keys, &config, with_synonyms);
         }
     }
-    for (unsigned i = 0; topic != NULL && rj_kafka_topic_config(at, &topic->is.topic, i, &config);
-         i++) {
+    for (unsigned i = 0; is_topic && rj_kafka_topic_config(at, &settings, i, &config); i++) {
         put_if_asked(writer, asked.keys, &config, with_synonyms);
     }
     rj_kafka_close_array(writer);
@@ -170,7 +182,7 @@ static bool plan_topic(struct rj_station *at, struct rj_request *req,
                        struct rj_kafka_outcome *outcome)
 {
     const struct rj_object *old =
-        rj_kafka_require_topic(at, req, wish.name, RJ_MAY_UPDATE, outcome);
+        rj_kafka_require_whole_topic(at, req, wish.name, RJ_MAY_UPDATE, outcome);
     if (old == NULL) {
         return false;
     }

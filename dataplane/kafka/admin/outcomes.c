@@ -31,11 +31,17 @@ bool rj_kafka_fail(struct rj_kafka_outcome *outcome, enum rj_kafka_error error, 
     return false;
 }
 
-const struct rj_object *rj_kafka_require_topic(const struct rj_station *at,
-                                               const struct rj_request *req, struct rj_slice name,
-                                               unsigned actions, struct rj_kafka_outcome *outcome)
+struct rj_kafka_topic rj_kafka_require_topic(const struct rj_station *at,
+                                             const struct rj_request *req, struct rj_slice name,
+                                             unsigned actions, struct rj_kafka_outcome *outcome)
 {
     struct rj_kafka_topic topic = rj_kafka_find_topic(at, req, name, actions);
+    if (topic.error == RJ_KAFKA_NOT_LEADER_OR_FOLLOWER) {
+        /* The table of a topic that has been deleted here stays for a moment. */
+        topic.error = rj_kafka_held_elsewhere(topic).node != 0
+                          ? RJ_KAFKA_OK
+                          : RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION;
+    }
     if (topic.error == RJ_KAFKA_INVALID_TOPIC) {
         (void)rj_kafka_fail(outcome, topic.error,
                             "a topic's name has 1 to %d letters, digits and ._-, and is not one "
@@ -46,6 +52,23 @@ const struct rj_object *rj_kafka_require_topic(const struct rj_station *at,
                             topic.error == RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION
                                 ? "the topic does not exist"
                                 : "the account lacks the right to do this to the topic");
+    }
+    return topic;
+}
+
+const struct rj_object *rj_kafka_require_whole_topic(const struct rj_station *at,
+                                                     const struct rj_request *req,
+                                                     struct rj_slice name, unsigned actions,
+                                                     struct rj_kafka_outcome *outcome)
+{
+    struct rj_kafka_topic topic = rj_kafka_require_topic(at, req, name, actions, outcome);
+    uint16_t other = rj_kafka_held_elsewhere(topic).node;
+    if (other != 0) {
+        (void)rj_kafka_fail(
+            outcome, RJ_KAFKA_POLICY_VIOLATION,
+            "broker %u has queues of the topic, and only a broker that has them all can do this",
+            other);
+        return NULL;
     }
     return topic.object;
 }

@@ -32,10 +32,17 @@ RJ_PRINTF(3, 4)
 bool rj_kafka_fail(struct rj_kafka_outcome *outcome, enum rj_kafka_error error, const char *format,
                    ...);
 
-/* As rj_kafka_find_topic, but it gives NULL and fails the item. */
-const struct rj_object *rj_kafka_require_topic(const struct rj_station *at,
-                                               const struct rj_request *req, struct rj_slice name,
-                                               unsigned actions, struct rj_kafka_outcome *outcome);
+/* As rj_kafka_find_topic, but it fails the item. A topic that only other brokers have is found,
+ * with no error and no object. */
+struct rj_kafka_topic rj_kafka_require_topic(const struct rj_station *at,
+                                             const struct rj_request *req, struct rj_slice name,
+                                             unsigned actions, struct rj_kafka_outcome *outcome);
+/* The same for a change that no broker can make for another. It gives NULL and fails the item
+ * unless all the topic's queues are here. */
+const struct rj_object *rj_kafka_require_whole_topic(const struct rj_station *at,
+                                                     const struct rj_request *req,
+                                                     struct rj_slice name, unsigned actions,
+                                                     struct rj_kafka_outcome *outcome);
 
 /* One pass over the items, on the coordinator. It starts zeroed. */
 struct rj_kafka_pass {

@@ -17,9 +17,16 @@ static void put_result(struct rj_request *req, struct rj_kafka_writer *writer, s
                  .message = rj_kafka_outcome_message(outcome));
 }
 
+static bool check_controller(const struct rj_station *at, struct rj_kafka_outcome *outcome)
+{
+    return rj_kafka_is_controller(&at->plant->settings) ||
+           rj_kafka_fail(outcome, RJ_KAFKA_NOT_CONTROLLER, "the controller is broker %d",
+                         RJ_KAFKA_CONTROLLER);
+}
+
 static bool is_here(struct rj_slice brokers)
 {
-    return brokers.len == sizeof(int32_t) && rj_load_be32(brokers.data) == RJ_KAFKA_NODE_ID;
+    return brokers.len == sizeof(int32_t) && rj_load_be32(brokers.data) == RJ_KAFKA_CONTROLLER;
 }
 
 static bool check_placed(bool placed, struct rj_kafka_outcome *outcome)
@@ -27,7 +34,7 @@ static bool check_placed(bool placed, struct rj_kafka_outcome *outcome)
     return placed || rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REPLICA_ASSIGNMENT,
                                    "each new partition, in order, must be assigned to broker %d "
                                    "alone",
-                                   RJ_KAFKA_NODE_ID);
+                                   RJ_KAFKA_CONTROLLER);
 }
 
 static bool set_partitions(struct rj_topic_settings *topic, int64_t count, uint64_t old_count,
@@ -45,7 +52,7 @@ static bool set_partitions(struct rj_topic_settings *topic, int64_t count, uint6
 static bool check_name(struct rj_station *at, struct rj_request *req, struct rj_slice name,
                        struct rj_slice stored, struct rj_kafka_outcome *outcome)
 {
-    if (rj_kafka_require_topic(at, req, name, RJ_MAY_CREATE, outcome) == NULL &&
+    if (rj_kafka_require_topic(at, req, name, RJ_MAY_CREATE, outcome).error != RJ_KAFKA_OK &&
         outcome->error != RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION) {
         return false;
     }
@@ -112,7 +119,7 @@ enum rj_verdict rj_kafka_process_create_topics(struct rj_station *at, struct rj_
         uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
         struct rj_definition topic = {RJ_TOPIC,
                                       .name = rj_kafka_topic_to_stored(wish.name, memory)};
-        if (rj_kafka_is_due(at, &pass, outcome) &&
+        if (rj_kafka_is_due(at, &pass, outcome) && check_controller(at, outcome) &&
             check_name(at, req, wish.name, topic.name, outcome) &&
             plan_topic(at, wish, &topic.topic, outcome)) {
             rj_kafka_define(at, &pass, outcome, &topic, request.only_validates);
@@ -123,24 +130,43 @@ enum rj_verdict rj_kafka_process_create_topics(struct rj_station *at, struct rj_
 
 /* --- CreatePartitions --- */
 
+/* The count of the topic's partitions once its table has caught up, and how many are not here. */
+static int64_t count_partitions(struct rj_kafka_topic topic, uint64_t *elsewhere)
+{
+    struct rj_slice table = rj_chart_runs(topic.listing != topic.object ? topic.listing : NULL);
+    bool lasts = rj_kafka_held_elsewhere(topic).node != 0 ||
+                 rj_kafka_table_holding(table, topic.self).topic_id == topic.object->id;
+    uint64_t here = 0;
+    *elsewhere = 0;
+    struct rj_cursor cur = rj_cursor_over(table);
+    for (struct rj_kafka_run run; lasts && rj_kafka_table_next(&cur, &run);) {
+        *(run.holding.node == topic.self ? &here : elsewhere) += run.count;
+    }
+    return (int64_t)(*elsewhere + rj_max(here, rj_topic_queue_count(topic.object)));
+}
+
 static bool plan_growth(struct rj_station *at, struct rj_request *req,
                         struct rj_kafka_grown_topic wish, struct rj_definition *topic,
                         struct rj_kafka_outcome *outcome)
 {
-    const struct rj_object *old =
-        rj_kafka_require_topic(at, req, wish.name, RJ_MAY_UPDATE, outcome);
-    if (old == NULL) {
-        return false;
+    struct rj_kafka_topic old = rj_kafka_require_topic(at, req, wish.name, RJ_MAY_UPDATE, outcome);
+    if (old.object == NULL) {
+        return old.error == RJ_KAFKA_OK &&
+               rj_kafka_fail(
+                   outcome, RJ_KAFKA_POLICY_VIOLATION,
+                   "the controller has no queues of the topic to add to; use ramjet topic update");
     }
-    *topic = old->is;
-    int64_t old_count = rj_kafka_partition_count(old);
+    *topic = old.object->is;
+    uint64_t elsewhere = 0;
+    int64_t old_count = count_partitions(old, &elsewhere);
     bool placed =
         wish.placements.count <= 0 || wish.placements.count == wish.partitions - old_count;
     for (struct rj_kafka_new_placement one; RJ_KAFKA_NEXT(&wish.placements, new_placement, &one);) {
         placed &= is_here(one.brokers);
     }
-    return set_partitions(&topic->topic, wish.partitions, (uint64_t)old_count, outcome) &&
-           check_placed(placed, outcome);
+    bool sound = set_partitions(&topic->topic, wish.partitions, (uint64_t)old_count, outcome);
+    topic->topic.read_queues = topic->topic.write_queues -= elsewhere;
+    return sound && check_placed(placed, outcome);
 }
 
 static enum rj_verdict answer_growth(struct rj_station *at, struct rj_request *req)
@@ -171,7 +197,8 @@ enum rj_verdict rj_kafka_process_create_partitions(struct rj_station *at, struct
     for (struct rj_kafka_grown_topic wish; RJ_KAFKA_NEXT(&request.topics, grown_topic, &wish);
          outcome++) {
         struct rj_definition topic;
-        if (rj_kafka_is_due(at, &pass, outcome) && plan_growth(at, req, wish, &topic, outcome)) {
+        if (rj_kafka_is_due(at, &pass, outcome) && check_controller(at, outcome) &&
+            plan_growth(at, req, wish, &topic, outcome)) {
             rj_kafka_define(at, &pass, outcome, &topic, request.only_validates);
         }
     }
@@ -211,7 +238,7 @@ enum rj_verdict rj_kafka_process_delete_topics(struct rj_station *at, struct rj_
     struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
     for (struct rj_kafka_string name; RJ_KAFKA_NEXT(&request.topics, string, &name); outcome++) {
         const struct rj_object *topic =
-            rj_kafka_require_topic(at, req, name.value, RJ_MAY_DELETE, outcome);
+            rj_kafka_require_whole_topic(at, req, name.value, RJ_MAY_DELETE, outcome);
         if (topic != NULL) {
             rj_removal_add(removal, topic);
         }

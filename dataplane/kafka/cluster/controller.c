@@ -25,8 +25,7 @@ static void read_report(const struct rj_station *at, struct rj_kafka_chore *chor
     while (sound && cur.rest.len > 0 && chore->problem == NULL) {
         struct rj_kafka_task task = {0};
         task.name = rj_cursor_take(&cur, rj_cursor_u8(&cur));
-        task.holding.topic_id = rj_cursor_le64(&cur);
-        task.holding.queues = rj_cursor_le32(&cur);
+        rj_kafka_holding_decode(&cur, &task.holding);
         sound = !cur.failed && rj_kafka_is_visible(task.name) &&
                 task.holding.queues <= RJ_MAX_QUEUES &&
                 chore->tasks.count < RJ_KAFKA_MAX_REPORT_ITEMS;

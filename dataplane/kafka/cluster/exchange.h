@@ -4,7 +4,7 @@
  * time.
  *
  *     report:  version (8), cluster (1 + n), node (2 + n), then items
- *     item:    topic (1 + n), its id or 0 to have it created (8), queues (4)
+ *     item:    topic (1 + n), holding, whose id is 0 to have the topic created
  *     answer:  version (8), then objects
  *     object:  name (1 + n), text (2 + n)
  *

@@ -1,14 +1,29 @@
 #include "dataplane/kafka/cluster/partitions.h"
 
 enum {
-    RUN_BYTES = 22
+    RUN_BYTES = 38
 };
+
+void rj_kafka_holding_encode(struct rj_builder *out, const struct rj_kafka_holding *holding)
+{
+    rj_builder_le32(out, holding->queues);
+    rj_builder_le64(out, holding->topic_id);
+    rj_builder_le64(out, holding->retention_ms);
+    rj_builder_le64(out, holding->max_batch_bytes);
+}
+
+void rj_kafka_holding_decode(struct rj_cursor *cur, struct rj_kafka_holding *out)
+{
+    out->queues = rj_cursor_le32(cur);
+    out->topic_id = rj_cursor_le64(cur);
+    out->retention_ms = rj_cursor_le64(cur);
+    out->max_batch_bytes = rj_cursor_le64(cur);
+}
 
 bool rj_kafka_table_next(struct rj_cursor *table, struct rj_kafka_run *out)
 {
     out->holding.node = rj_cursor_le16(table);
-    out->holding.queues = rj_cursor_le32(table);
-    out->holding.topic_id = rj_cursor_le64(table);
+    rj_kafka_holding_decode(table, &out->holding);
     out->first_queue = rj_cursor_le32(table);
     out->count = rj_cursor_le32(table);
     return !table->failed;
@@ -18,8 +33,7 @@ static void put_run(struct rj_builder *out, const struct rj_kafka_run *run)
 {
     if (run->count > 0) {
         rj_builder_le16(out, run->holding.node);
-        rj_builder_le32(out, run->holding.queues);
-        rj_builder_le64(out, run->holding.topic_id);
+        rj_kafka_holding_encode(out, &run->holding);
         rj_builder_le32(out, run->first_queue);
         rj_builder_le32(out, run->count);
     }
@@ -70,15 +84,15 @@ struct rj_kafka_holding rj_kafka_table_holding(struct rj_slice table, uint16_t n
     return (struct rj_kafka_holding){.node = node};
 }
 
-bool rj_kafka_table_is_held_by_others(struct rj_slice table, uint16_t node)
+struct rj_kafka_holding rj_kafka_table_other_holding(struct rj_slice table, uint16_t node)
 {
     struct rj_cursor cur = rj_cursor_over(table);
     for (struct rj_kafka_run run; rj_kafka_table_next(&cur, &run);) {
         if (run.holding.node != node && run.holding.queues > 0) {
-            return true;
+            return run.holding;
         }
     }
-    return false;
+    return (struct rj_kafka_holding){0};
 }
 
 void rj_kafka_table_revise(struct rj_slice table, struct rj_kafka_holding news,
@@ -89,7 +103,8 @@ void rj_kafka_table_revise(struct rj_slice table, struct rj_kafka_holding news,
         rj_builder_put(out, table);
         return;
     }
-    if ((news.queues == 0 || succeeds) && !rj_kafka_table_is_held_by_others(table, news.node)) {
+    if ((news.queues == 0 || succeeds) &&
+        rj_kafka_table_other_holding(table, news.node).node == 0) {
         table.len = 0;
     }
     uint32_t numbered = 0; /* Of the node's queues. */

@@ -18,9 +18,18 @@ struct rj_kafka_holding rj_kafka_own_holding(const struct rj_catalog *catalog,
                                              struct rj_slice topic, uint16_t self)
 {
     const struct rj_object *object = rj_catalog_find(catalog, RJ_TOPIC, topic);
-    return object != NULL
-               ? (struct rj_kafka_holding){self, (uint32_t)rj_topic_queue_count(object), object->id}
-               : (struct rj_kafka_holding){.node = self};
+    if (object == NULL) {
+        return (struct rj_kafka_holding){.node = self};
+    }
+    return (struct rj_kafka_holding){self, (uint32_t)rj_topic_queue_count(object), object->id,
+                                     object->is.topic.retention_ms,
+                                     object->is.topic.max_batch_bytes};
+}
+
+static bool differ(struct rj_kafka_holding a, struct rj_kafka_holding b)
+{
+    return a.queues != b.queues || a.topic_id != b.topic_id || a.retention_ms != b.retention_ms ||
+           a.max_batch_bytes != b.max_batch_bytes;
 }
 
 static void put_item(struct items *items, struct rj_slice topic, struct rj_kafka_holding holding)
@@ -28,8 +37,7 @@ static void put_item(struct items *items, struct rj_slice topic, struct rj_kafka
     if (items->count++ < RJ_KAFKA_MAX_REPORT_ITEMS) {
         rj_builder_u8(items->out, (uint8_t)topic.len);
         rj_builder_put(items->out, topic);
-        rj_builder_le64(items->out, holding.topic_id);
-        rj_builder_le32(items->out, holding.queues);
+        rj_kafka_holding_encode(items->out, &holding);
     }
 }
 
@@ -65,7 +73,7 @@ static void put_differences(struct items *items, const struct rj_catalog *catalo
         struct rj_kafka_holding own = rj_kafka_own_holding(catalog, topic->is.name, self);
         struct rj_kafka_holding charted =
             rj_kafka_table_holding(rj_chart_runs(rj_chart_table(catalog, topic->is.name)), self);
-        if (own.queues > 0 && (own.queues != charted.queues || own.topic_id != charted.topic_id)) {
+        if (own.queues > 0 && differ(own, charted)) {
             put_item(items, topic->is.name, own);
         }
     }

@@ -447,6 +447,96 @@ static void a_topic_that_is_asked_for_on_every_broker_is_created_once(void **sta
     assert_all_show(ALL_UP "11");
 }
 
+static int16_t await_result(struct member *member)
+{
+    struct rj_kafka_topic_results response;
+    struct rj_kafka_topic_result result;
+    assert_true(RJ_TEST_KAFKA_AWAIT(member->client, topic_results, &response));
+    assert_true(RJ_KAFKA_NEXT(&response.topics, topic_result, &result));
+    return result.error;
+}
+
+/* With one partition, and a retention.ms of 1234. */
+static int16_t create_topic(struct member *member)
+{
+    struct rj_kafka_writer *writer = rj_test_kafka_begin(member->client, RJ_KAFKA_CREATE_TOPICS, 4);
+    RJ_KAFKA_PUT(writer, create_topics_request, .topics.count = 1);
+    RJ_KAFKA_PUT(writer, new_topic, .name = RJ_LITERAL(TOPIC), .partitions = 1, .replicas = 1,
+                 .settings.count = 1);
+    RJ_KAFKA_PUT(writer, setting, .name = RJ_LITERAL("retention.ms"), .value = RJ_LITERAL("1234"));
+    return await_result(member);
+}
+
+static int16_t grow_topic(struct member *member, int32_t partitions)
+{
+    struct rj_kafka_writer *writer =
+        rj_test_kafka_begin(member->client, RJ_KAFKA_CREATE_PARTITIONS, 3);
+    RJ_KAFKA_PUT(writer, create_partitions_request, .topics.count = 1);
+    RJ_KAFKA_PUT(writer, grown_topic, .name = RJ_LITERAL(TOPIC), .partitions = partitions);
+    return await_result(member);
+}
+
+static int16_t delete_topic(struct member *member)
+{
+    struct rj_kafka_writer *writer = rj_test_kafka_begin(member->client, RJ_KAFKA_DELETE_TOPICS, 4);
+    RJ_KAFKA_PUT(writer, delete_topics_request, .topics.count = 1);
+    RJ_KAFKA_PUT(writer, string, .value = RJ_LITERAL(TOPIC));
+    struct rj_kafka_delete_topics_response response;
+    struct rj_kafka_deleted_topic deleted;
+    assert_true(RJ_TEST_KAFKA_AWAIT(member->client, delete_topics_response, &response));
+    assert_true(RJ_KAFKA_NEXT(&response.topics, deleted_topic, &deleted));
+    return deleted.error;
+}
+
+static bool has_config(struct member *member, int8_t type, const char *name, const char *key,
+                       const char *value)
+{
+    struct rj_kafka_writer *writer =
+        rj_test_kafka_begin(member->client, RJ_KAFKA_DESCRIBE_CONFIGS, 4);
+    RJ_KAFKA_PUT(writer, describe_configs_request, .resources.count = 1);
+    RJ_KAFKA_PUT(writer, asked_resource, .type = type, .name = rj_slice_of_text(name),
+                 .keys.count = 1);
+    RJ_KAFKA_PUT(writer, string, .value = rj_slice_of_text(key));
+    struct rj_kafka_describe_configs_response response;
+    struct rj_kafka_described_resource resource;
+    struct rj_kafka_described_config config;
+    assert_true(RJ_TEST_KAFKA_AWAIT(member->client, describe_configs_response, &response));
+    assert_true(RJ_KAFKA_NEXT(&response.resources, described_resource, &resource));
+    return RJ_KAFKA_NEXT(&resource.configs, described_config, &config) &&
+           rj_slice_equal(config.value, rj_slice_of_text(value));
+}
+
+static void administration_counts_every_brokers_partitions_and_changes_only_its_own(void **state)
+{
+    (void)state;
+    converge();
+    assert_int_equal(create_topic(b), RJ_KAFKA_NOT_CONTROLLER);
+    assert_int_equal(create_topic(a), RJ_KAFKA_OK);
+    assert_int_equal(grow_topic(a, 4), RJ_KAFKA_OK);
+    converge();
+    assert_all_show(ALL_UP "1111");
+    assert_true(has_config(c, RJ_KAFKA_TOPIC_RESOURCE, TOPIC, "retention.ms", "1234"));
+    assert_true(has_config(c, RJ_KAFKA_BROKER_RESOURCE, "3", "broker.id", "3"));
+
+    /* All before the table has heard of any. */
+    assert_int_equal(delete_topic(a), RJ_KAFKA_OK);
+    assert_int_equal(create_topic(a), RJ_KAFKA_OK);
+    assert_int_equal(grow_topic(a, 2), RJ_KAFKA_OK);
+    converge();
+    set_queues(b, 2);
+    converge();
+    assert_int_equal(grow_topic(b, 5), RJ_KAFKA_NOT_CONTROLLER);
+    assert_int_equal(grow_topic(a, 4), RJ_KAFKA_INVALID_PARTITIONS);
+    assert_int_equal(grow_topic(a, 5), RJ_KAFKA_OK);
+    assert_int_equal(delete_topic(a), RJ_KAFKA_POLICY_VIOLATION);
+    converge();
+    assert_all_show(ALL_UP "11221");
+
+    set_queues(a, 0);
+    assert_int_equal(create_topic(a), RJ_KAFKA_TOPIC_ALREADY_EXISTS);
+    assert_int_equal(grow_topic(a, 9), RJ_KAFKA_POLICY_VIOLATION);
+}
+
 static void more_topics_than_a_report_holds_are_charted_in_a_few_rounds(void **state)
 {
     (void)state;
@@ -536,7 +626,7 @@ static void reports_and_answers_that_are_cut_short_change_nothing(void **state)
     set_queues(c, 1);
     struct rj_builder whole = rj_builder_growing();
     rj_kafka_report_compose(plant, &c->reporter, true, &whole);
-    size_t items_at = whole.len - (1 + strlen(TOPIC) + 12);
+    size_t items_at = whole.len - (1 + strlen(TOPIC) + 28);
     for (size_t len = 0; len < whole.len; len++) {
         const struct rj_command *reply = ask_with(a, rj_slice_of(whole.data, len));
         assert_int_equal(rj_test_mentions(reply, "malformed"), len != items_at);
@@ -552,7 +642,8 @@ static void no_news_moves_a_partition_or_gives_a_queue_two(void **state)
     struct rj_random random = {rj_test_setting("RJ_TEST_SEED", 1)};
     print_message("seed %d\n", (int)rj_test_setting("RJ_TEST_SEED", 1));
     struct rj_builder table = rj_builder_growing();
-    rj_kafka_table_revise(RJ_LITERAL(""), (struct rj_kafka_holding){1, 1, 1}, &table);
+    rj_kafka_table_revise(RJ_LITERAL(""),
+                          (struct rj_kafka_holding){.node = 1, .queues = 1, .topic_id = 1}, &table);
     uint32_t most[5] = {0, 1};
     for (uint32_t round = 1; round < 300; round++) {
         struct rj_kafka_holding news = {.node = (uint16_t)(2 + rj_random_next(&random) % 3)};
@@ -576,8 +667,9 @@ static void no_news_moves_a_partition_or_gives_a_queue_two(void **state)
         table = next;
     }
     struct rj_builder full = rj_builder_growing();
-    rj_kafka_table_revise(rj_builder_slice(&table), (struct rj_kafka_holding){2, RJ_MAX_QUEUES, 1},
-                          &full);
+    rj_kafka_table_revise(
+        rj_builder_slice(&table),
+        (struct rj_kafka_holding){.node = 2, .queues = RJ_MAX_QUEUES, .topic_id = 1}, &full);
     assert_int_equal(rj_kafka_table_count(rj_builder_slice(&full)), RJ_KAFKA_MAX_PARTITIONS);
     rj_builder_fini(&full);
     rj_builder_fini(&table);
@@ -596,6 +688,7 @@ int main(void)
         ON(the_controller_keeps_offsets_for_every_partition_across_a_crash, "id id w"),
         ON(offsets_end_with_their_queues_and_numbers_with_the_whole_topic, "id id w"),
         ON(a_topic_that_is_asked_for_on_every_broker_is_created_once, "id id w"),
+        ON(administration_counts_every_brokers_partitions_and_changes_only_its_own, "idw"),
         ON(more_topics_than_a_report_holds_are_charted_in_a_few_rounds, "idw"),
         ON(producer_ids_differ_between_brokers_with_the_same_clock, "idw"),
         ON(a_store_leaves_its_cluster_only_when_told_to, "idw"),
