@@ -85,17 +85,19 @@ configure() {
     echo "$*" >"$directory/options"
 }
 
-# build DIRECTORY MESON_OPTION...
+# build DIRECTORY MESON_OPTION...: everything, or the targets in BUILD_TARGETS.
 build() {
+    local targets
+    read -ra targets <<<"${BUILD_TARGETS:-}"
     mkdir -p "$root/$1"
     (
         flock 9
         configure "$@"
         if [[ -t 2 ]]; then
-            ninja -C "$root/$1"
+            ninja -C "$root/$1" "${targets[@]}"
         else
             say "building $1/"
-            ninja -C "$root/$1" --quiet
+            ninja -C "$root/$1" --quiet "${targets[@]}"
         fi
     ) 9>"$root/$1/lock" >&2
 }
