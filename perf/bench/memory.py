@@ -75,8 +75,8 @@ class Press:
 
 def _replay(press: Press) -> None:
     count = press.count(10**10 // 4096)
-    press.load("send", "--size=4KiB", "--queues=1000", f"--count={count}", "--window=1024")
-    press.load("pull", "--queues=1000")
+    press.load("send", "--size=4KiB", "--queues=64", f"--count={count}", "--window=1024")
+    press.load("pull", "--queues=64")
 
 
 def _senders(press: Press) -> None:
