@@ -1,5 +1,5 @@
-/* Memory stays within its shares however many clients press on it. The shares are the least that
- * the broker allows, and each crowd asks for about ten times as much. */
+/* Memory stays within its shares however many clients press on it. The shares are small,
+ * and each crowd asks for several times as much. */
 #include <stdio.h>
 
 #include "dataplane/io/io.h"
@@ -107,6 +107,41 @@ static void senders_at_many_times_the_pool_are_slowed_and_none_is_closed(void **
     assert_io_pool_was_bounded(broker);
 }
 
+static void with_a_dpdk_port_a_sender_is_paused_by_what_waits_to_be_decoded(void **state)
+{
+    struct rj_test_broker *broker = *state;
+    (void)start_with_topic(broker);
+    struct rj_io *io = broker->dataplane->plant.ios[0];
+    struct rj_transport *port = rj_test_transport_create(NULL, NULL);
+    rj_io_use_dpdk(io, port);
+    rj_test_disk_stall(broker->disk, true);
+    for (int i = 0; i < 2; i++) {
+        (void)post_many(rj_test_connect(broker), send_of(0, RJ_MIB), 12);
+        rj_test_broker_settle(broker);
+    }
+    struct rj_test_peer *late = rj_test_connect(broker);
+    late->piece_bytes = 64 * RJ_KIB;
+    (void)rj_test_post(late, send_of(1, 2 * RJ_MIB));
+    rj_test_broker_settle(broker);
+    assert_true(rj_test_client_is_paused(late->client));
+    assert_true(rj_test_client_unsent_bytes(late->client) > RJ_MIB);
+
+    rj_test_disk_stall(broker->disk, false);
+    assert_reply(rj_test_await(late, 0), SUCCESS);
+    rj_io_use_dpdk(io, NULL);
+    port->destroy(port);
+}
+
+static void a_frame_that_the_pool_could_never_hold_is_refused_by_its_size(void **state)
+{
+    struct rj_test_broker *broker = *state;
+    broker->settings.io_pool_bytes = 4 * RJ_MIB;
+    (void)start_for_crowd(broker);
+    add_crowd(broker, 1, 3 * RJ_MIB, 100);
+    assert_int_equal(closes_for(broker, "oversized_frame"), 1);
+    assert_true(rj_test_ever_reported("its frame is oversized (memory.budget has no room for it)"));
+}
+
 static struct rj_test_request create_numbered(int number, char name[128])
 {
     (void)snprintf(name, 128, "%0100d", number);
@@ -187,6 +222,8 @@ int main(void)
         ON_PLAN(half_sent_small_frames_take_turns_and_lose_them, "idw"),
         ON_PLAN(the_input_of_paused_connections_is_bounded_in_all, "i dw"),
         ON_PLAN(senders_at_many_times_the_pool_are_slowed_and_none_is_closed, "idw"),
+        ON_PLAN(with_a_dpdk_port_a_sender_is_paused_by_what_waits_to_be_decoded, "idw"),
+        ON_PLAN(a_frame_that_the_pool_could_never_hold_is_refused_by_its_size, "idw"),
         ON_PLAN(large_replies_that_nobody_reads_are_refused, "idw"),
         ON_PLAN(topics_past_their_memory_are_refused, "idw"),
         ON_PLAN(queues_and_offsets_past_their_memory_are_refused_and_none_is_lost, "idw"),
