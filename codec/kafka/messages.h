@@ -10,7 +10,10 @@
 /* clang-format off */
 #define RJ_KAFKA_FIELDS_string(F, A, S) \
     F(S, STRING, value, 0)
+/* A topic in Metadata. Its id is always 0, which stands for none. */
 #define RJ_KAFKA_FIELDS_named(F, A, S) \
+    F(S, INT64, id_high, 10) \
+    F(S, INT64, id_low, 10) \
     F(S, STRING, name, 0)
 
 #define RJ_KAFKA_FIELDS_api_range(F, A, S) \
@@ -46,6 +49,8 @@
 #define RJ_KAFKA_FIELDS_metadata_topic(F, A, S) \
     F(S, INT16, error, 0) \
     F(S, STRING, name, 0) \
+    F(S, INT64, id_high, 10) \
+    F(S, INT64, id_low, 10) \
     F(S, BOOL, internal, 1) \
     A(S, metadata_partition, partitions, 0) \
     F(S, INT32, operations, 8)

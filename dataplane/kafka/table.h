@@ -30,7 +30,7 @@
     X(SASL_HANDSHAKE,   sasl_handshake,   0, 1,  anywhere,    FAST, 0,            RJ_NEEDS_NOTHING) \
     X(SASL_AUTHENTICATE, sasl_authenticate, 0, 2,  anywhere,    FAST, RJ_ROW_WAITS, RJ_NEEDS_NOTHING) \
     X(API_VERSIONS,     api_versions,     0, 3,  anywhere,    FAST, 0,            RJ_NEEDS_NOTHING) \
-    X(METADATA,         metadata,         0, 9,  anywhere,    FAST, 0,            RJ_NEEDS_INSIDE)
+    X(METADATA,         metadata,         0, 10, anywhere,    FAST, 0,            RJ_NEEDS_INSIDE)
 /* clang-format on */
 
 #define X(api, processor, ...) rj_step_fn rj_kafka_process_##processor;

@@ -39,10 +39,6 @@ class RamjetBroker(Broker):
         return Address(self.settings.get("http.bind", self.host), self._ports[4])
 
     @property
-    def kafka(self) -> Address:
-        return Address(self.host, self._ports[5])
-
-    @property
     def websocket(self) -> Address:
         return Address(self.host, self._ports[8])
 

@@ -56,9 +56,10 @@ METADATA = Api(
     3,
     9,
     9,
-    "topics:[name:str] create@4:i8 cluster_rights@8:i8 topic_rights@8:i8",
+    "topics:[high@10:i64 low@10:i64 name:str] create@4:i8 cluster_rights@8:i8 topic_rights@8:i8",
     "throttle@3:i32 brokers:[id:i32 host:str port:i32 rack@1:str] cluster@2:str controller@1:i32"
-    " topics:[error:i16 name:str internal@1:i8 partitions:[error:i16 index:i32 leader:i32"
+    " topics:[error:i16 name:str high@10:i64 low@10:i64 internal@1:i8"
+    " partitions:[error:i16 index:i32 leader:i32"
     " epoch@7:i32 replicas:[:i32] in_sync:[:i32] offline@5:[:i32]] rights@8:i32] rights@8:i32",
 )
 API_VERSIONS = Api(
