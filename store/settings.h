@@ -34,13 +34,13 @@ struct rj_store_settings {
     _Atomic uint64_t min_free_bytes; /* Left free on the file system. */
     _Atomic enum rj_full_policy when_full;
     _Atomic uint64_t retention_ms;
-    _Atomic uint64_t
-        group_patience_ms; /* How long an absent group still holds its unread messages. */
+    /* How long an absent group still holds its unread messages. */
+    _Atomic uint64_t group_patience_ms;
     _Atomic uint64_t checkpoint_bytes; /* The log's growth between checkpoints. */
     bool key_index;
-    _Atomic uint64_t
-        key_index_bytes_per_s; /* The indexer reads what other traffic leaves of this. */
-    bool keeps_spares;         /* Two segments that let consumers go on when the disk is full. */
+    /* The indexer reads what other traffic leaves of this. */
+    _Atomic uint64_t key_index_bytes_per_s;
+    bool keeps_spares; /* Two segments that let consumers go on when the disk is full. */
     uint32_t max_topics;
     uint32_t max_groups;
 };

@@ -1,5 +1,6 @@
 #include "dataplane/stomp/deeds.h"
 
+#include "codec/base/assert.h"
 #include "codec/rocketmq/tags.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/journal.h"
@@ -86,6 +87,7 @@ void rj_stomp_add_settlement(struct rj_stomp_deeds *deeds, uint64_t group_id, ui
 
 bool rj_stomp_next_deed(struct rj_slice *rest, struct rj_stomp_deed *out)
 {
+    RJ_ASSERT(rest->data != NULL || rest->len == 0);
     struct rj_cursor cur = rj_cursor_over(*rest);
     *out = (struct rj_stomp_deed){.kind = rj_cursor_u8(&cur)};
     out->queue_key = rj_cursor_le64(&cur);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "codec/base/assert.h"
 #include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/table.h"
@@ -161,13 +162,26 @@ bool rj_stomp_tap(struct rj_stomp_subscription *subscription, const struct rj_ob
     return tap != NULL;
 }
 
-void rj_stomp_tap_destroy(struct rj_stomp_tap *tap)
+static void free_tap(struct rj_stomp_tap *tap)
 {
     tap->subscription->session->role->tap_count--;
-    leave(tap);
     LIST_REMOVE(tap, in_subscription);
     free(tap->floors);
     free(tap);
+}
+
+void rj_stomp_tap_destroy(struct rj_stomp_tap *tap)
+{
+    leave(tap);
+    free_tap(tap);
+}
+
+/* For a feed that is on no list, and so outlives its taps. */
+static void drop_tap(struct rj_stomp_feed *feed, struct rj_stomp_tap *tap)
+{
+    leave(tap);
+    RJ_ASSERT(LIST_FIRST(&feed->taps) != tap);
+    free_tap(tap);
 }
 
 static void give_up_on(struct rj_stomp_session *session, const char *why)
@@ -229,7 +243,7 @@ static void drop_taps(struct rj_stomp_feed *feed, const char *why)
         if (why != NULL) {
             give_up_on(tap->subscription->session, why);
         }
-        rj_stomp_tap_destroy(tap);
+        drop_tap(feed, tap);
     }
     destroy(feed);
 }
@@ -331,6 +345,7 @@ static void catch_up(struct rj_stomp_feed *own)
         set_live(own, own->at_end);
         return;
     }
+    RJ_ASSERT(own->cursor_count > 0); /* It has been launched. */
     bool is_level = shared->cursor_count == own->cursor_count;
     for (uint32_t i = 0; is_level && i < own->cursor_count; i++) {
         is_level = own->cursors[i].offset != RJ_STOMP_UNKNOWN_OFFSET &&
@@ -371,7 +386,7 @@ static struct rj_slice distribute(struct rj_stomp_feed *feed, struct rj_slice ba
                 give_up_on(tap->subscription->session,
                            "the account may no longer read a destination");
             }
-            rj_stomp_tap_destroy(tap);
+            drop_tap(feed, tap);
             continue;
         }
         struct rj_slice rest = rj_stomp_deliver(tap, batch);
@@ -399,7 +414,7 @@ static void on_home(struct rj_stomp_job *job)
         rj_stomp_account_for(feed, LIST_FIRST(&feed->taps), batch, rest);
     } else if (feed->again.count > 0) {
         if (feed->tap_count > 0 && rest.len == 0 && !feed->needs_room) {
-            rj_stomp_tap_destroy(LIST_FIRST(&feed->taps));
+            drop_tap(feed, LIST_FIRST(&feed->taps));
         }
     } else if (rest.len > 0) {
         rewind_to(feed, rest);

@@ -1,4 +1,5 @@
 /* A feed's way round the dispatchers, and the encoding of its batch. */
+#include "codec/base/assert.h"
 #include "codec/base/number.h"
 #include "codec/rocketmq/compression.h"
 #include "codec/stomp/mapping.h"
@@ -274,6 +275,7 @@ enum rj_verdict rj_stomp_gather(struct rj_station *at, struct rj_request *req)
         feed->at_end = false;
         return end_round(at, feed);
     }
+    RJ_ASSERT(feed->cursor_count > 0); /* No feed is launched without one. */
     feed->next_queue = (feed->next_queue + 1) % feed->cursor_count;
     req->step = visit;
     return rj_move(req, rj_stomp_owner(at, rj_queue_key(feed->topic_id, feed->next_queue)));

@@ -2,6 +2,7 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
+#include "codec/base/assert.h"
 #include "codec/base/number.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/deeds.h"
@@ -227,6 +228,7 @@ static void put_durable_group(struct rj_builder *out, const struct rj_stomp_sess
 {
     struct rj_station *at = session->role->at;
     struct rj_slice name = durable_name_of(&req->stomp);
+    RJ_ASSERT(name.data != NULL);
     const struct rj_object *account =
         rj_access_account(at->plant->access, atomic_load(&req->peer->login));
     struct rj_builder *identity = rj_station_text(at);

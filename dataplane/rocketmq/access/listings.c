@@ -13,7 +13,8 @@ typedef void show_fn(struct rj_json_writer *json, const struct rj_command *comma
 static bool passes(const struct rj_command *command, const char *filter, struct rj_slice text)
 {
     struct rj_slice part = rj_command_find(command, rj_slice_of_text(filter));
-    return part.len == 0 || memmem(text.data, text.len, part.data, part.len) != NULL;
+    return part.len == 0 ||
+           (part.len <= text.len && memmem(text.data, text.len, part.data, part.len) != NULL);
 }
 
 static void show_user(struct rj_json_writer *json, const struct rj_command *command,
