@@ -45,8 +45,9 @@ static void read_as_broker(struct rj_slice replies)
 {
     struct rj_topic_source source = {.changes = count_changes, .list = list_topics};
     struct rj_enrolment enrolment;
-    rj_enrolment_init(&enrolment, &(struct rj_enrolling_broker){"c", "b", "10.0.0.1:1", 1}, &source,
-                      (struct rj_time){0});
+    struct rj_enrolling_broker broker = {
+        .cluster = "c", .name = "b", .address = "10.0.0.1:1", .run = 1};
+    rj_enrolment_init(&enrolment, &broker, &source, (struct rj_time){0});
     enum rj_err err = rj_enrolment_step(&enrolment, 0);
     RJ_ASSERT(err == RJ_OK);
     err = rj_enrolment_receive(&enrolment, replies);

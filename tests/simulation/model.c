@@ -232,10 +232,12 @@ const struct message *model_find_missing(void)
     for (size_t id = 0; id < model.messages.count; id++) {
         const struct message *message = model.messages.items[id];
         const struct queue *queue = message->queue;
-        /* It may be one of those that expired before anybody read them. */
+        /* Unless a group holds the queue, it may have expired before anybody read it. */
+        bool holds = queue->topic->held && world.broker->store_settings.when_full == RJ_FULL_REFUSE;
+        uint64_t unread =
+            holds ? 0 : queue->known.first - RJ_ARRAY_RANK(&queue->places, queue->known.first);
         if (message->fate == OWED && message->offset == RJ_NEVER && queue->topic->open &&
-            ++missing[queue->topic->slot][queue->number] >
-                queue->known.first - RJ_ARRAY_RANK(&queue->places, queue->known.first)) {
+            ++missing[queue->topic->slot][queue->number] > unread) {
             return message;
         }
     }

@@ -5,6 +5,7 @@
 #include "store/keys/indexer.h"
 #include "store/keys/search.h"
 #include "store/shard/batches.h"
+#include "store/shard/bookmarks.h"
 #include "store/shard/internal.h"
 #include "tests/store/sweep.h"
 
@@ -122,6 +123,21 @@ static enum rj_err call_reset(struct rj_shard *shard, void *unused)
                          : RJ_ERR_NO_MEMORY;
 }
 
+static enum rj_err call_bookmark(struct rj_shard *shard, void *unused)
+{
+    (void)unused;
+    struct rj_bookmark bookmark = {so_far.group, 0, RJ_LITERAL("a note")};
+    struct rj_queue *queue = rj_shard_queue(shard, so_far.key + 2);
+    enum rj_err err = queue != NULL
+                          ? rj_shard_reserve(shard, RJ_TIER_STATE, rj_bookmark_span(bookmark))
+                          : RJ_ERR_NO_MEMORY;
+    if (err == RJ_OK) {
+        rj_shard_write_bookmark(shard, queue, bookmark);
+        rj_shard_finish(shard);
+    }
+    return rj_shard_answer_caller(shard, err);
+}
+
 static void commit_to(uint64_t offset)
 {
     if (has_queue(so_far.key, 0, false) && survives(try_commit(so_far.key, so_far.group, offset))) {
@@ -162,6 +178,7 @@ static void send_commit_and_read(void)
     send(PAGE_MESSAGES, 100);
     commit_to(1);
     (void)survives(call_on_shard(so_far.key + 2, call_reset, NULL));
+    (void)survives(call_on_shard(so_far.key + 2, call_bookmark, NULL));
     (void)survives(lend(so_far.key + 3, so_far.group, 0));
     send(20, 100);
     wait_for(300);

@@ -10,7 +10,8 @@ static void a_definition_comes_back_whole_from_the_log_and_from_a_checkpoint(voi
     open_store();
     struct rj_test_change change = rj_test_change(RJ_TOPIC, "../Örders/.");
     change.definition.text = RJ_LITERAL("+message.type=FIFO");
-    change.definition.topic = (struct rj_topic_settings){8, 4, 6, 1, 1, 0};
+    change.definition.topic = (struct rj_topic_settings){
+        .read_queues = 8, .write_queues = 4, .perm = 6, .sys_flag = 1, .ordered = 1};
     uint64_t id = define_as(change);
     for (unsigned pass = 0; pass < 2; pass++) {
         (pass == 0 ? crash_and_open : restart)();

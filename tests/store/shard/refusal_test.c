@@ -272,11 +272,33 @@ static void a_search_for_a_mark_outlasts_a_damaged_page_and_is_bounded(void **st
     *item = (struct rj_item){.end = 1, .position = log_end() - 1024, .level = 1};
     assert_ok(call_on_shard(key, call_confirm, &half));
 
+    /* The search for a later mark meets the page only when it looks for a gap before that. */
+    *marks->index.items = (struct rj_item){.end = 1, .position = log_end() - 1024, .level = 1};
+    half = put_half(key);
+    assert_ok(decide_half(half.id, false));
+    assert_ok(call_on_shard(key, call_confirm, &half));
+
     marks->index.count = 0;
     for (uint64_t end = 1; end <= 70000; end++) {
         assert_ok(rj_index_add(&marks->index, (struct rj_item){.end = end, .position = RJ_GIB}));
     }
     assert_int_equal(call_on_shard(key, call_confirm, &half), RJ_ERR_NOT_FOUND);
+}
+
+static void without_memory_only_a_group_that_has_an_offset_can_move_it(void **state)
+{
+    (void)state;
+    open_with_topic();
+    uint64_t known = define(RJ_GROUP, "known");
+    uint64_t late = define(RJ_GROUP, "late");
+    commit(key, known, 0);
+    the_shard()->commons->settings.queue_bytes = 0;
+    assert_int_equal(try_commit(key, late, 1), RJ_ERR_BUDGET);
+    struct rj_queue *queue = rj_shard_find_queue(the_shard(), key);
+    assert_int_equal(rj_shard_reset_progress(the_shard(), queue, late, 1), RJ_ERR_BUDGET);
+    rj_shard_note_progress(the_shard(), queue, late, 1);
+    assert_null(rj_queue_progress(queue, late));
+    commit(key, known, 1);
 }
 
 static struct rj_log_user *guarded_user;
@@ -320,6 +342,7 @@ int main(void)
         rig_test(items_that_lead_nowhere_are_passed_over),
         rig_test(a_batch_that_cannot_be_opened_is_damaged),
         rig_test(halves_and_recalls_are_refused_at_their_limits),
+        rig_test(without_memory_only_a_group_that_has_an_offset_can_move_it),
         rig_test(a_search_for_a_mark_outlasts_a_damaged_page_and_is_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
