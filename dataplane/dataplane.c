@@ -168,6 +168,7 @@ void rj_dataplane_destroy(struct rj_dataplane *dataplane)
 void rj_dataplane_add_hook(struct rj_dataplane *dataplane, struct rj_hook hook)
 {
     rj_hooks_add(&dataplane->plant.hooks, hook);
+    dataplane->plant.hooks.users_count++;
 }
 
 void rj_dataplane_run_worker(struct rj_dataplane *dataplane)

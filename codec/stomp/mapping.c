@@ -14,6 +14,7 @@
 #define WRAPPED_PREFIX RJ_LITERAL("STOMP_")
 #define ORIGIN_HEADER RJ_LITERAL("original-destination")
 #define TYPE_HEADER RJ_LITERAL("content-type")
+#define MAX_PARAMETERS 16 /* Of a media type. */
 
 #define SLICE(text)                               \
     {                                             \
@@ -211,7 +212,7 @@ static bool take_sign(struct rj_slice *rest, uint8_t sign)
     return there;
 }
 
-static bool take_parameter(struct rj_slice *rest)
+static bool take_parameter(struct rj_slice *rest, struct rj_slice *out)
 {
     /* Those that every Java runtime has, and the commonest others. */
     static const char charsets[] = "utf-8,utf8,us-ascii,ascii,iso-8859-1,latin1,iso-8859-15,utf-16,"
@@ -219,7 +220,7 @@ static bool take_parameter(struct rj_slice *rest)
                                    "gb2312,gb18030,big5,shift_jis,euc-jp,euc-kr";
     while (take_sign(rest, ' ')) {
     }
-    struct rj_slice name = take_token(rest);
+    struct rj_slice name = *out = take_token(rest);
     if (name.len == 0 || !take_sign(rest, '=')) {
         return false;
     }
@@ -236,8 +237,14 @@ bool rj_stomp_is_media_type(struct rj_slice text)
     struct rj_slice type = take_token(&text);
     bool valid = type.len > 0 && !rj_slice_equal(type, RJ_LITERAL("*")) && take_sign(&text, '/') &&
                  take_token(&text).len > 0;
-    while (valid && text.len > 0) {
-        valid = take_sign(&text, ';') && take_parameter(&text);
+    /* RFC 6838 makes a repeated parameter an error. */
+    struct rj_slice names[MAX_PARAMETERS];
+    for (size_t count = 0; valid && text.len > 0; count++) {
+        valid =
+            count < MAX_PARAMETERS && take_sign(&text, ';') && take_parameter(&text, &names[count]);
+        for (size_t i = 0; valid && i < count; i++) {
+            valid = !rj_slice_equal_nocase(names[i], names[count]);
+        }
     }
     return valid;
 }

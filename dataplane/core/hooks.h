@@ -18,6 +18,7 @@ struct rj_hook {
 struct rj_hooks {
     struct rj_hook chain[RJ_MAX_HOOKS];
     unsigned count;
+    unsigned users_count; /* The last ones are not the broker's own. */
 };
 
 /* Before any role runs. */
@@ -36,6 +37,18 @@ static inline bool rj_hooks_before(const struct rj_hooks *hooks, struct rj_stati
         }
     }
     return true;
+}
+
+/* Whether users' hooks would pass a request that stands for a part of an earlier one. */
+static inline bool rj_hooks_ask_users(const struct rj_hooks *hooks, struct rj_station *at,
+                                      struct rj_request *req)
+{
+    bool passes = true;
+    for (unsigned i = hooks->count - hooks->users_count; passes && i < hooks->count; i++) {
+        const struct rj_hook *hook = &hooks->chain[i];
+        passes = hook->before == NULL || hook->before(hook->context, at, req);
+    }
+    return passes;
 }
 
 static inline void rj_hooks_after(const struct rj_hooks *hooks, struct rj_station *at,

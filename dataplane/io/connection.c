@@ -37,6 +37,7 @@ enum rj_err rj_connection_open(struct rj_io *io, struct rj_transport *transport,
             .io = io,
             .transport = transport,
             .listener = incoming->listener,
+            .opened_ns = io->station.now.mono_ns,
             .active_ns = io->station.now.mono_ns,
             .heard_ns = io->station.now.mono_ns,
             .peer.remote = incoming->remote,
@@ -239,6 +240,13 @@ static void excuse(struct rj_connection *conn)
     }
 }
 
+static bool is_overdue(const struct rj_connection *conn)
+{
+    const struct rj_resident *resident = conn->peer.protocol->resident;
+    return resident != NULL && conn->first_input == NULL && !conn->paused &&
+           conn->io->station.now.mono_ns > conn->opened_ns + resident->keep_within_ns;
+}
+
 void rj_connection_inspect(struct rj_connection *conn, bool short_for_replies,
                            bool short_for_frames)
 {
@@ -265,7 +273,8 @@ void rj_connection_inspect(struct rj_connection *conn, bool short_for_replies,
         rj_connection_close(conn, RJ_CLOSE_DISMISSED);
     } else if (conn->dismissed) {
         rj_connection_touch(conn);
-    } else if (idle_ns > 0 && !conn->kept && now_ns > conn->active_ns + idle_ns) {
+    } else if (!conn->kept &&
+               ((idle_ns > 0 && now_ns > conn->active_ns + idle_ns) || is_overdue(conn))) {
         rj_connection_close(conn, RJ_CLOSE_IDLE);
     }
 }

@@ -52,6 +52,7 @@ struct rj_connection {
 
     uint64_t active_ns;
     uint64_t heard_ns;
+    uint64_t opened_ns;
     uint64_t output_moved_ns;
     bool ready;   /* On the role's list of those with input and credit. */
     bool touched; /* On the role's list of those to review. */

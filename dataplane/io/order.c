@@ -69,6 +69,7 @@ void rj_order_finish(struct rj_connection *conn, struct rj_request *req)
     if ((req = line->next) != NULL) {
         line->next = NULL;
         if (conn->closing || conn->dismissed) {
+            req->failed = true; /* Its `cleanup` must undo what its plan has begun. */
             req->step = NULL;
             req->verdict = RJ_MOVE;
         }

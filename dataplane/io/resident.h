@@ -17,6 +17,8 @@ struct rj_resident {
     void (*abandon)(struct rj_station *at);
     /* The peer has read, and little or nothing is left for it. It may only make a note. */
     void (*on_drained)(struct rj_station *at, struct rj_peer *peer);
+    /* A connection is closed unless rj_peer_keep comes this soon after its opening. */
+    uint64_t keep_within_ns;
 };
 
 /* Sends a request with no connection and no frame to the dispatcher `owner`. Its `peer` gives only

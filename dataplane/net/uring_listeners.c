@@ -67,11 +67,20 @@ static bool set_option(int socket, int level, int name, uint32_t value)
     return setsockopt(socket, level, name, &number, sizeof number) == 0;
 }
 
+/* A silent peer that has vanished is found in two minutes, as by the stack in tcp/. */
+static bool keep_alive(int socket)
+{
+    return set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1) &&
+           set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60) &&
+           set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10) &&
+           set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
+}
+
 /* Accepted sockets inherit all of these, which saves system calls for each. */
 static bool configure(int socket, int family, const struct rj_listen_options *options)
 {
     return set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1) &&
-           set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1) &&
+           set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1) && keep_alive(socket) &&
            (family != AF_INET6 || set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
            (options->send_buffer_bytes == 0 ||
             set_option(socket, SOL_SOCKET, SO_SNDBUF, options->send_buffer_bytes)) &&

@@ -18,21 +18,9 @@ static struct rj_stomp_subscription *with_serial(const struct rj_stomp_session *
     return each;
 }
 
-/* Its index among the unacknowledged, or their `count`. */
-static size_t find_delivery(const struct rj_stomp_subscription *subscription, uint64_t position)
-{
-    size_t index = subscription->unacked.first;
-    while (index < subscription->unacked.count &&
-           subscription->unacked.items[index].position != position) {
-        index++;
-    }
-    return index;
-}
-
 static bool holds(const struct rj_stomp_subscription *subscription, uint64_t position)
 {
-    return subscription != NULL &&
-           find_delivery(subscription, position) < subscription->unacked.count;
+    return subscription != NULL && rj_stomp_unacked_has(&subscription->unacked, position);
 }
 
 /* 1.2 names a delivery by its `ack`, which is the message's id and the subscription's serial. The
@@ -94,15 +82,15 @@ void rj_stomp_settle(struct rj_stomp_session *session, struct rj_stomp_verdict v
     if (!holds(subscription, verdict.position)) {
         return;
     }
-    struct rj_stomp_delivery *items = subscription->unacked.items;
-    size_t first = subscription->unacked.first;
-    size_t last = find_delivery(subscription, verdict.position);
-    size_t from = subscription->ack_mode == RJ_STOMP_CUMULATIVE ? first : last;
-    for (size_t i = from; i <= last; i++) {
-        end_delivery(subscription, items[i], verdict, deeds);
-    }
-    subscription->unacked.first += last + 1 - from;
-    memmove(items + subscription->unacked.first, items + first, (from - first) * sizeof *items);
+    struct rj_stomp_unacked *unacked = &subscription->unacked;
+    struct rj_stomp_delivery delivery;
+    do {
+        delivery = subscription->ack_mode == RJ_STOMP_CUMULATIVE
+                       ? rj_stomp_unacked_take_oldest(unacked)
+                       : rj_stomp_unacked_take(unacked, verdict.position);
+        end_delivery(subscription, delivery, verdict, deeds);
+    } while (delivery.position != verdict.position);
+    rj_stomp_unacked_tidy(unacked, &session->role->unacked_capacity);
     rj_stomp_unblock(session);
 }
 

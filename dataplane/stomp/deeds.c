@@ -20,7 +20,8 @@ static struct rj_builder extend(struct rj_stomp_deeds *deeds, size_t bytes, uint
     if (deeds->log_bytes + log_bytes > RJ_STOMP_MAX_DEEDS_BYTES) {
         deeds->err = RJ_ERR_TOO_LARGE;
     } else if (deeds->block == NULL || deeds->block->capacity - held.len < bytes) {
-        struct rj_block *larger = rj_pool_overdraw(deeds->pool, held.len + rj_max(bytes, held.len));
+        size_t doubled = rj_min(2 * held.len, RJ_STOMP_MAX_DEEDS_BYTES);
+        struct rj_block *larger = rj_pool_overdraw(deeds->pool, rj_max(held.len + bytes, doubled));
         if (larger == NULL) {
             deeds->err = RJ_ERR_NO_MEMORY;
             return rj_builder_over(NULL, 0);
@@ -263,6 +264,23 @@ static void on_home(struct rj_stomp_job *job)
     rj_stomp_job_destroy(job);
 }
 
+static void send_with(struct rj_stomp_job *job, struct rj_block *block, bool at_once)
+{
+    struct rj_slice list = rj_stomp_deeds_in(job->req.scratch = block);
+    if (block->data[0] == RJ_STOMP_STORE) {
+        rj_stomp_job_send(job, RJ_COORDINATOR, rj_stomp_do_atomically);
+    } else {
+        rj_stomp_job_send(job, (unsigned)__builtin_ctzll(rj_stomp_deeds_path(job->role->at, list)),
+                          at_once ? rj_stomp_do_deeds : begin_later);
+    }
+}
+
+void rj_stomp_send_settlements(struct rj_stomp_job *job, struct rj_stomp_deeds *deeds)
+{
+    send_with(job, deeds->block, true);
+    deeds->block = NULL;
+}
+
 static void post(struct rj_stomp_role *role, struct rj_stomp_deeds *deeds, bool at_once)
 {
     struct rj_slice list = rj_stomp_deeds_in(deeds->block);
@@ -274,14 +292,7 @@ static void post(struct rj_stomp_role *role, struct rj_stomp_deeds *deeds, bool 
     if (job == NULL) {
         rj_block_release(deeds->block);
     } else {
-        job->req.scratch = deeds->block;
-        bool stores = list.data[0] == RJ_STOMP_STORE;
-        rj_stomp_job_send(job,
-                          stores ? RJ_COORDINATOR
-                                 : (unsigned)__builtin_ctzll(rj_stomp_deeds_path(role->at, list)),
-                          stores    ? rj_stomp_do_atomically
-                          : at_once ? rj_stomp_do_deeds
-                                    : begin_later);
+        send_with(job, deeds->block, at_once);
     }
     *deeds = (struct rj_stomp_deeds){.pool = deeds->pool};
 }

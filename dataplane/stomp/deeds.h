@@ -82,5 +82,8 @@ rj_step_fn rj_stomp_do_deeds;
 /* On an I/O role: takes the list, and does it apart from any frame. If it cannot, it gives the
  * list's leases back, and keeps trying that. */
 void rj_stomp_post_deeds(struct rj_stomp_role *role, struct rj_stomp_deeds *deeds);
+/* The same for settlements, at least one, which a job that is at home takes with it. When it is
+ * back, pass its request to rj_stomp_give_back_if_failed. */
+void rj_stomp_send_settlements(struct rj_stomp_job *job, struct rj_stomp_deeds *deeds);
 /* A `cleanup` for a frame's request: if that has failed, its leases are given back. */
 void rj_stomp_give_back_if_failed(struct rj_request *req, struct rj_stomp_role *role);

@@ -4,7 +4,6 @@
 #include "dataplane/stomp/deeds.h"
 #include "dataplane/stomp/feed.h"
 #include "dataplane/stomp/table.h"
-#include "store/base/array.h"
 
 /* A subscriber with this much unread gets no further batch, and with any once memory is scarce. */
 #define BACKLOG_BYTES (128 * RJ_KIB)
@@ -32,12 +31,14 @@ uint32_t rj_stomp_room(const struct rj_stomp_tap *tap)
         (backlog > 0 && (backlog >= BACKLOG_BYTES || rj_stomp_memory_is_scarce(session->role)))) {
         return 0;
     }
-    size_t unacked = subscription->unacked.count - subscription->unacked.first;
     if (subscription->ack_mode == RJ_STOMP_AUTO) {
         return UINT32_MAX;
     }
-    uint32_t prefetch = prefetch_of(subscription);
-    return prefetch - (uint32_t)rj_min(unacked, prefetch);
+    /* A message that is to come again keeps its place. */
+    uint64_t prefetch = prefetch_of(subscription);
+    uint64_t taken = (uint64_t)subscription->unacked.open +
+                     (tap->feed->again.count > 0 ? 0 : subscription->redeliveries);
+    return (uint32_t)(prefetch - rj_min(taken, prefetch));
 }
 
 static struct rj_slice properties_of(const struct rj_stomp_parcel *parcel)
@@ -70,24 +71,6 @@ static bool wants(const struct rj_stomp_tap *tap, const struct rj_stomp_parcel *
             rj_sql_matches(subscription->selector->sql, properties_of(parcel)));
 }
 
-static bool await_ack(struct rj_stomp_subscription *subscription, struct rj_stomp_delivery delivery)
-{
-    size_t first = subscription->unacked.first;
-    if (first > 0 && 2 * first >= subscription->unacked.count) {
-        subscription->unacked.count -= first;
-        subscription->unacked.first = 0;
-        memmove(subscription->unacked.items, subscription->unacked.items + first,
-                subscription->unacked.count * sizeof delivery);
-    }
-    size_t capacity = subscription->unacked.capacity;
-    if (!RJ_ARRAY_MAKE_ROOM(&subscription->unacked)) {
-        return false;
-    }
-    subscription->session->role->unacked_capacity += subscription->unacked.capacity - capacity;
-    subscription->unacked.items[subscription->unacked.count++] = delivery;
-    return true;
-}
-
 /* False when the subscriber did not get it. */
 static bool write_message(struct rj_stomp_tap *tap, const struct rj_stomp_parcel *parcel)
 {
@@ -105,7 +88,8 @@ static bool write_message(struct rj_stomp_tap *tap, const struct rj_stomp_parcel
         lines = rj_builder_slice(older);
     }
     if (subscription->ack_mode != RJ_STOMP_AUTO) {
-        if (!await_ack(subscription, parcel->delivery)) {
+        if (!rj_stomp_unacked_add(&subscription->unacked, parcel->delivery,
+                                  &session->role->unacked_capacity)) {
             return false;
         }
         rj_builder_put(&ack, RJ_LITERAL("ack:"));
@@ -117,7 +101,9 @@ static bool write_message(struct rj_stomp_tap *tap, const struct rj_stomp_parcel
     uint8_t *to =
         rj_peer_write(session->peer, tap->head_bytes + ack.len + lines.len + parcel->body_bytes);
     if (RJ_UNLIKELY(to == NULL)) {
-        subscription->unacked.count -= ack.len > 0;
+        if (ack.len > 0) {
+            (void)rj_stomp_unacked_take(&subscription->unacked, parcel->delivery.position);
+        }
         return false;
     }
     to = rj_slice_copy(rj_slice_copy(to, rj_slice_of(tap->head, tap->head_bytes)),
@@ -133,6 +119,7 @@ struct rj_slice rj_stomp_deliver(struct rj_stomp_tap *tap, struct rj_slice batch
         !tap->feed->is_large || rj_stomp_memory_is_left(role) || tap->feed->tap_count == 1;
     uint32_t room = has_memory ? rj_stomp_room(tap) : 0;
     uint64_t count = 0;
+    uint64_t bytes = 0;
     for (struct rj_slice rest = batch; rest.len > 0; batch = rest) {
         const struct rj_stomp_parcel *parcel = rj_stomp_take_parcel(&rest);
         if (wants(tap, parcel)) {
@@ -140,9 +127,14 @@ struct rj_slice rj_stomp_deliver(struct rj_stomp_tap *tap, struct rj_slice batch
                 break;
             }
             count++;
+            bytes += parcel->properties_bytes + parcel->body_bytes;
         }
     }
     rj_counter_add(&role->delivered, count);
+    if (tap->feed->group_id == 0) {
+        role->copies.count += count;
+        role->copies.bytes += bytes;
+    }
     return batch;
 }
 
@@ -178,8 +170,9 @@ static bool bury(struct rj_stomp_feed *feed, const struct rj_stomp_parcel *parce
     return deeds->err == RJ_OK;
 }
 
-void rj_stomp_account_for(struct rj_stomp_feed *feed, const struct rj_stomp_tap *tap,
-                          struct rj_slice batch, struct rj_slice rest)
+struct rj_stomp_deeds rj_stomp_account_for(struct rj_stomp_feed *feed,
+                                           const struct rj_stomp_tap *tap, struct rj_slice batch,
+                                           struct rj_slice rest)
 {
     struct rj_stomp_role *role = feed->job.role;
     struct rj_stomp_deeds deeds = {.pool = role->at->pool};
@@ -198,5 +191,5 @@ void rj_stomp_account_for(struct rj_stomp_feed *feed, const struct rj_stomp_tap 
                                     batch.len < rest.len ? terms : RJ_LEASE_CLOSED);
         }
     }
-    rj_stomp_post_deeds(role, &deeds);
+    return deeds;
 }

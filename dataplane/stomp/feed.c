@@ -94,6 +94,7 @@ static void leave(struct rj_stomp_tap *tap)
     struct rj_stomp_feed *feed = tap->feed;
     struct rj_plant *plant = feed->job.role->at->plant;
     LIST_REMOVE(tap, in_feed);
+    tap->subscription->redeliveries -= feed->again.count > 0;
     if (--feed->tap_count > 0) {
         return;
     }
@@ -206,6 +207,7 @@ void rj_stomp_redeliver(struct rj_stomp_subscription *subscription,
         give_up_on(subscription->session, "too many messages await their redelivery");
         return;
     }
+    subscription->redeliveries++;
     tap->feed->again = delivery;
     tap->feed->delay_ms = delay_ms;
 }
@@ -229,8 +231,8 @@ static bool add_cursors(struct rj_stomp_feed *feed, uint32_t count)
         return false;
     }
     for (feed->cursors = cursors; feed->cursor_count < count; feed->cursor_count++) {
-        cursors[feed->cursor_count] =
-            (struct rj_stomp_cursor){RJ_STOMP_UNKNOWN_OFFSET, RJ_STOMP_UNKNOWN_OFFSET};
+        cursors[feed->cursor_count] = (struct rj_stomp_cursor){.offset = RJ_STOMP_UNKNOWN_OFFSET,
+                                                               .launched = RJ_STOMP_UNKNOWN_OFFSET};
     }
     return true;
 }
@@ -265,9 +267,16 @@ static void launch(struct rj_stomp_feed *feed, bool is_large)
     } else if (room == 0) {
         list(feed, &first->subscription->session->blocked);
     } else {
+        bool has_begun = true;
         for (uint32_t i = 0; i < feed->cursor_count; i++) {
             feed->cursors[i].launched = feed->cursors[i].offset;
+            has_begun &= feed->cursors[i].offset != RJ_STOMP_UNKNOWN_OFFSET;
         }
+        if (has_begun && feed->group_id == 0) {
+            feed->start = (struct rj_stomp_start){0}; /* Any further queue is new. */
+        }
+        feed->copies = role->copies;
+        role->copies = (struct rj_stomp_copies){0};
         /* A batch for each subscriber takes a quarter of the role's memory at most. */
         uint64_t share = at->plant->settings.io_pool_bytes / 4 / role->tap_count;
         feed->max_bytes = rj_min(rj_max(share, LEAST_BATCH_BYTES), MOST_BATCH_BYTES);
@@ -325,6 +334,7 @@ static void fall_behind(struct rj_stomp_tap *tap, struct rj_slice rest)
         give_up_on(tap->subscription->session, "the broker is out of memory");
         return;
     }
+    own->start = shared->start;
     leave(tap);
     join(tap, own);
     if (add_cursors(own, shared->cursor_count)) {
@@ -401,6 +411,28 @@ static struct rj_slice distribute(struct rj_stomp_feed *feed, struct rj_slice ba
     return left;
 }
 
+static void carry_on(struct rj_stomp_feed *feed)
+{
+    struct rj_stomp_role *role = feed->job.role;
+    if (feed->tap_count == 0) {
+        destroy(feed);
+    } else if (feed->needs_room) {
+        feed->place = RJ_STOMP_IN_LINE;
+        TAILQ_INSERT_TAIL(&role->large, feed, in_line);
+    } else {
+        list(feed, &role->due);
+    }
+}
+
+static void on_given_back(struct rj_stomp_job *job)
+{
+    rj_stomp_give_back_if_failed(&job->req, job->role);
+    rj_block_release(job->req.scratch);
+    job->req.scratch = NULL;
+    job->on_home = on_home;
+    carry_on(RJ_CONTAINER_OF(job, struct rj_stomp_feed, job));
+}
+
 static void on_home(struct rj_stomp_job *job)
 {
     struct rj_stomp_feed *feed = RJ_CONTAINER_OF(job, struct rj_stomp_feed, job);
@@ -410,10 +442,12 @@ static void on_home(struct rj_stomp_job *job)
         rj_slice_of(block != NULL ? block->data : NULL, block != NULL ? block->end : 0);
     role->large_is_away &= !feed->is_large;
     struct rj_slice rest = batch.len > 0 ? distribute(feed, batch) : batch;
+    struct rj_stomp_deeds deeds = {0};
     if (feed->group_id != 0) {
-        rj_stomp_account_for(feed, LIST_FIRST(&feed->taps), batch, rest);
+        deeds = rj_stomp_account_for(feed, LIST_FIRST(&feed->taps), batch, rest);
     } else if (feed->again.count > 0) {
         if (feed->tap_count > 0 && rest.len == 0 && !feed->needs_room) {
+            rj_stomp_unblock(LIST_FIRST(&feed->taps)->subscription->session);
             drop_tap(feed, LIST_FIRST(&feed->taps));
         }
     } else if (rest.len > 0) {
@@ -423,15 +457,12 @@ static void on_home(struct rj_stomp_job *job)
         catch_up(feed);
     }
     rj_request_drop_reply(&job->req);
-    if (feed->at_end && feed->group_id == 0) {
-        feed->start = (struct rj_stomp_start){0}; /* Any further queue is new. */
-    }
-    if (feed->tap_count == 0) {
-        destroy(feed);
-    } else if (feed->needs_room) {
-        feed->place = RJ_STOMP_IN_LINE;
-        TAILQ_INSERT_TAIL(&role->large, feed, in_line);
+    /* It fetches nothing new before the rest is back, or that would overtake the rest. */
+    if (rest.len > 0 && feed->tap_count > 0 && rj_stomp_deeds_in(deeds.block).len > 0) {
+        job->on_home = on_given_back;
+        rj_stomp_send_settlements(job, &deeds);
     } else {
-        list(feed, &role->due);
+        rj_stomp_post_deeds(role, &deeds);
+        carry_on(feed);
     }
 }

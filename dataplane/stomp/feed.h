@@ -5,7 +5,7 @@
  * that cannot take a batch gets a feed of its own, which goes out only when it has room, and holds
  * nothing but offsets meanwhile. A subscriber that takes leases always has its own. */
 #pragma once
-#include "dataplane/stomp/state.h"
+#include "dataplane/stomp/deeds.h"
 
 #define RJ_STOMP_UNKNOWN_OFFSET RJ_NEVER
 #define RJ_STOMP_MAX_BATCH 512
@@ -26,9 +26,17 @@ static inline size_t rj_stomp_parcel_span(const struct rj_stomp_parcel *parcel)
         sizeof *parcel + parcel->properties_bytes + parcel->lines_bytes + parcel->body_bytes, 8);
 }
 
+/* A selector's pass over the leases that have come back. */
+struct rj_stomp_sifting {
+    uint64_t offset; /* The next to look at, or 0 between passes. */
+    uint64_t began_ms;
+    uint64_t done_ms; /* It has seen those that came back before this. */
+};
+
 struct rj_stomp_cursor {
     uint64_t offset;   /* The next to read; for leases, the next to look at. */
     uint64_t launched; /* The I/O role's: `offset` when the feed last left. */
+    struct rj_stomp_sifting sifting;
 };
 
 struct rj_stomp_feed {
@@ -48,6 +56,7 @@ struct rj_stomp_feed {
     bool is_large;                  /* It has the role's turn, and takes one message of any size. */
     struct rj_stomp_delivery again; /* If this has a count, it fetches just that, after a delay. */
     uint64_t delay_ms;
+    struct rj_stomp_copies copies;
     uint64_t flashes;
     uint32_t count;
     bool moved;      /* A cursor has. */
@@ -92,9 +101,10 @@ void rj_stomp_selector_release(struct rj_stomp_selector *selector);
 uint32_t rj_stomp_room(const struct rj_stomp_tap *tap);
 /* Writes the batch's messages that the tap wants, and returns the rest for which it had no room. */
 struct rj_slice rj_stomp_deliver(struct rj_stomp_tap *tap, struct rj_slice batch);
-/* Settles the leases of a batch, of which `rest` was not delivered. `tap` may be NULL. */
-void rj_stomp_account_for(struct rj_stomp_feed *feed, const struct rj_stomp_tap *tap,
-                          struct rj_slice batch, struct rj_slice rest);
+/* The deeds that settle a batch's leases, when `rest` was not delivered. `tap` may be NULL. */
+struct rj_stomp_deeds rj_stomp_account_for(struct rj_stomp_feed *feed,
+                                           const struct rj_stomp_tap *tap, struct rj_slice batch,
+                                           struct rj_slice rest);
 
 static inline const struct rj_stomp_parcel *rj_stomp_take_parcel(struct rj_slice *batch)
 {

@@ -3,6 +3,7 @@
 #include "codec/base/number.h"
 #include "codec/rocketmq/compression.h"
 #include "codec/stomp/mapping.h"
+#include "dataplane/rocketmq/admin/traffic.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/feed.h"
 #include "store/shard/room.h"
@@ -249,6 +250,10 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
 enum rj_verdict rj_stomp_gather(struct rj_station *at, struct rj_request *req)
 {
     struct rj_stomp_feed *feed = RJ_CONTAINER_OF(req, struct rj_stomp_feed, job.req);
+    if (feed->copies.count > 0) {
+        rj_traffic_note_read(at, feed->copies.count, feed->copies.bytes);
+        feed->copies = (struct rj_stomp_copies){0};
+    }
     if (feed->again.count > 0) {
         req->wait.queue = NULL;
         req->wait.deadline_ns = at->now.mono_ns + feed->delay_ms * RJ_NS_PER_MS;

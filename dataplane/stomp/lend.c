@@ -13,6 +13,7 @@ struct lending {
     struct rj_stomp_feed *feed;
     struct rj_queue *queue;
     uint64_t cursor;
+    struct rj_stomp_sifting sifting;
     size_t examined;
     size_t run_count;
     struct rj_lease_run runs[MAX_EXAMINED];
@@ -68,12 +69,37 @@ static enum rj_err lend_again(struct lending *lending, const struct rj_lease *le
     return err == RJ_OK && packing == RJ_STOMP_NO_ROOM ? RJ_ERR_FULL : err;
 }
 
+/* What the selector does not take stays lapsed for others, and is read only once. */
+static enum rj_err sift_returned(struct lending *lending, const struct rj_leases *leases,
+                                 uint64_t now_ms)
+{
+    struct rj_stomp_sifting *sifting = &lending->sifting;
+    bool resumes = sifting->offset > 0;
+    sifting->began_ms = resumes ? sifting->began_ms : now_ms;
+    const struct rj_lease *lease = rj_leases_from(leases, sifting->offset);
+    for (; lease != NULL && lease < leases->items + leases->count; lease++) {
+        if (lease->terms.due_ms >= sifting->done_ms && lease->terms.due_ms <= now_ms) {
+            sifting->offset = lease->offset;
+            enum rj_err err = goes_on(lending) ? lend_again(lending, lease) : RJ_ERR_FULL;
+            if (err != RJ_OK) {
+                return err;
+            }
+        }
+    }
+    lending->feed->stalled |= resumes; /* Some may have come back behind it meanwhile. */
+    *sifting = (struct rj_stomp_sifting){.done_ms = sifting->began_ms};
+    return RJ_OK;
+}
+
 static enum rj_err lend_returned(struct lending *lending, struct rj_leases *leases)
 {
-    struct rj_lease lapsed[MAX_EXAMINED / 2];
-    size_t most = lending->feed->selector != NULL ? RJ_COUNT_OF(lapsed) : lending->feed->max_count;
-    size_t count = rj_leases_lapsed(leases, rj_shard_running_ms(lending->at->shard), lapsed,
-                                    rj_min(most, RJ_COUNT_OF(lapsed)));
+    struct rj_lease lapsed[RJ_STOMP_MAX_BATCH];
+    uint64_t now_ms = rj_shard_running_ms(lending->at->shard);
+    bool sifts = lending->feed->selector != NULL;
+    size_t count = rj_leases_lapsed(leases, now_ms, lapsed, sifts ? 1 : lending->feed->max_count);
+    if (sifts && count > 0) {
+        return sift_returned(lending, leases, now_ms);
+    }
     enum rj_err err = RJ_OK;
     for (size_t i = 0; i < count && err == RJ_OK && goes_on(lending); i++) {
         err = lend_again(lending, &lapsed[i]);
@@ -163,6 +189,7 @@ enum rj_err rj_stomp_lend(struct rj_station *at, struct rj_stomp_feed *feed, str
     lending.at = at;
     lending.feed = feed;
     lending.queue = queue;
+    lending.sifting = cursor->sifting;
     lending.cursor = lending.examined = lending.run_count = 0;
     enum rj_err err = RJ_OK;
     if (rj_queue_progress(queue, feed->group_id) == NULL &&
@@ -189,6 +216,7 @@ enum rj_err rj_stomp_lend(struct rj_station *at, struct rj_stomp_feed *feed, str
         return refusal;
     }
     cursor->offset = from;
+    cursor->sifting = lending.sifting;
     feed->at_end &= lending.cursor >= queue->max_offset && lending.examined < MAX_EXAMINED;
     if (feed->count > count) {
         rj_traffic_note_delivery(at, queue, feed->group_id, feed->count - count,

@@ -7,6 +7,7 @@ dataplane_sources += files(
     'job.c',
     'journal.c',
     'lend.c',
+    'members.c',
     'names.c',
     'reclaim.c',
     'reply.c',
@@ -17,4 +18,5 @@ dataplane_sources += files(
     'subscribe.c',
     'table.c',
     'transaction.c',
+    'unacked.c',
 )

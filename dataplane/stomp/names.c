@@ -59,6 +59,9 @@ const char *rj_stomp_target_of(const struct rj_request *req, const struct rj_sto
         return sends ? "a pattern can only be subscribed to" : NULL;
     }
     if (destination->kind == RJ_STOMP_TEMPORARY) {
+        if (sends) { /* It would store messages and make topics with no right at all. */
+            return "a temporary queue is for reply-to and SUBSCRIBE";
+        }
         name_reply_queue(stomp, req->peer->id, destination);
     } else if (destination->kind == RJ_STOMP_REPLY && (!sends || !is_signed(stomp, destination))) {
         return sends ? "there is no such reply queue" : "only its owner can read a reply queue";
@@ -81,14 +84,13 @@ bool rj_stomp_may_use(struct rj_station *at, struct rj_request *req, unsigned ac
 
 void rj_stomp_describe(const struct rj_request *req, struct rj_subject *subject)
 {
-    struct rj_stomp_destination destination;
-    uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
+    const struct rj_stomp_session *session = *rj_stomp_session_at(req->peer);
+    struct rj_stomp_target target;
     subject->body = req->stomp.body;
-    if (rj_stomp_destination_parse(rj_stomp_get(&req->stomp, RJ_STOMP_DESTINATION),
-                                   req->stomp.version, &destination) == NULL) {
-        subject->add(subject, RJ_SUBJECT_TOPIC,
-                     destination.is_pattern ? rj_stomp_name_of(&destination)
-                                            : rj_stomp_topic_of(&destination, memory));
+    if (session != NULL &&
+        rj_stomp_target_of(req, session->role->stomp, RJ_STOMP_DESTINATION, &target) == NULL &&
+        target.topic.len > 0) {
+        subject->add(subject, RJ_SUBJECT_TOPIC, target.topic);
     }
 }
 

@@ -78,7 +78,7 @@ enum rj_verdict rj_stomp_refuse(struct rj_station *at, struct rj_request *req, c
         return RJ_DONE;
     }
     bool connects = req->stomp.command == RJ_STOMP_CONNECT || req->stomp.command == RJ_STOMP_STOMP;
-    req->closes |= connects || !req->stomp_in_session;
+    req->closes |= connects || !req->stomp_in_session || req->stomp.command == RJ_STOMP_MALFORMED;
     /* Spring only logs an ERROR at its end, and most senders ask for no receipt. */
     report(req->peer, req->closes, message);
     rj_request_set_reply(

@@ -24,6 +24,45 @@ bool rj_stomp_session_may_read(const struct rj_stomp_session *session, struct rj
     return rj_access_allows(at->plant->access, &caller, RJ_ON_TOPIC, topic, RJ_MAY_SUB);
 }
 
+/* Users' hooks are asked as if the session had subscribed to the topic by name. */
+static bool hooks_allow(const struct rj_stomp_session *session, struct rj_slice name)
+{
+    struct rj_station *at = session->role->at;
+    if (at->plant->hooks.users_count == 0) {
+        return true;
+    }
+    uint8_t memory[2 * RJ_STOMP_NAME_BYTES];
+    struct rj_builder frame = rj_builder_over(memory, sizeof memory);
+    rj_builder_put(&frame, RJ_LITERAL("SUBSCRIBE\ndestination:/topic/"));
+    rj_stomp_escape(&frame, name, RJ_STOMP_1_2);
+    rj_builder_put(&frame, RJ_LITERAL("\n\n\0"));
+    struct rj_request req = {
+        .peer = session->peer,
+        .row = rj_stomp_row(RJ_STOMP_SUBSCRIBE),
+        .frame = memory,
+        .frame_bytes = (uint32_t)frame.len,
+        .own = true,
+        .login = atomic_load(&session->peer->login),
+    };
+    rj_stomp_decode(rj_builder_slice(&frame), RJ_STOMP_1_2, &req.stomp);
+    /* A hook must see the topic's own name, which a NUL or a wildcard in it would prevent. */
+    struct rj_stomp_target target;
+    return memchr(name.data, '\0', name.len) == NULL &&
+           rj_stomp_target_of(&req, session->role->stomp, RJ_STOMP_DESTINATION, &target) == NULL &&
+           target.topic.len > 0 && rj_hooks_ask_users(&at->plant->hooks, at, &req);
+}
+
+/* Spares most topics the decoding of their names. */
+static bool begins_alike(struct rj_slice pattern, struct rj_slice topic)
+{
+    for (size_t i = 0; i < pattern.len && rj_name_byte_is_plain(pattern.data[i]); i++) {
+        if (i == topic.len || topic.data[i] != pattern.data[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* False at a limit. */
 static bool consider(struct rj_stomp_subscription *subscription, const struct rj_object *topic)
 {
@@ -31,26 +70,16 @@ static bool consider(struct rj_stomp_subscription *subscription, const struct rj
         return !rj_slice_equal(subscription->topic, topic->is.name) ||
                rj_stomp_tap(subscription, topic, subscription->name);
     }
+    if (topic->is.topic.transient || !begins_alike(subscription->name, topic->is.name)) {
+        return true;
+    }
     uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
     struct rj_slice name = rj_stomp_name_from_topic(topic->is.name, memory);
     bool wanted = name.len > 0 && rj_stomp_pattern_matches(subscription->name, name) &&
-                  !topic->is.topic.transient && !rj_topic_is_reserved(topic->is.name) &&
-                  rj_stomp_session_may_read(subscription->session, topic->is.name);
+                  !rj_topic_is_reserved(topic->is.name) &&
+                  rj_stomp_session_may_read(subscription->session, topic->is.name) &&
+                  hooks_allow(subscription->session, name);
     return !wanted || rj_stomp_tap(subscription, topic, name);
-}
-
-static struct rj_stomp_wish *wish_for(struct rj_stomp_role *role, struct rj_slice topic)
-{
-    uint64_t hash = hash_of(role, topic);
-    struct rj_stomp_wish *wish = (struct rj_stomp_wish *)rj_map_find(&role->wishes, hash);
-    if (wish == NULL && (wish = calloc(1, sizeof *wish)) != NULL) {
-        wish->node.key = hash;
-        if (rj_map_add(&role->wishes, &wish->node) != RJ_OK) {
-            free(wish);
-            return NULL;
-        }
-    }
-    return wish;
 }
 
 /* Topics past `seen_id` are left for rj_stomp_greet_topics, so that none is tapped twice. */
@@ -60,7 +89,8 @@ bool rj_stomp_seek(struct rj_stomp_subscription *subscription)
     const struct rj_catalog *catalog = role->at->catalog;
     const struct rj_object *topic = NULL;
     if (!subscription->is_pattern &&
-        (subscription->wish = wish_for(role, subscription->topic)) == NULL) {
+        (subscription->wish = rj_stomp_entry_for(&role->wishes, hash_of(role, subscription->topic),
+                                                 sizeof *subscription->wish)) == NULL) {
         return false;
     }
     subscription->seeks = true;
@@ -96,6 +126,7 @@ static void offer(struct rj_stomp_subscriptions *seekers, const struct rj_object
 {
     struct rj_stomp_subscription *each = NULL;
     LIST_FOREACH (each, seekers, among_seekers) {
+        each->start.at_last = false; /* All that a new topic holds came after it subscribed. */
         if (!consider(each, topic)) {
             rj_stomp_tell(each->session, "the broker has too many subscriptions");
             rj_peer_dismiss(each->session->peer);

@@ -1,15 +1,21 @@
 /* STOMP's state. Sessions and their subscriptions belong to the I/O role of their connection. */
 #pragma once
+#include <stdlib.h>
+
 #include "codec/base/inflate.h"
 #include "codec/sql/sql.h"
 #include "codec/stomp/destination.h"
 #include "dataplane/core/plant.h"
 #include "dataplane/io/resident.h"
+#include "dataplane/stomp/members.h"
+#include "dataplane/stomp/unacked.h"
 
 #define RJ_STOMP_MAX_SUBSCRIPTIONS 4096 /* Of a session. */
 #define RJ_STOMP_MAX_PREFETCH 65535
 #define RJ_STOMP_MAX_ID_BYTES 256
 #define RJ_STOMP_MAX_SELECTOR_BYTES 4096
+/* Of all of a session's, which bounds what it can make each message cost. */
+#define RJ_STOMP_MAX_SELECTORS_BYTES 65536
 #define RJ_STOMP_LONGEST_BACKOFF_MS 10000
 #define RJ_STOMP_MAX_TRANSACTIONS 16 /* Of a session. */
 
@@ -44,13 +50,6 @@ struct rj_stomp_selector {
     struct rj_sql *sql;
 };
 
-struct rj_stomp_delivery {
-    uint64_t position; /* The message's id. */
-    uint64_t queue_key;
-    uint64_t offset;
-    uint32_t count; /* Of its deliveries, with this one. */
-};
-
 struct rj_stomp_subscription {
     struct rj_stomp_session *session;
     LIST_ENTRY(rj_stomp_subscription) in_session;
@@ -68,12 +67,10 @@ struct rj_stomp_subscription {
     uint64_t group_id; /* Whose leases it takes; 0 if it gets a copy of every message. */
     struct rj_stomp_start start;
     struct rj_stomp_selector *selector; /* Or NULL. */
-    struct {
-        struct rj_stomp_delivery *items; /* Oldest first, from `first` on. */
-        size_t first;
-        size_t count;
-        size_t capacity;
-    } unacked;
+    uint32_t selector_bytes;
+    uint32_t redeliveries; /* Its taps that each fetch one message again. */
+    struct rj_stomp_unacked unacked;
+    struct rj_stomp_member member;
 
     struct rj_slice id;    /* As on the wire. These three lie in `text`. */
     struct rj_slice name;  /* Or pattern. */
@@ -110,6 +107,7 @@ struct rj_stomp_session {
     uint32_t serial;
     uint32_t subscription_count;
     uint32_t transaction_count;
+    uint32_t selector_bytes;
     struct rj_stomp_subscriptions subscriptions;
     LIST_HEAD(, rj_stomp_transaction) transactions;
     LIST_HEAD(rj_stomp_feeds, rj_stomp_feed) blocked; /* They wait for it to read or to ack. */
@@ -138,6 +136,12 @@ struct rj_stomp_job {
     X(reclaimed_messages, "ramjet_stomp_reclaimed_messages_total",                           \
       "Unread messages that they held.")
 
+/* Messages that subscribers with no group have had. The dispatchers keep the broker's totals. */
+struct rj_stomp_copies {
+    uint64_t count;
+    uint64_t bytes;
+};
+
 struct rj_stomp_role {
     RJ_CACHE_ALIGNED struct rj_station *at;
     struct rj_stomp *stomp;
@@ -147,7 +151,8 @@ struct rj_stomp_role {
     uint32_t tap_count;
     uint32_t feed_count;
     uint64_t transaction_bytes;
-    uint64_t unacked_capacity; /* Of all its subscriptions. */
+    uint64_t unacked_capacity;     /* Of all its subscriptions. */
+    struct rj_stomp_copies copies; /* The next feed to leave reports them. */
     uint64_t beat_at_ns;
     bool has_begun;
     bool is_abandoned;
@@ -188,6 +193,7 @@ struct rj_stomp {
     uint64_t run;          /* Secret, and different in each run of the broker. */
     uint64_t stamp;        /* Of this run's leases. */
     _Atomic uint64_t newest_id;
+    struct rj_stomp_members members;
     struct rj_stomp_reader readers[RJ_MAX_CORES];
     struct rj_stomp_role roles[RJ_MAX_CORES];
 };
@@ -217,6 +223,21 @@ static inline bool rj_stomp_memory_is_scarce(const struct rj_stomp_role *role)
 static inline bool rj_stomp_memory_is_left(const struct rj_stomp_role *role)
 {
     return rj_pool_used_bytes(role->at->pool) <= role->at->plant->settings.io_pool_bytes;
+}
+
+/* The map's entry, or a new one of `bytes` that starts with its node and is otherwise zeroed. NULL
+ * without memory. */
+static inline void *rj_stomp_entry_for(struct rj_map *map, uint64_t key, size_t bytes)
+{
+    struct rj_map_node *node = rj_map_find(map, key);
+    if (node == NULL && (node = calloc(1, bytes)) != NULL) {
+        node->key = key;
+        if (rj_map_add(map, node) != RJ_OK) {
+            free(node);
+            return NULL;
+        }
+    }
+    return node;
 }
 
 /* job.c. A job starts a struct of `bytes`, which is otherwise zeroed. NULL without memory. */

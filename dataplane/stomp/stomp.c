@@ -9,6 +9,8 @@
 #include "dataplane/stomp/table.h"
 #include "dataplane/stomp/transaction.h"
 
+#define CONNECT_WITHIN_NS (30 * RJ_NS_PER_S)
+
 static enum rj_err create(struct rj_plant *plant)
 {
     struct rj_stomp *stomp = plant->stomp = aligned_alloc(RJ_CACHE_LINE_BYTES, sizeof *stomp);
@@ -17,6 +19,7 @@ static enum rj_err create(struct rj_plant *plant)
     }
     memset(stomp, 0, sizeof *stomp);
     const struct rj_catalog *catalog = rj_store_catalog(plant->store);
+    stomp->members.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     stomp->nobody.protocol = &rj_stomp_protocol;
     stomp->run =
         rj_siphash(catalog->by_id.seed, 3, &(uint64_t){rj_store_committed(plant->store)}, 1);
@@ -171,7 +174,9 @@ const struct rj_protocol rj_stomp_protocol = {
     .destroy = destroy,
     .tend = tend,
     .collect = collect,
-    .resident = &(const struct rj_resident){step, deadline_ns, is_home, abandon, on_drained},
+    .list_clients = rj_stomp_list_clients,
+    .resident = &(const struct rj_resident){step, deadline_ns, is_home, abandon, on_drained,
+                                            CONNECT_WITHIN_NS},
     .gap = rj_stomp_gap_bytes,
     .measure = rj_stomp_frame_bytes,
     .decode = decode,

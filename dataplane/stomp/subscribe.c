@@ -4,6 +4,7 @@
 
 #include "codec/base/assert.h"
 #include "codec/base/number.h"
+#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/deeds.h"
 #include "dataplane/stomp/feed.h"
@@ -81,20 +82,22 @@ void rj_stomp_subscription_destroy(struct rj_stomp_subscription *subscription)
         rj_stomp_tap_destroy(LIST_FIRST(&subscription->taps));
     }
     struct rj_stomp_deeds back = {.pool = role->at->pool};
-    for (size_t i = subscription->unacked.first;
-         subscription->group_id != 0 && i < subscription->unacked.count; i++) {
-        const struct rj_stomp_delivery *each = &subscription->unacked.items[i];
-        rj_stomp_add_settlement(&back, subscription->group_id, each->queue_key, each->offset,
-                                (struct rj_lease_terms){.deliveries = each->count});
+    while (subscription->unacked.open > 0) {
+        struct rj_stomp_delivery each = rj_stomp_unacked_take_oldest(&subscription->unacked);
+        if (subscription->group_id != 0) {
+            rj_stomp_add_settlement(&back, subscription->group_id, each.queue_key, each.offset,
+                                    (struct rj_lease_terms){.deliveries = each.count});
+        }
     }
+    rj_stomp_unacked_tidy(&subscription->unacked, &role->unacked_capacity);
+    rj_stomp_strike_off(&role->stomp->members, &subscription->member);
     rj_stomp_post_deeds(role, &back);
     rj_stomp_stop_seeking(subscription);
     rj_stomp_selector_release(subscription->selector);
     LIST_REMOVE(subscription, in_session);
     subscription->session->subscription_count--;
+    subscription->session->selector_bytes -= subscription->selector_bytes;
     rj_counter_add(&role->subscriptions_open, UINT64_MAX);
-    role->unacked_capacity -= subscription->unacked.capacity;
-    free(subscription->unacked.items);
     free(subscription);
 }
 
@@ -184,6 +187,10 @@ static const char *read_selector(const struct rj_stomp_frame *frame,
     if (text.len == 0 || text.failed) {
         return text.failed ? "the selector is over 4 KiB" : NULL;
     }
+    out->selector_bytes = (uint32_t)text.len;
+    if ((out->session->selector_bytes += out->selector_bytes) > RJ_STOMP_MAX_SELECTORS_BYTES) {
+        return "a session's selectors may take 64 KiB";
+    }
     if ((out->selector = calloc(1, sizeof *out->selector)) == NULL) {
         return "the broker is out of memory";
     }
@@ -269,7 +276,8 @@ static bool name_group(const struct rj_stomp_session *session, struct rj_request
 
 /* --- On the dispatchers --- */
 
-/* A durable subscription's topic is created, so that its offsets there hold retention back. */
+/* A durable subscription's topic is created, if the account may do that, so that its offsets there
+ * hold retention back. */
 static enum rj_verdict find_group(struct rj_station *at, struct rj_request *req)
 {
     struct subscribing *subscribing = RJ_STATE(req, struct subscribing);
@@ -279,7 +287,7 @@ static enum rj_verdict find_group(struct rj_station *at, struct rj_request *req)
     struct rj_stomp_target target;
     if (subscribing->is_durable &&
         rj_stomp_target_of(req, at->plant->stomp, RJ_STOMP_DESTINATION, &target) == NULL &&
-        target.topic.len > 0 &&
+        target.topic.len > 0 && rj_guard_allows(at, req, RJ_ON_TOPIC, target.topic, RJ_MAY_PUB) &&
         rj_stomp_resolve_topic(at, req, target.topic, 0, &verdict) == NULL) {
         return verdict;
     }
@@ -323,6 +331,11 @@ static void begin(struct rj_request *req)
     } else if (!rj_stomp_seek(subscription)) {
         rj_stomp_subscription_destroy(subscription);
         rj_stomp_tell(session, "memory.budget has no room for more subscriptions");
+    } else if (subscription->group_id != 0) {
+        subscription->member.is =
+            (struct rj_stomp_identity){req->peer->id, subscription->serial, req->peer->remote};
+        rj_stomp_enrol(&session->role->stomp->members, &subscription->member,
+                       subscription->group_id);
     }
 }
 
@@ -375,6 +388,12 @@ uint64_t rj_stomp_plan_subscribe(struct rj_stomp_session *session, struct rj_sta
         return RJ_STOMP_REFUSED(at, req, "cannot subscribe to \"%.*s\": %s",
                                 RJ_SLICE_ARGS(rj_stomp_shown(req, RJ_STOMP_DESTINATION)), problem);
     }
+    if (subscribing->is_durable &&
+        !rj_guard_require(at, req, RJ_ON_GROUP, rj_slice_of(req->scratch->data, req->scratch->end),
+                          RJ_MAY_SUB)) {
+        rj_stomp_subscription_destroy(subscribing->subscription);
+        return rj_stomp_answered(at, req);
+    }
     rj_stomp_set_receipt(at, req);
     req->cleanup = begin;
     return RJ_ALONE;
@@ -400,8 +419,7 @@ uint64_t rj_stomp_plan_unsubscribe(struct rj_stomp_session *session, struct rj_s
         deletes && rj_catalog_find(at->catalog, RJ_GROUP,
                                    rj_slice_of(req->scratch->data, req->scratch->end)) != NULL;
     if (subscription != NULL) {
-        subscription->unacked.count =
-            deletes ? subscription->unacked.first : subscription->unacked.count;
+        subscription->group_id = deletes ? 0 : subscription->group_id; /* Nothing goes back. */
         rj_stomp_subscription_destroy(subscription);
     } else if (!deletes) {
         return RJ_STOMP_REFUSED(at, req, "there is no subscription \"%.*s\"",

@@ -44,7 +44,6 @@ uint64_t rj_stomp_plan_unknown(struct rj_stomp_session *session, struct rj_stati
 {
     (void)session;
     if (req->stomp.command == RJ_STOMP_MALFORMED) {
-        req->closes = true;
         return RJ_STOMP_REFUSED(at, req, "malformed frame: %s", req->stomp.problem);
     }
     struct rj_slice rest = rj_slice_of(req->frame, rj_min(req->frame_bytes, 32));

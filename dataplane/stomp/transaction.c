@@ -88,12 +88,17 @@ uint64_t rj_stomp_defer_message(struct rj_stomp_session *session, struct rj_requ
     if (transaction == NULL) {
         return refuse_unknown(at, req);
     }
-    if (!charge(transaction, rj_entry_span(rj_record_bytes(record)))) {
-        return refuse_for_size(at, req, RJ_ERR_NO_MEMORY);
+    struct rj_stomp_deeds *deeds = &transaction->deeds;
+    uint64_t had_bytes = deeds->block != NULL ? deeds->block->capacity : 0;
+    rj_stomp_add_message(deeds, record, use, rj_stomp_spread_of(req));
+    if (deeds->err == RJ_OK && charge(transaction, deeds->block->capacity - had_bytes)) {
+        return rj_stomp_answered(at, req);
     }
-    rj_stomp_add_message(&transaction->deeds, record, use, rj_stomp_spread_of(req));
-    return transaction->deeds.err == RJ_OK ? rj_stomp_answered(at, req)
-                                           : refuse_for_size(at, req, transaction->deeds.err);
+    /* The refusal spoils it, so its messages are of no more use. */
+    enum rj_err err = deeds->err;
+    rj_block_release(deeds->block);
+    *deeds = (struct rj_stomp_deeds){.pool = deeds->pool};
+    return refuse_for_size(at, req, err);
 }
 
 uint64_t rj_stomp_defer_verdict(struct rj_stomp_session *session, struct rj_request *req,
@@ -130,7 +135,7 @@ static uint64_t settlement_bytes(const struct rj_stomp_transaction *transaction)
     const struct rj_stomp_subscription *each = NULL;
     LIST_FOREACH (each, &transaction->session->subscriptions, in_session) {
         if (transaction->verdicts.count > 0 && each->ack_mode == RJ_STOMP_CUMULATIVE) {
-            count += each->unacked.count - each->unacked.first;
+            count += each->unacked.open;
         }
     }
     return count * rj_lease_change_span(1);

@@ -1,8 +1,11 @@
 /* Who is connected, and what they subscribe to (203, 204, 328, 345). Thread: the slow lane. */
+#include <inttypes.h>
+
 #include "dataplane/kafka/groups/groups.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
+#include "dataplane/stomp/members.h"
 
 static void put_identity(struct rj_json_writer *json, const struct rj_member *member,
                          const char *address_name)
@@ -35,26 +38,50 @@ static void put_consumer_terms(struct rj_json_writer *json, const struct rj_rost
     rj_json_close_object(json);
 }
 
+/* Of another protocol. */
+static void put_guest(struct rj_json_writer *json, struct rj_slice id, struct rj_address address)
+{
+    struct rj_member member = {.client_id = id, .address = address, .language = RJ_LANGUAGE_OTHER};
+    rj_json_open_object(json, NULL);
+    put_identity(json, &member, "clientAddr");
+    rj_json_close_object(json);
+}
+
+static enum rj_verdict end_guests(struct rj_station *at, struct rj_request *req,
+                                  struct rj_json_reply *reply)
+{
+    rj_json_close_array(&reply->json);
+    rj_consumer_style_encode(&reply->json, RJ_CONSUME_ACTIVELY, RJ_MODEL_CLUSTERING, 0);
+    rj_json_open_object(&reply->json, "subscriptionTable");
+    rj_json_close_object(&reply->json);
+    return rj_json_reply_end(at, req, reply);
+}
+
 static enum rj_verdict list_kafka_members(struct rj_station *at, struct rj_request *req,
                                           const struct rj_kafka_roll *roll)
 {
     struct rj_json_reply reply = rj_json_reply_begin(at, req);
     rj_json_open_array(&reply.json, "connectionSet");
     for (size_t i = 0; i < roll->count; i++) {
-        struct rj_member member = {
-            .client_id = roll->members[i].id,
-            .address = roll->members[i].address,
-            .language = RJ_LANGUAGE_OTHER,
-        };
-        rj_json_open_object(&reply.json, NULL);
-        put_identity(&reply.json, &member, "clientAddr");
-        rj_json_close_object(&reply.json);
+        put_guest(&reply.json, roll->members[i].id, roll->members[i].address);
     }
-    rj_json_close_array(&reply.json);
-    rj_consumer_style_encode(&reply.json, RJ_CONSUME_ACTIVELY, RJ_MODEL_CLUSTERING, 0);
-    rj_json_open_object(&reply.json, "subscriptionTable");
-    rj_json_close_object(&reply.json);
-    return rj_json_reply_end(at, req, &reply);
+    return end_guests(at, req, &reply);
+}
+
+static enum rj_verdict list_stomp_members(struct rj_station *at, struct rj_request *req,
+                                          uint64_t group_id)
+{
+    struct rj_stomp_identity members[RJ_STOMP_MAX_LISTED];
+    size_t count = rj_stomp_members_of(at->plant, group_id, members, RJ_COUNT_OF(members));
+    struct rj_json_reply reply = rj_json_reply_begin(at, req);
+    rj_json_open_array(&reply.json, "connectionSet");
+    for (size_t i = 0; i < rj_min(count, RJ_COUNT_OF(members)); i++) {
+        uint8_t memory[48];
+        struct rj_builder id = rj_builder_over(memory, sizeof memory);
+        rj_builder_printf(&id, "stomp-%" PRIu64 "-%" PRIu32, members[i].session, members[i].serial);
+        put_guest(&reply.json, rj_builder_slice(&id), members[i].address);
+    }
+    return end_guests(at, req, &reply);
 }
 
 enum rj_verdict rj_process_get_connections(struct rj_station *at, struct rj_request *req)
@@ -68,6 +95,10 @@ enum rj_verdict rj_process_get_connections(struct rj_station *at, struct rj_requ
     const struct rj_kafka_roll *roll = consume ? rj_kafka_roll_of(at->plant, group) : NULL;
     if (roll != NULL) {
         return list_kafka_members(at, req, roll);
+    }
+    const struct rj_object *stored = consume ? rj_catalog_find(at->catalog, RJ_GROUP, group) : NULL;
+    if (stored != NULL && rj_stomp_members_of(at->plant, stored->id, NULL, 0) > 0) {
+        return list_stomp_members(at, req, stored->id);
     }
     const struct rj_roster *roster = rj_members_roster(
         &rj_rocketmq_of(at)->members, consume ? RJ_CONSUMERS : RJ_PRODUCERS, group);

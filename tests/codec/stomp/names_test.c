@@ -64,6 +64,7 @@ static void only_what_spring_can_parse_is_a_media_type(void **state)
     assert_false(is_type("json") || is_type("") || is_type("*/json") || is_type("a/") ||
                  is_type("a/b c"));
     assert_false(is_type("text/plain;charset=klingon") || is_type("a/b;c") || is_type("a/b;c=\"d"));
+    assert_false(is_type("text/plain;charset=utf-8;Charset=utf-8"));
 }
 
 int main(void)

@@ -83,6 +83,8 @@ static void accepted_sockets_inherit_their_options(void **state)
     assert_ok(net.transport->listen(net.transport, &options));
     struct peer *peer = loopback_connect("127.0.0.1");
     assert_int_equal(option_of(peer, IPPROTO_TCP, TCP_NODELAY), 1);
+    assert_int_equal(option_of(peer, SOL_SOCKET, SO_KEEPALIVE), 1);
+    assert_int_equal(option_of(peer, IPPROTO_TCP, TCP_KEEPIDLE), 60);
     /* Linux doubles both, for its own overhead. */
     assert_int_equal(option_of(peer, SOL_SOCKET, SO_SNDBUF), 40000);
     assert_int_equal(option_of(peer, SOL_SOCKET, SO_RCVBUF), 60000);

@@ -1,5 +1,7 @@
 /* What STOMP's tests share. Each runs on the brokers of plans.h. */
 #pragma once
+#include <stdlib.h>
+
 #include "tests/dataplane/plans.h"
 #include "tests/support/test_stomp.h"
 
@@ -46,6 +48,14 @@ static inline const char *take_for_ack(struct rj_test_peer *peer, const char *bo
     assert_true(frame.len > 0);
     assert_true(rj_slice_equal(rj_test_stomp_body(frame), rj_slice_of_text(body)));
     return rj_test_stomp_header(frame, "ack");
+}
+
+/* Takes what has come, which must be the numbers from `*next` on. */
+static inline void take_numbers(struct rj_test_peer *peer, long *next)
+{
+    for (struct rj_slice frame; (frame = rj_test_stomp_take(peer)).len > 0;) {
+        assert_int_equal(strtol((const char *)rj_test_stomp_body(frame).data, NULL, 10), (*next)++);
+    }
 }
 
 static inline void crash_and_start(struct rj_test_broker *broker)

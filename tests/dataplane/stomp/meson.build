@@ -1,3 +1,4 @@
-foreach stem : ['queues', 'session', 'topics']
+foreach stem : ['acks', 'queues', 'session', 'topics']
     unit_tests += {'dataplane/stomp/' + stem: plans}
 endforeach
+unit_tests += {'dataplane/stomp/rights': [plans, access_rig]}

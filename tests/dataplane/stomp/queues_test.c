@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "dataplane/census/census.h"
 #include "tests/dataplane/stomp/dialogue.h"
 
 #define ONE_BY_ONE "ack:client-individual\nprefetch-count:1\n"
@@ -187,6 +188,35 @@ static void ten_thousand_sessions_leave_nothing_behind(void **state)
     assert_int_equal(metric(broker, "ramjet_stomp_subscriptions") + parked_count(broker), 0);
 }
 
+static bool has_ended(void *errand)
+{
+    return rj_errand_wait(errand, 0);
+}
+
+static void subscribers_are_their_groups_members(void **state)
+{
+    struct rj_test_broker *broker = *state;
+    rj_test_stomp_listen(broker);
+    struct rj_test_peer *admin = start_with_topic(broker);
+    struct rj_test_peer *readers[] = {subscriber(broker, "/queue/a", ""),
+                                      subscriber(broker, "/queue/b", "")};
+    struct rj_errand *errand = rj_census_start(&broker->dataplane->plant);
+    assert_true(rj_test_broker_run_until(broker, has_ended, errand, 1000));
+    struct rj_census *census = rj_census_finish(errand);
+    assert_int_equal(census->clients.count, 1);
+    assert_string_equal(census->clients.items[0].group->name, "%STOMP%queues");
+    assert_int_equal(census->clients.items[0].group->members, 2);
+    rj_census_destroy(census);
+
+    struct rj_test_request who =
+        rj_test_request(RJ_REQUEST_GET_CONSUMER_CONNECTION_LIST, "consumerGroup=%%STOMP%%queues");
+    for (size_t i = 0; i < RJ_COUNT_OF(readers); i++) {
+        assert_reply(rj_test_ask(admin, who), SUCCESS);
+        assert_served(readers[i], "UNSUBSCRIBE", "id:s\n\n");
+    }
+    assert_reply(rj_test_ask(admin, who), CONSUMER_NOT_ONLINE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_transaction_is_whole_wherever_the_power_fails),
         ON_EACH_PLAN(only_a_sessions_destination_is_reclaimed_and_what_it_held_is_counted),
         ON_PLAN(ten_thousand_sessions_leave_nothing_behind, "id id w"),
+        ON_EACH_PLAN(subscribers_are_their_groups_members),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

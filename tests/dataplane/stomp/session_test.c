@@ -175,6 +175,32 @@ static void a_receipt_waits_for_the_disk(void **state)
     assert_bodies(subscriber(broker, "/queue/a", ""), "one two");
 }
 
+static void a_connection_must_soon_connect_whatever_else_it_sends(void **state)
+{
+    struct rj_test_broker *broker = *state;
+    struct rj_test_peer *connected = start_stomp(broker);
+    struct rj_test_peer *peer = rj_test_stomp_dial(broker);
+    for (int i = 0; i < 3; i++) {
+        assert_false(rj_test_client_is_closed(peer->client));
+        rj_test_client_send(peer->client, RJ_LITERAL("\n"), 0);
+        rj_test_broker_run_for(broker, 11000);
+    }
+    assert_true(rj_test_client_is_closed(peer->client));
+    assert_false(rj_test_client_is_closed(connected->client));
+}
+
+static void a_sessions_selectors_are_bounded_together(void **state)
+{
+    struct rj_test_peer *peer = start_stomp(*state);
+#define WIDE "id:%d\ndestination:/topic/t\nselector:k = '%04090d'\n\n"
+    for (int i = 0; i < 16; i++) {
+        assert_served(peer, "SUBSCRIBE", WIDE, i, 0);
+    }
+    assert_refused("64 KiB", peer, "SUBSCRIBE", WIDE, 16, 0);
+    assert_served(peer, "UNSUBSCRIBE", "id:0\n\n");
+    assert_served(peer, "SUBSCRIBE", WIDE, 16, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +211,8 @@ int main(void)
         ON_PLAN(any_byte_counts_as_life_and_silence_gets_an_error, "idw"),
         ON_PLAN(headers_pass_to_each_version_in_its_own_escapes, "idw"),
         ON_EACH_PLAN(a_receipt_waits_for_the_disk),
+        ON_PLAN(a_connection_must_soon_connect_whatever_else_it_sends, "idw"),
+        ON_PLAN(a_sessions_selectors_are_bounded_together, "idw"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,14 +94,6 @@ static void messages_cross_between_rocketmq_and_stomp(void **state)
         rj_slice_equal(rj_properties_find(record.properties, RJ_LITERAL("k")), RJ_LITERAL("w")));
 }
 
-/* Takes what has come, which must be the numbers from `*next` on. */
-static void take_numbers(struct rj_test_peer *peer, long *next)
-{
-    for (struct rj_slice frame; (frame = rj_test_stomp_take(peer)).len > 0;) {
-        assert_int_equal(strtol((const char *)rj_test_stomp_body(frame).data, NULL, 10), (*next)++);
-    }
-}
-
 static void slow_subscribers_fall_behind_in_the_log_and_miss_nothing(void **state)
 {
     enum {
@@ -237,6 +229,33 @@ static void subscriptions_and_their_unacknowledged_messages_are_bounded_in_all(v
     assert_refused("memory.budget", peer, "SUBSCRIBE", "id:s\ndestination:/topic/t\n\n");
 }
 
+static void the_last_of_a_topic_that_is_yet_to_come_is_its_first(void **state)
+{
+    struct rj_test_peer *peer = start_stomp(*state);
+    struct rj_test_peer *reader = subscriber(*state, "/topic/t", "x-stream-offset:last\n");
+    rj_test_stomp_post(peer, "BEGIN\ntransaction:t\n\n");
+    for (int i = 0; i < 3; i++) {
+        rj_test_stomp_post(peer, "SEND\ntransaction:t\ndestination:/topic/t\n\n%d", i);
+    }
+    rj_test_broker_settle(*state);
+    struct rj_test_thread *readers_core = &((struct rj_test_broker *)*state)->cores[1];
+    readers_core->paused = true;
+    assert_served(peer, "COMMIT", "transaction:t\n\n");
+    readers_core->paused = false;
+    assert_bodies(reader, "0 1 2");
+}
+
+static void each_copy_counts_as_delivered(void **state)
+{
+    struct rj_test_peer *peer = start_stomp(*state);
+    for (int i = 0; i < 3; i++) {
+        (void)subscriber(*state, "/topic/t", "");
+    }
+    send_words(peer, "/topic/t", "a b");
+    rj_test_broker_settle(*state);
+    assert_int_equal(metric(*state, "ramjet_messages_delivered_total"), 6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +269,8 @@ int main(void)
         ON_EACH_PLAN(prefetch_and_nack_work_on_a_plain_subscription),
         ON_EACH_PLAN(a_durable_subscription_keeps_its_place_until_it_is_deleted),
         ON_EACH_PLAN(replies_reach_the_owner_of_a_temporary_queue),
+        ON_PLAN(the_last_of_a_topic_that_is_yet_to_come_is_its_first, "i i dw"),
+        ON_EACH_PLAN(each_copy_counts_as_delivered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
