@@ -35,6 +35,7 @@ static struct fetcher *fetcher_of(struct rj_flow *flow)
 
 static void enqueue(struct fetcher *fetcher, struct place *place)
 {
+    RJ_ASSERT(fetcher->flow.link_count > 0);
     size_t link = (size_t)(place - fetcher->places) % fetcher->flow.link_count;
     STAILQ_INSERT_TAIL(&fetcher->ready[link], place, next_ready);
     rj_flow_offer(&fetcher->flow.links[link]);

@@ -137,7 +137,8 @@ static bool write_requests(struct producer *producer, const struct rj_session *s
         producer->head_bytes = writer.gap_at;
         rj_builder_put(&producer->heads, rj_slice_of(memory, writer.gap_at));
         if (index == 0) {
-            rj_builder_put(&producer->tail, rj_slice_after(rj_builder_slice(&out), writer.gap_at));
+            rj_builder_put(&producer->tail,
+                           rj_slice_after(rj_slice_of(memory, out.len), writer.gap_at));
         }
     }
     return !producer->heads.failed && !producer->tail.failed;
