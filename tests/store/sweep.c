@@ -4,7 +4,7 @@
 
 enum {
     MAX_CHAINS = 4096,
-    CHAIN_FRAMES = 5,
+    CHAIN_FRAMES = 6,
 };
 
 static struct {
