@@ -64,6 +64,7 @@ static bool lengthen(struct rj_stomp_deeds *deeds, uint64_t group_id, uint64_t q
                    last.run.terms.due_ms == RJ_NEVER && last.group_id == group_id &&
                    last.queue_key == queue_key && last.run.offset + last.run.length == offset;
     if (follows) {
+        RJ_ASSERT(deeds->block != NULL);
         rj_store_le32(deeds->block->data + deeds->last_at + LENGTH_AT, last.run.length + 1);
     }
     return follows;

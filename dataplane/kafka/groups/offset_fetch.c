@@ -103,7 +103,7 @@ static void put_named(struct rj_station *at, struct rj_request *req, struct rj_k
                  .partitions.count = (int32_t)(named.partitions.len / sizeof(int32_t)));
     for (size_t i = 0; i < named.partitions.len; i += sizeof(int32_t)) {
         int32_t index = (int32_t)rj_load_be32(named.partitions.data + i);
-        bool exists = (uint32_t)index < partitions;
+        bool exists = topic.listing != NULL && (uint32_t)index < partitions;
         uint64_t key = exists ? rj_queue_key(topic.listing->id, (uint32_t)index) : 0;
         size_t place = exists ? RJ_ARRAY_RANK(&search->found, key) : search->found.count;
         if (place < search->found.count && search->found.items[place].key == key) {

@@ -302,14 +302,14 @@ static void without_memory_only_a_group_that_has_an_offset_can_move_it(void **st
 }
 
 static struct rj_log_user *guarded_user;
+static struct rj_log *raced_log;
 
 /* Stands for another shard that takes all the room just after the check for it. */
 static void overtake(int number)
 {
     (void)number;
     /* NOLINTBEGIN(bugprone-signal-handler,cert-*): it interrupts one known store. */
-    struct rj_log *log = the_shard()->log;
-    atomic_store(&log->head, atomic_load(&log->limit));
+    atomic_store(&raced_log->head, atomic_load(&raced_log->limit));
     (void)mprotect(guarded_user, sizeof *guarded_user, PROT_READ | PROT_WRITE);
     /* NOLINTEND(bugprone-signal-handler,cert-*) */
 }
@@ -318,6 +318,7 @@ static void a_reservation_that_loses_a_race_for_the_last_room_leaves_no_mark(voi
 {
     (void)state;
     open_with_topic();
+    raced_log = the_shard()->log;
     guarded_user = rj_region_map(sizeof *guarded_user, false);
     assert_int_equal(mprotect(guarded_user, sizeof *guarded_user, PROT_READ), 0);
     void (*before)(int) = signal(SIGSEGV, overtake);
