@@ -1,6 +1,7 @@
 #include "codec/kafka/batch.h"
 
 #include <isa-l/crc.h>
+#include <zstd.h>
 
 #include "codec/kafka/varint.h"
 
@@ -24,6 +25,16 @@ enum attribute {
     APPEND_TIME = 0x08,
     TRANSACTIONAL = 0x10,
     CONTROL = 0x20,
+};
+
+/* The headers of compressed frames. */
+enum {
+    FLAGS_AT = 4,
+    DICTIONARY = 0x01, /* LZ4's. */
+    INDEPENDENT = 0x20,
+    NO_WINDOW = 0x20, /* zstd's. */
+    WINDOW_AT = 5,
+    WINDOW_128_MIB = 0x88,
 };
 
 static uint32_t checksum(const uint8_t *batch)
@@ -170,6 +181,36 @@ static enum rj_kafka_error check_header(struct rj_slice bytes, struct rj_kafka_c
                         "this version of Produce has no such codec");
 }
 
+/* Of sound frames. A streaming decoder refuses a window over 128 MiB. */
+static bool has_usual_windows(struct rj_slice frames)
+{
+    while (frames.len > WINDOW_AT) {
+        size_t bytes = ZSTD_findFrameCompressedSize(frames.data, frames.len);
+        if (ZSTD_isError(bytes) ||
+            (rj_load_le32(frames.data) == ZSTD_MAGICNUMBER &&
+             (frames.data[FLAGS_AT] & NO_WINDOW) == 0 && frames.data[WINDOW_AT] > WINDOW_128_MIB)) {
+            return false;
+        }
+        frames = rj_slice_after(frames, bytes);
+    }
+    return true;
+}
+
+/* Of a batch that has been inflated. What only our decoders take would stop consumers for good. */
+static const char *problem_for_clients(const struct rj_kafka_batch *batch)
+{
+    switch (rj_kafka_batch_codec(batch)) {
+    case RJ_CODEC_LZ4:
+        return (batch->packed.data[FLAGS_AT] & (INDEPENDENT | DICTIONARY)) == INDEPENDENT
+                   ? NULL
+                   : "LZ4 blocks must be independent, with no dictionary";
+    case RJ_CODEC_ZSTD:
+        return has_usual_windows(batch->packed) ? NULL : "the zstd window is over 128 MiB";
+    default:
+        return NULL;
+    }
+}
+
 enum rj_kafka_error rj_kafka_batch_check(struct rj_slice bytes, struct rj_kafka_check *check)
 {
     check->inflated_bytes = 0;
@@ -191,7 +232,8 @@ enum rj_kafka_error rj_kafka_batch_check(struct rj_slice bytes, struct rj_kafka_
     check->overflowed = err != RJ_OK;
     switch (err) {
     case RJ_OK:
-        return check_records(records, check);
+        check->problem = problem_for_clients(&check->batch);
+        return check->problem != NULL ? RJ_KAFKA_INVALID_RECORD : check_records(records, check);
     case RJ_ERR_TOO_LARGE:
         return refuse(check, RJ_KAFKA_MESSAGE_TOO_LARGE, "the batch inflates past 16 MiB");
     case RJ_ERR_NO_MEMORY:

@@ -102,6 +102,45 @@ static void a_request_may_be_larger_than_one_append(void **state)
     assert_int_equal(next_outcome(&partitions), -RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION);
 }
 
+/* Of one record, which the frame holds uncompressed. */
+static int64_t produce_framed(enum rj_codec codec, struct rj_slice frame_header)
+{
+    struct rj_slice record =
+        rj_slice_after(rj_test_batch_bytes(BATCH(1)), RJ_KAFKA_BATCH_HEADER_BYTES);
+    uint8_t memory[256];
+    struct rj_builder out = rj_builder_over(memory, sizeof memory);
+    (void)rj_builder_extend(&out, RJ_KAFKA_BATCH_HEADER_BYTES);
+    rj_builder_put(&out, frame_header);
+    if (codec == RJ_CODEC_LZ4) {
+        rj_builder_le32(&out, (uint32_t)record.len | UINT32_C(1) << 31);
+        rj_builder_put(&out, record);
+        rj_builder_le32(&out, 0);
+    } else {
+        rj_builder_le16(&out, (uint16_t)(record.len << 3 | 1));
+        rj_builder_u8(&out, 0);
+        rj_builder_put(&out, record);
+    }
+    struct rj_kafka_batch batch = {.producer_id = -1, .count = 1, .attributes = (uint16_t)codec};
+    batch.packed.len = out.len - RJ_KAFKA_BATCH_HEADER_BYTES;
+    rj_kafka_batch_seal(memory, &batch);
+    struct rj_kafka_writer *writer = rj_test_kafka_begin(client, RJ_KAFKA_PRODUCE, 9);
+    RJ_KAFKA_PUT(writer, produce_request, .acks = -1, .topics.count = 1);
+    RJ_KAFKA_PUT(writer, produce_topic, .name = RJ_LITERAL(TOPIC), .partitions.count = 1);
+    RJ_KAFKA_PUT(writer, produce_partition, .records = rj_builder_slice(&out));
+    return await_outcome();
+}
+
+static void a_frame_that_consumers_cannot_decompress_is_refused(void **state)
+{
+    start(state);
+    assert_int_equal(produce_framed(RJ_CODEC_LZ4, RJ_LITERAL("\x04\x22\x4d\x18\x40\x40\xc0")),
+                     -RJ_KAFKA_INVALID_RECORD);
+    assert_int_equal(produce_framed(RJ_CODEC_ZSTD, RJ_LITERAL("\x28\xb5\x2f\xfd\x00\x89")),
+                     -RJ_KAFKA_INVALID_RECORD);
+    assert_int_equal(produce_framed(RJ_CODEC_LZ4, RJ_LITERAL("\x04\x22\x4d\x18\x60\x40\x82")), 0);
+    assert_int_equal(produce_framed(RJ_CODEC_ZSTD, RJ_LITERAL("\x28\xb5\x2f\xfd\x00\x88")), 1);
+}
+
 static void sequences_and_epochs_are_judged_among_batches_in_flight(void **state)
 {
     static const struct {
@@ -240,6 +279,7 @@ int main(void)
         ON_EACH_PLAN(a_refusal_that_closes_follows_earlier_responses_and_stops_later_requests),
         ON_PLAN(a_request_may_be_larger_than_one_append, "idw"),
         ON_PLAN(a_request_may_be_larger_than_one_append, "i i d d dw"),
+        ON_PLAN(a_frame_that_consumers_cannot_decompress_is_refused, "idw"),
         ON_EACH_PLAN(sequences_and_epochs_are_judged_among_batches_in_flight),
         ON_PLAN(a_producer_outlives_a_crash_a_checkpoint_and_its_segments, "id id w"),
         ON_PLAN(retries_after_a_power_cut_fill_in_exactly_what_was_lost, "id id w"),
