@@ -146,6 +146,11 @@ bool rj_dispatcher_keep_frame(struct rj_station *at, struct rj_request *req)
     return keep_frame(RJ_CONTAINER_OF(at, struct rj_dispatcher, station), req);
 }
 
+struct rj_block *rj_dispatcher_take_scratch(struct rj_station *at, size_t bytes)
+{
+    return rj_pool_overdraw(RJ_CONTAINER_OF(at, struct rj_dispatcher, station)->frames, bytes);
+}
+
 static enum rj_verdict refuse_for_memory(struct rj_station *at, struct rj_request *req)
 {
     req->peer->protocol->refuse(at, req, RJ_ERR_NO_MEMORY, "the broker is out of memory");

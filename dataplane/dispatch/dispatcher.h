@@ -22,6 +22,10 @@ void rj_dispatcher_post(struct rj_dispatcher *dispatcher, struct rj_request *req
  * when there is no memory. */
 RJ_MUST_USE bool rj_dispatcher_keep_frame(struct rj_station *at, struct rj_request *req);
 
+/* On a dispatcher: a block for a request to keep while it waits for the station's pool. It must be
+ * within a small multiple of the frame, which credit bounds. NULL when there is no memory. */
+struct rj_block *rj_dispatcher_take_scratch(struct rj_station *at, size_t bytes);
+
 /* The step of the request, with no row, by which an I/O role tells of a connection's end. */
 enum rj_verdict rj_dispatcher_farewell(struct rj_station *at, struct rj_request *req);
 

@@ -2,6 +2,7 @@
  * little, it waits for its connection's beacon, which any of those queues flashes when it grows. */
 #include "codec/base/random.h"
 #include "dataplane/core/plant.h"
+#include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/kafka/parcel.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/table.h"
@@ -340,8 +341,11 @@ enum rj_verdict rj_kafka_process_fetch(struct rj_station *at, struct rj_request 
     for (struct rj_kafka_fetch_topic topic; RJ_KAFKA_NEXT(&request.topics, fetch_topic, &topic);) {
         count += (uint32_t)topic.partitions.count;
     }
-    if (!rj_kafka_take_scratch(at, req, topic_count, count, sizeof(struct wanted))) {
+    if (!rj_kafka_check_named(req, topic_count, count)) {
         return RJ_DONE;
+    }
+    if ((req->scratch = rj_dispatcher_take_scratch(at, count * sizeof(struct wanted))) == NULL) {
+        return rj_kafka_close(req, "the broker is out of memory");
     }
     uint32_t max_bytes = clamp(request.max_bytes, MAX_RESPONSE_BYTES);
     *RJ_STATE(req, struct fetching) = (struct fetching){

@@ -73,8 +73,11 @@ static bool make_room(struct packing *packing, size_t bytes)
     if (has_room(packing->parcel, bytes)) {
         return true;
     }
+    /* Room past the limit would go unused, and after a body that has inflated, could make the
+     * block larger than the whole pool. */
+    uint64_t most = rj_max(bytes, packing->max_bytes);
     struct rj_block *block = rj_request_take_bulk(
-        packing->at, packing->req, bytes + packing->unpacked_bytes, packing->verdict);
+        packing->at, packing->req, rj_min(bytes + packing->unpacked_bytes, most), packing->verdict);
     if (block != NULL) {
         rj_parcel_add(packing->parcel, block);
     }

@@ -103,12 +103,25 @@ enum rj_kafka_error rj_kafka_find_offsets(const struct rj_station *at, struct rj
     return RJ_KAFKA_OK;
 }
 
+bool rj_kafka_check_named(struct rj_request *req, int32_t topics, uint32_t partitions)
+{
+    bool few = topics <= RJ_KAFKA_MAX_NAMED && partitions <= RJ_KAFKA_MAX_NAMED;
+    if (!few) {
+        (void)rj_kafka_close(req, "it names over %d topics or partitions", RJ_KAFKA_MAX_NAMED);
+    }
+    return few;
+}
+
 bool rj_kafka_take_scratch(struct rj_station *at, struct rj_request *req, int32_t topics,
                            uint32_t partitions, size_t bytes_each)
 {
-    if (topics > RJ_KAFKA_MAX_NAMED || partitions > RJ_KAFKA_MAX_NAMED) {
-        (void)rj_kafka_close(req, "it names over %d topics or partitions", RJ_KAFKA_MAX_NAMED);
-    } else if ((req->scratch = rj_pool_overdraw(at->pool, partitions * bytes_each)) == NULL) {
+    if (!rj_kafka_check_named(req, topics, partitions)) {
+        return false;
+    }
+    /* It can be hundreds of times the frame, so credit is no bound. */
+    size_t bytes = partitions * bytes_each;
+    if (!rj_station_can_reply(at, bytes) ||
+        (req->scratch = rj_pool_overdraw(at->pool, bytes)) == NULL) {
         (void)rj_kafka_close(req, "the broker is out of memory");
     }
     return req->scratch != NULL;

@@ -174,6 +174,27 @@ static void the_broker_is_configured_through_the_control_plane(void **state)
                      RJ_KAFKA_INVALID_CONFIG);
 }
 
+static void long_lists_that_wait_for_the_disk_take_bounded_memory(void **state)
+{
+    enum {
+        TOPICS = 16384
+    };
+    start(state);
+    rj_test_disk_stall(broker->disk, true);
+    for (unsigned i = 0; i < 8; i++) {
+        connect_client();
+        struct rj_kafka_writer *writer = rj_test_kafka_begin(client, RJ_KAFKA_DELETE_TOPICS, 4);
+        RJ_KAFKA_PUT(writer, delete_topics_request, .topics.count = TOPICS);
+        for (unsigned n = 0; n < TOPICS; n++) {
+            RJ_KAFKA_PUT(writer, string, n == 0 ? RJ_LITERAL(TOPIC) : RJ_LITERAL(""));
+        }
+        rj_test_kafka_send(client);
+        rj_test_broker_settle(broker);
+    }
+    assert_in_range(metric("ramjet_requests_in_flight"), 1, 4);
+    rj_test_disk_stall(broker->disk, false);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +204,7 @@ int main(void)
         ON_PLAN(a_topic_limits_its_batches, "idw"),
         ON_PLAN(a_topic_keeps_its_messages_for_longer_or_shorter_than_the_store, "id id w"),
         ON_PLAN(the_broker_is_configured_through_the_control_plane, "i i d d dw"),
+        ON_PLAN(long_lists_that_wait_for_the_disk_take_bounded_memory, "idw"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

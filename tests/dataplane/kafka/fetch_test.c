@@ -1,4 +1,5 @@
 /* Fetch and ListOffsets. */
+#include "codec/rocketmq/packing.h"
 #include "tests/dataplane/kafka/support.h"
 
 #define YEAR_MS (INT64_C(365) * 24 * 3600 * 1000)
@@ -250,6 +251,57 @@ static void fetched_records_count_as_delivered(void **state)
     assert_int_equal(metric("ramjet_message_bytes_delivered_total"), 4 * fetched[0].records.len);
 }
 
+static void wide_fetches_that_wait_leave_the_memory_for_their_records_free(void **state)
+{
+    enum {
+        PARTITIONS = 16384
+    };
+    struct rj_test_kafka *clients[10];
+    start(state);
+    for (size_t i = 0; i < RJ_COUNT_OF(clients); i++) {
+        clients[i] = rj_test_kafka_connect(broker);
+        struct rj_kafka_writer *writer = rj_test_kafka_begin(clients[i], RJ_KAFKA_FETCH, 4);
+        RJ_KAFKA_PUT(writer, fetch_request, .max_wait_ms = 5000, .min_bytes = 1, .max_bytes = 1,
+                     .topics.count = 1);
+        RJ_KAFKA_PUT(writer, fetch_topic, .name = RJ_LITERAL(TOPIC),
+                     .partitions.count = PARTITIONS);
+        for (int32_t n = 0; n < PARTITIONS; n++) {
+            RJ_KAFKA_PUT(writer, fetch_partition, .index = n == 0 ? 0 : 1);
+        }
+        rj_test_kafka_send(clients[i]);
+    }
+    rj_test_broker_settle(broker);
+    assert_int_equal(parked_count(broker), RJ_COUNT_OF(clients));
+    assert_int_equal(produce(BATCH(1)), 0);
+    for (size_t i = 0; i < RJ_COUNT_OF(clients); i++) {
+        struct rj_kafka_fetch_response response;
+        struct rj_kafka_fetched_topic topic;
+        assert_true(RJ_TEST_KAFKA_AWAIT(clients[i], fetch_response, &response));
+        assert_true(RJ_KAFKA_NEXT(&response.topics, fetched_topic, &topic));
+        assert_true(RJ_KAFKA_NEXT(&topic.partitions, fetched_partition, &fetched[0]));
+        assert_spans(0, 0, 1);
+        rj_test_kafka_destroy(clients[i]);
+    }
+}
+
+static void a_body_that_inflates_to_the_limit_is_served_whatever_follows_it(void **state)
+{
+    start(state);
+    struct rj_builder packed = rj_builder_growing();
+    void *zeros = calloc(1, 8 * RJ_MIB);
+    assert_int_equal(rj_compress(RJ_COMPRESSION_ZSTD, rj_slice_of(zeros, 8 * RJ_MIB), &packed),
+                     RJ_OK);
+    free(zeros);
+    struct rj_test_request send = rj_java_send(TOPIC, 0, rj_builder_slice(&packed), "");
+    assert_reply(rj_test_ask(peer, rj_test_with(send, "f=%d", RJ_SYS_FLAG_COMPRESSED | 0x200)),
+                 SUCCESS);
+    rj_builder_fini(&packed);
+    assert_reply(rj_test_ask(peer, send_of(0, 3 * RJ_MIB)), SUCCESS);
+    fetch(0, 0, 0);
+    assert_spans(0, 0, 1);
+    assert_in_range(fetched[0].records.len, 8 * RJ_MIB, 9 * RJ_MIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +314,8 @@ int main(void)
         ON_PLAN(an_offset_is_found_by_its_producers_time_however_those_run, "id id w"),
         ON_PLAN(retention_keeps_the_whole_batch_in_which_a_group_stands, "id id w"),
         ON_PLAN(a_damaged_batch_is_passed_over_and_a_damaged_page_is_rebuilt, "idw"),
+        ON_PLAN(wide_fetches_that_wait_leave_the_memory_for_their_records_free, "idw"),
+        ON_PLAN(a_body_that_inflates_to_the_limit_is_served_whatever_follows_it, "idw"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
