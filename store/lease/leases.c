@@ -206,10 +206,10 @@ size_t rj_leases_run_count(const struct rj_leases *leases)
     return count;
 }
 
-/* Moves the open leases to an array with half as much room again. */
-static enum rj_err repack(struct rj_leases *leases)
+/* Moves the open leases to an array with half as much room again, and room for `more`. */
+static enum rj_err repack(struct rj_leases *leases, size_t more)
 {
-    size_t capacity = rj_align_up(leases->open + leases->open / 2 + 1, GRAIN);
+    size_t capacity = rj_align_up(leases->open + leases->open / 2 + more, GRAIN);
     struct rj_lease *items = reallocarray(NULL, capacity, sizeof *items);
     uint64_t *block_due_ms = calloc((capacity + BLOCK - 1) / BLOCK, sizeof *block_due_ms);
     if (items == NULL || block_due_ms == NULL) {
@@ -233,30 +233,57 @@ static enum rj_err repack(struct rj_leases *leases)
     return RJ_OK;
 }
 
-static enum rj_err open_lease(struct rj_leases *leases, struct rj_lease lease)
+/* Gives each offset of the run a place, from `*at` on, in place of any lease that it had. */
+static enum rj_err clear_places(struct rj_leases *leases, const struct rj_lease_run *run,
+                                size_t *at)
 {
-    size_t at = place_of(leases, lease.offset);
-    if (at == leases->count || leases->items[at].offset != lease.offset) {
-        if (leases->count == leases->capacity) {
-            if (repack(leases) != RJ_OK) {
-                return RJ_ERR_NO_MEMORY;
-            }
-            at = place_of(leases, lease.offset);
+    *at = place_of(leases, run->offset);
+    size_t end = place_of(leases, run->offset + run->length);
+    if (leases->count - (end - *at) + run->length > leases->capacity) {
+        if (repack(leases, run->length) != RJ_OK) {
+            return RJ_ERR_NO_MEMORY;
         }
-        (void)RJ_ARRAY_OPEN(leases, at);
+        *at = place_of(leases, run->offset);
+        end = place_of(leases, run->offset + run->length);
+    }
+    for (size_t place = *at; place < end; place++) {
+        leases->open -= is_open(&leases->items[place]);
+    }
+    size_t added = run->length - (end - *at);
+    if (added > 0) {
+        memmove(&leases->items[end + added], &leases->items[end],
+                (leases->count - end) * sizeof *leases->items);
+        leases->count += added;
         /* Those that it has pushed along. */
-        for (size_t block = at / BLOCK + 1; block * BLOCK < leases->count; block++) {
+        for (size_t block = *at / BLOCK + 1; block * BLOCK < leases->count; block++) {
             leases->block_due_ms[block] = 0;
         }
-        leases->open++;
-    } else {
-        leases->open += !is_open(&leases->items[at]);
     }
-    leases->items[at] = lease;
+    return RJ_OK;
+}
+
+static enum rj_err open_run(struct rj_leases *leases, const struct rj_lease_run *run)
+{
+    if (run->length > RJ_MAX_LEASES || run->offset > UINT64_MAX - run->length) {
+        return RJ_ERR_TOO_LARGE;
+    }
+    if (run->length == 0) {
+        return RJ_OK;
+    }
+    size_t at = 0;
+    if (clear_places(leases, run, &at) != RJ_OK) {
+        return RJ_ERR_NO_MEMORY;
+    }
+    for (uint32_t i = 0; i < run->length; i++) {
+        leases->items[at + i] = (struct rj_lease){run->offset + i, run->terms};
+    }
+    for (size_t block = at / BLOCK; block * BLOCK < at + run->length; block++) {
+        leases->block_due_ms[block] = rj_min(leases->block_due_ms[block], run->terms.due_ms);
+    }
+    leases->open += run->length;
     leases->first = rj_min(leases->first, at);
-    leases->cursor = rj_max(leases->cursor, lease.offset + 1);
-    leases->due_ms = rj_min(leases->due_ms, lease.terms.due_ms);
-    leases->block_due_ms[at / BLOCK] = rj_min(leases->block_due_ms[at / BLOCK], lease.terms.due_ms);
+    leases->cursor = rj_max(leases->cursor, run->offset + run->length);
+    leases->due_ms = rj_min(leases->due_ms, run->terms.due_ms);
     return RJ_OK;
 }
 
@@ -271,7 +298,7 @@ static void close_run(struct rj_leases *leases, const struct rj_lease_run *run)
         leases->first++;
     }
     if (leases->capacity > 3 * (leases->open + BLOCK)) {
-        (void)repack(leases);
+        (void)repack(leases, 1);
     }
 }
 
@@ -288,15 +315,11 @@ enum rj_err rj_leases_apply(struct rj_leases *leases, struct rj_slice payload,
             close_run(leases, &run);
             continue;
         }
-        if (run.length > RJ_MAX_LEASES) {
-            return RJ_ERR_TOO_LARGE;
+        enum rj_err err = open_run(leases, &run);
+        if (err != RJ_OK) {
+            return err;
         }
         *earliest_due_ms = rj_min(*earliest_due_ms, run.terms.due_ms);
-        for (uint32_t i = 0; i < run.length; i++) {
-            if (open_lease(leases, (struct rj_lease){run.offset + i, run.terms}) != RJ_OK) {
-                return RJ_ERR_NO_MEMORY;
-            }
-        }
     }
     return rj_cursor_finish(&cur);
 }
