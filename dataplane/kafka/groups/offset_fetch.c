@@ -1,5 +1,6 @@
 /* OffsetFetch: a group's committed offsets, in the partitions that are named or in all. */
 #include "dataplane/access/guard.h"
+#include "dataplane/kafka/cluster/exchange.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/kafka/table.h"
@@ -229,6 +230,13 @@ static void plan_all(struct rj_station *at, struct rj_request *req, struct searc
     }
 }
 
+/* It may hold offsets from before the broker joined a cluster, so "none" would be untrue. */
+static bool awaits_table(struct rj_kafka_topic topic)
+{
+    return topic.listing == NULL && topic.object != NULL &&
+           rj_kafka_is_visible(topic.object->is.name) && rj_topic_queue_count(topic.object) > 0;
+}
+
 /* Rights on these topics are checked in the answer. */
 static void plan_named(struct rj_station *at, struct search *search, struct rj_kafka_array topics)
 {
@@ -237,6 +245,9 @@ static void plan_named(struct rj_station *at, struct search *search, struct rj_k
         uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
         struct rj_kafka_topic topic =
             rj_kafka_look_up_topic(at, rj_kafka_topic_to_stored(named.name, memory));
+        if (awaits_table(topic)) {
+            search->error = RJ_KAFKA_COORDINATOR_LOAD_IN_PROGRESS;
+        }
         for (size_t i = 0; i < named.partitions.len; i += sizeof(int32_t)) {
             add_span(at, search, topic, rj_load_be32(named.partitions.data + i), 1);
         }

@@ -255,7 +255,7 @@ static int16_t commit(struct member *member, int32_t partition, int64_t offset)
     return outcome.error;
 }
 
-static void ask_offsets(bool by_name, struct rj_builder *out)
+static int16_t ask_offsets(bool by_name, struct rj_builder *out)
 {
     uint8_t numbers[8 * sizeof(int32_t)];
     for (uint32_t i = 0; i < 8; i++) {
@@ -282,6 +282,7 @@ static void ask_offsets(bool by_name, struct rj_builder *out)
         }
     }
     rj_builder_u8(out, 0);
+    return response.error;
 }
 
 /* The group's offsets, as "PARTITION@OFFSET ", which are the same when asked for by name. */
@@ -290,10 +291,27 @@ static const char *offsets(void)
     static char texts[2][128];
     for (int i = 0; i < 2; i++) {
         struct rj_builder out = rj_builder_over(texts[i], sizeof texts[i]);
-        ask_offsets(i == 1, &out);
+        assert_int_equal(ask_offsets(i == 1, &out), RJ_KAFKA_OK);
     }
     assert_string_equal(texts[0], texts[1]);
     return texts[0];
+}
+
+static void offsets_are_not_called_missing_while_a_topic_has_no_table(void **state)
+{
+    (void)state;
+    report(a);
+    set_queues(a, 2);
+    report(a);
+    assert_int_equal(commit(a, 0, 0), RJ_KAFKA_OK);
+    set_queues(a, 0);
+    report(a);
+    set_queues(a, 2);
+    char text[128];
+    struct rj_builder out = rj_builder_over(text, sizeof text);
+    assert_int_equal(ask_offsets(true, &out), RJ_KAFKA_COORDINATOR_LOAD_IN_PROGRESS);
+    report(a);
+    assert_string_equal(offsets(), "");
 }
 
 static void every_broker_shows_the_same_cluster_and_serves_only_its_own_partitions(void **state)
@@ -686,6 +704,7 @@ int main(void)
         ON(partitions_keep_their_numbers_as_queues_and_brokers_come_and_go, "idw"),
         ON(a_broker_that_is_down_leaves_its_partitions_without_a_leader, "idw"),
         ON(the_controller_keeps_offsets_for_every_partition_across_a_crash, "id id w"),
+        ON(offsets_are_not_called_missing_while_a_topic_has_no_table, "idw"),
         ON(offsets_end_with_their_queues_and_numbers_with_the_whole_topic, "id id w"),
         ON(a_topic_that_is_asked_for_on_every_broker_is_created_once, "id id w"),
         ON(administration_counts_every_brokers_partitions_and_changes_only_its_own, "idw"),
