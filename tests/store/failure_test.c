@@ -20,6 +20,7 @@ static struct {
     uint64_t group;
     uint64_t sent;
     uint64_t committed;
+    uint64_t offered; /* The last commit, which may be stored although its answer was a failure. */
     uint64_t delivered; /* To the next queue. */
     uint64_t position;
 } so_far;
@@ -140,6 +141,7 @@ static enum rj_err call_bookmark(struct rj_shard *shard, void *unused)
 
 static void commit_to(uint64_t offset)
 {
+    so_far.offered = offset;
     if (has_queue(so_far.key, 0, false) && survives(try_commit(so_far.key, so_far.group, offset))) {
         so_far.committed = offset;
     }
@@ -151,9 +153,11 @@ static void check_nothing_is_lost(void)
     rj_test_store_run_for(rig, 1); /* Retention may have a round to finish. */
     assert_non_null(find_object(RJ_TOPIC, "t"));
     uint64_t end = send_one(so_far.key, 100).offset;
-    assert_true(end >= so_far.sent && queue_at(so_far.key)->min_offset <= so_far.committed);
+    uint64_t stored = committed_offset(so_far.key, so_far.group);
+    assert_true(end >= so_far.sent && stored >= so_far.committed);
+    assert_true(queue_at(so_far.key)->min_offset <=
+                (stored == so_far.offered ? stored : so_far.committed));
     assert_holds(so_far.key, queue_at(so_far.key)->min_offset, end + 1);
-    assert_true(committed_offset(so_far.key, so_far.group) >= so_far.committed);
 }
 
 static enum rj_err call_watch(struct rj_shard *shard, void *unused)
