@@ -1,6 +1,7 @@
 """Options and fixtures. Each test runs for each broker; one that takes `app`, for each client."""
 
 import random
+import signal
 
 import pytest
 
@@ -19,6 +20,11 @@ def pytest_addoption(parser):
     group.addoption("--kill-rounds", type=int, default=8, help="rounds of the kill -9 test")
     group.addoption("--long", action="store_true", help="also run what is marked long_on")
     group.addoption("--seed", type=int, default=random.randrange(2**32), help="default: random")
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would every program that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_report_header(config):
