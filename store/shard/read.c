@@ -125,10 +125,12 @@ static enum rj_err inspect(struct rj_shard *shard, const struct rj_selection *se
     return RJ_OK;
 }
 
-/* A selection that has got this far is served, rather than begun again once more has been read. */
-static bool is_worth_serving(const struct inspection *done)
+/* Whether a selection is begun again once more has been read, rather than served as far as it has
+ * got. With no read under way it has filled the cache by itself, and would get no further. */
+static bool is_worth_waiting(const struct rj_shard *shard, const struct inspection *done)
 {
-    return done->count >= LOOK_AHEAD_ITEMS || done->bytes >= LOOK_AHEAD_BYTES;
+    return done->count < LOOK_AHEAD_ITEMS && done->bytes < LOOK_AHEAD_BYTES &&
+           rj_reader_is_busy(shard->reader);
 }
 
 static bool fits(const struct rj_selection *selection, const struct rj_item *item)
@@ -213,7 +215,7 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
             const struct rj_item *item = &run.items[i];
             if (RJ_UNLIKELY(item->batch) && opens_batches) {
                 err = choose_members(shard, selection, item, run.count - i, &inspection);
-                *reading |= err == RJ_ERR_WAIT && !is_worth_serving(&inspection);
+                *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, &inspection);
                 if (selection->offset < item->end || is_full(selection)) {
                     return err;
                 }
@@ -224,7 +226,7 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
                                     : RJ_PICK_TAKE;
             if (RJ_UNLIKELY(pick == RJ_PICK_INSPECT)) {
                 err = inspect(shard, selection, item, run.count - i, &inspection, &pick);
-                *reading |= err == RJ_ERR_WAIT && !is_worth_serving(&inspection);
+                *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, &inspection);
             }
             if (pick == RJ_PICK_STOP ||
                 (pick == RJ_PICK_TAKE &&

@@ -2,6 +2,7 @@
 
 #include "codec/kafka/batch.h"
 #include "store/log/segments.h"
+#include "store/shard/internal.h"
 
 void use_small_segments(void)
 {
@@ -99,6 +100,42 @@ enum rj_err call_on_shard(uint64_t key, enum rj_err (*call)(struct rj_shard *, v
     static struct call job;
     job = (struct call){{.run = run_call}, call, context};
     return run_for_queue(key, &job.job);
+}
+
+static enum rj_pick inspect_all(void *context, uint32_t tag)
+{
+    (void)context, (void)tag;
+    return RJ_PICK_INSPECT;
+}
+
+static enum rj_pick take_all(void *context, uint32_t tag, struct rj_slice payload)
+{
+    (void)context, (void)tag, (void)payload;
+    return RJ_PICK_TAKE;
+}
+
+static enum rj_err call_read(struct rj_shard *shard, void *context)
+{
+    struct reading *reading = context;
+    static struct rj_selection selection;
+    selection.offset = reading->offset;
+    selection.max_count = reading->max_count;
+    selection.max_bytes = RJ_MIB;
+    selection.pick = reading->inspects ? inspect_all : NULL;
+    selection.inspect = take_all;
+    const struct rj_queue *queue = rj_shard_find_queue(shard, reading->key);
+    enum rj_err err = queue != NULL ? rj_shard_select(shard, queue, &selection) : RJ_ERR_NOT_FOUND;
+    struct rj_entry entry;
+    if (err == RJ_OK && selection.count > 0) {
+        err = rj_shard_load(shard, &selection.items[0], shard->scratch, &entry);
+    }
+    reading->offset = err == RJ_OK ? selection.offset : reading->offset;
+    return err;
+}
+
+enum rj_err try_read(struct reading *reading)
+{
+    return call_on_shard(reading->key, call_read, reading);
 }
 
 static void fill_half(struct rj_new_half *half, uint8_t *payload)

@@ -52,3 +52,13 @@ enum rj_err recall_timer(struct timer timer);
 
 /* A Kafka batch from producer 0, whose header claims `count` records. */
 struct rj_slice two_records(uint8_t memory[TEST_BATCH_BYTES], int32_t count);
+
+struct reading {
+    uint64_t key;
+    uint64_t offset; /* Moves past what was read. */
+    size_t max_count;
+    bool inspects; /* As a filter of properties does. */
+};
+
+/* Selects messages, and loads the first. */
+enum rj_err try_read(struct reading *reading);

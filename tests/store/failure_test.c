@@ -70,44 +70,9 @@ static void send(unsigned count, uint32_t payload_bytes)
     }
 }
 
-static enum rj_pick inspect_all(void *context, uint32_t tag)
-{
-    (void)context, (void)tag;
-    return RJ_PICK_INSPECT;
-}
-
-static enum rj_pick take_all(void *context, uint32_t tag, struct rj_slice payload)
-{
-    (void)context, (void)tag, (void)payload;
-    return RJ_PICK_TAKE;
-}
-
-struct reading {
-    uint64_t key;
-    uint64_t offset;
-    bool inspects;
-};
-
-static enum rj_err call_read(struct rj_shard *shard, void *context)
-{
-    const struct reading *reading = context;
-    static struct rj_selection selection;
-    selection.offset = reading->offset;
-    selection.max_count = 4;
-    selection.max_bytes = RJ_MIB;
-    selection.pick = reading->inspects ? inspect_all : NULL;
-    selection.inspect = take_all;
-    const struct rj_queue *queue = rj_shard_find_queue(shard, reading->key);
-    enum rj_err err = queue != NULL ? rj_shard_select(shard, queue, &selection) : RJ_ERR_NOT_FOUND;
-    struct rj_entry entry;
-    return err == RJ_OK && selection.count > 0
-               ? rj_shard_load(shard, &selection.items[0], shard->scratch, &entry)
-               : err;
-}
-
 static void read_some(uint64_t key, uint64_t offset, bool inspects)
 {
-    (void)survives(call_on_shard(key, call_read, &(struct reading){key, offset, inspects}));
+    (void)survives(try_read(&(struct reading){key, offset, 4, inspects}));
 }
 
 static enum rj_err call_fetch(struct rj_shard *shard, void *position)

@@ -1,6 +1,6 @@
 #include "store/log/reader.h"
 
-#include "tests/store/support.h"
+#include "tests/store/damage_support.h"
 
 static uint64_t read_bytes(void)
 {
@@ -141,6 +141,24 @@ static void many_scattered_readers_all_finish_in_a_thrashing_cache(void **state)
     }
 }
 
+static void a_filter_whose_messages_outnumber_the_caches_pieces_gets_on(void **state)
+{
+    (void)state;
+    use_small_segments();
+    open_store();
+    uint64_t key = new_queue_of_four("t");
+    for (unsigned i = 0; i < 60; i++) {
+        (void)send_one(key, 100);
+        (void)send_one(key + 1, 64 * RJ_KIB);
+    }
+    restart();
+    for (struct reading reading = {key, 0, 60, true}; reading.offset < 60;) {
+        uint64_t offset = reading.offset;
+        assert_ok(try_read(&reading));
+        assert_true(reading.offset > offset);
+    }
+}
+
 static void a_failed_read_fails_one_request_only(void **state)
 {
     (void)state;
@@ -213,6 +231,7 @@ int main(void)
         rig_test(readers_of_6_mib_messages_all_finish_in_a_cache_for_two),
         rig_test(a_reader_that_finds_the_cache_full_of_hits_is_woken),
         rig_test(many_scattered_readers_all_finish_in_a_thrashing_cache),
+        rig_test(a_filter_whose_messages_outnumber_the_caches_pieces_gets_on),
         rig_test(a_failed_read_fails_one_request_only),
         rig_test(an_idle_reader_closes_its_files),
         rig_test(a_position_from_a_client_finds_a_message_or_nothing),
