@@ -13,6 +13,8 @@
 #define INDEX_BYTES_EACH 512
 #define MIN_KEPT 64
 #define MAX_RESTATED_PER_TURN 2048
+/* The tag of an entry that retention wrote, which is no sign of the producer's life. */
+#define RESTATED 1
 
 struct history {
     struct sent {
@@ -99,6 +101,16 @@ static void note_written(struct rj_shard *shard, struct rj_producer *producer, u
     producer->written_at = position;
     TAILQ_REMOVE(&shard->producers.oldest_first, producer, age);
     TAILQ_INSERT_TAIL(&shard->producers.oldest_first, producer, age);
+}
+
+/* One that recovery knows from nothing else has been silent for longer than those that it knows. */
+static void note_restated(struct rj_shard *shard, struct rj_producer *producer, uint64_t position)
+{
+    if (producer->written_at == 0) {
+        TAILQ_REMOVE(&shard->producers.oldest_first, producer, age);
+        TAILQ_INSERT_HEAD(&shard->producers.oldest_first, producer, age);
+    }
+    producer->written_at = rj_max(producer->written_at, position);
 }
 
 static bool follows(const struct history *history, const struct rj_kafka_batch *batch)
@@ -203,7 +215,9 @@ enum rj_err rj_producers_apply(struct rj_shard *shard, const struct rj_entry *en
     if (producer == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
-    if (entry->position > producer->written_at) {
+    if (entry->kind == RJ_ENTRY_PRODUCER && entry->tag == RESTATED) {
+        note_restated(shard, producer, entry->position);
+    } else if (entry->position > producer->written_at) {
         note_written(shard, producer, entry->position);
     }
     if (entry->kind == RJ_ENTRY_BATCH) {
@@ -254,6 +268,7 @@ bool rj_producers_restate(struct rj_shard *shard)
                    producer->restated_for != shard->sweep.number) {
             uint8_t payload[PAYLOAD_BYTES];
             struct rj_entry entry = entry_of(producer, &producer->written, payload);
+            entry.tag = RESTATED;
             enum rj_err err = count++ < MAX_RESTATED_PER_TURN
                                   ? rj_shard_put(shard, RJ_TIER_UPKEEP, entry)
                                   : RJ_ERR_WAIT;
