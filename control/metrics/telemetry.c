@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <rte_common.h>
 #include <rte_telemetry.h>
 #include <rte_version.h>
 #include <stdio.h>
@@ -117,7 +118,8 @@ static int list_samples(const char *command, const char *parameters, struct rte_
     return rte_tel_data_add_dict_uint(data, "count", (uint64_t)answer.seen);
 }
 
-static void register_commands(void)
+/* Before the EAL starts the thread that reads the list. */
+RTE_INIT(register_commands)
 {
     (void)rte_telemetry_register_cmd("/ramjet/metrics", list_names,
                                      "Lists the names of the metrics. Takes no parameters");
@@ -127,8 +129,6 @@ static void register_commands(void)
 
 void rj_telemetry_serve(rj_collect_fn *collect, void *context)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    (void)pthread_once(&once, register_commands);
     (void)pthread_mutex_lock(&lock);
     collector = collect;
     collector_context = context;
