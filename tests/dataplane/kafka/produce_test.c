@@ -182,6 +182,16 @@ static void assert_remembers(void)
     assert_int_equal(max_offset_of(peer, 0), 4);
 }
 
+static void reopen_from_the_log_alone(void)
+{
+    rj_test_broker_close(broker);
+    struct rj_disk *disk = rj_test_disk_interface(broker->disk);
+    assert_int_equal(disk->remove(disk, "checkpoint"), RJ_OK);
+    (void)!disk->remove(disk, "checkpoint.old");
+    rj_test_broker_start(broker);
+    reopen();
+}
+
 static void a_producer_outlives_a_crash_a_checkpoint_and_its_segments(void **state)
 {
     ((struct rj_test_broker *)*state)->store_settings.retention_ms = 60000;
@@ -197,12 +207,7 @@ static void a_producer_outlives_a_crash_a_checkpoint_and_its_segments(void **sta
     bury();
     rj_test_broker_run_for(broker, 70000);
     assert_int_equal(offset_at(-2).offset, 4);
-    rj_test_broker_close(broker);
-    struct rj_disk *disk = rj_test_disk_interface(broker->disk);
-    assert_int_equal(disk->remove(disk, "checkpoint"), RJ_OK);
-    (void)!disk->remove(disk, "checkpoint.old");
-    rj_test_broker_start(broker);
-    reopen();
+    reopen_from_the_log_alone();
     assert_remembers();
 }
 
@@ -254,6 +259,22 @@ static void the_longest_silent_producers_make_room_for_new_ones(void **state)
     assert_int_equal(produce(FROM(7, 0, .epoch = 0)), 12);
 }
 
+static void retention_does_not_make_silent_producers_look_live(void **state)
+{
+    ((struct rj_test_broker *)*state)->store_settings.index_bytes = 100 * 512;
+    ((struct rj_test_broker *)*state)->store_settings.retention_ms = 60000;
+    start(state);
+    for (int64_t id = 1; id < 100; id++) {
+        assert_true(produce(FROM(id, 0, .epoch = 0)) >= 0);
+    }
+    bury();
+    assert_int_equal(produce(FROM(200, 0, .epoch = 0)), 198);
+    rj_test_broker_run_for(broker, 70000);
+    reopen_from_the_log_alone();
+    assert_int_equal(produce(FROM(201, 0, .epoch = 0)), 200);
+    assert_int_equal(produce(FROM(200, 0, .epoch = 0)), 198);
+}
+
 static void a_batch_that_a_full_disk_refuses_can_be_sent_again(void **state)
 {
     start(state);
@@ -284,6 +305,7 @@ int main(void)
         ON_PLAN(a_producer_outlives_a_crash_a_checkpoint_and_its_segments, "id id w"),
         ON_PLAN(retries_after_a_power_cut_fill_in_exactly_what_was_lost, "id id w"),
         ON_PLAN(an_idle_producer_is_forgotten_and_carries_on, "idw"),
+        ON_PLAN(retention_does_not_make_silent_producers_look_live, "idw"),
         ON_PLAN(the_longest_silent_producers_make_room_for_new_ones, "idw"),
         ON_PLAN(a_batch_that_a_full_disk_refuses_can_be_sent_again, "idw"),
     };
