@@ -148,6 +148,32 @@ static void one_group_has_room_for_a_stated_number(void **state)
     assert_int_equal(rj_shard_lease_room(owner(), leases()), 1);
 }
 
+static enum rj_err apply_run(struct rj_leases *to, uint64_t offset, uint32_t length)
+{
+    uint8_t memory[256];
+    struct rj_builder out = rj_builder_over(memory, sizeof memory);
+    struct rj_lease_run run = {offset, length, {.due_ms = offset}};
+    rj_lease_change_encode(&out, &(struct rj_lease_change){.runs = &run, .run_count = 1});
+    uint64_t due_ms = 0;
+    return rj_leases_apply(to, rj_builder_slice(&out), &due_ms);
+}
+
+static void a_run_may_precede_or_overlap_others_but_not_pass_the_limits(void **state)
+{
+    (void)state;
+    struct rj_leases *some = rj_leases_create(1, 1);
+    assert_ok(apply_run(some, 1000, 200));
+    assert_ok(apply_run(some, 900, 150));
+    assert_ok(apply_run(some, 5000, 0));
+    assert_int_equal(apply_run(some, 0, RJ_MAX_LEASES + 1), RJ_ERR_TOO_LARGE);
+    assert_int_equal(apply_run(some, UINT64_MAX - 1, 2), RJ_ERR_TOO_LARGE);
+    assert_int_equal(some->open, 300);
+    assert_int_equal(rj_leases_find(some, 1049)->terms.due_ms, 900);
+    assert_int_equal(rj_leases_find(some, 1050)->terms.due_ms, 1000);
+    assert_int_equal(rj_leases_next_due_ms(some, 900), 1000);
+    rj_leases_destroy(some);
+}
+
 enum {
     MODEL_OFFSETS = 300
 };
@@ -209,6 +235,7 @@ int main(void)
         rig_test(leases_lapse_on_time_whatever_the_wall_clock_does),
         rig_test(open_leases_and_their_messages_outlast_retention),
         rig_test(one_group_has_room_for_a_stated_number),
+        cmocka_unit_test(a_run_may_precede_or_overlap_others_but_not_pass_the_limits),
         rig_test(random_changes_survive_checkpoints_and_crashes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
