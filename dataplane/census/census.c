@@ -36,9 +36,7 @@ void rj_census_destroy(struct rj_census *census)
 
 struct rj_census_group *rj_census_group(const struct rj_census *census, uint64_t id)
 {
-    size_t at = RJ_ARRAY_RANK(&census->groups, id);
-    bool found = at < census->groups.count && census->groups.items[at].id == id;
-    return found ? &census->groups.items[at] : NULL;
+    return RJ_ARRAY_FIND(&census->groups, id);
 }
 
 void rj_census_add_clients(struct rj_census *census, const struct rj_census_clients *clients)

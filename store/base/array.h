@@ -42,6 +42,14 @@ static inline size_t rj_array_rank(const void *items, size_t count, size_t item_
     return low;
 }
 
+/* For the same: the item that starts with `key`, or NULL. */
+static inline void *rj_array_find(void *items, size_t count, size_t item_bytes, uint64_t key)
+{
+    size_t at = rj_array_rank(items, count, item_bytes, key);
+    char *item = at < count ? (char *)items + at * item_bytes : NULL;
+    return item != NULL && memcmp(item, &key, sizeof key) == 0 ? item : NULL;
+}
+
 /* Adds a place at index `at`, for which there is room, and returns it. */
 static inline void *rj_array_open(void *items, size_t *count, size_t item_bytes, size_t at)
 {
@@ -61,6 +69,8 @@ static inline void rj_array_close(void *items, size_t *count, size_t item_bytes,
     }
 }
 
+#define RJ_ARRAY_FIND(array, key) \
+    rj_array_find((array)->items, (array)->count, sizeof *(array)->items, key)
 #define RJ_ARRAY_RANK(array, key) \
     rj_array_rank((array)->items, (array)->count, sizeof *(array)->items, key)
 #define RJ_ARRAY_OPEN(array, at) \

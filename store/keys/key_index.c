@@ -11,10 +11,7 @@ static struct rj_stretch bare(uint64_t start, uint64_t segment_bytes)
 
 static struct rj_stretch *find(const struct rj_key_index *index, uint64_t start)
 {
-    size_t at = RJ_ARRAY_RANK(&index->stretches, start);
-    return at < index->stretches.count && index->stretches.items[at].start == start
-               ? &index->stretches.items[at]
-               : NULL;
+    return RJ_ARRAY_FIND(&index->stretches, start);
 }
 
 /* Adds the stretch to the totals, or with a `sign` of UINT64_MAX takes it out. */

@@ -29,9 +29,7 @@ void rj_queue_destroy(struct rj_queue *queue)
 
 struct rj_progress *rj_queue_progress(const struct rj_queue *queue, uint64_t group_id)
 {
-    size_t at = RJ_ARRAY_RANK(&queue->groups, group_id);
-    bool found = at < queue->groups.count && queue->groups.items[at].group_id == group_id;
-    return found ? &queue->groups.items[at] : NULL;
+    return RJ_ARRAY_FIND(&queue->groups, group_id);
 }
 
 struct rj_progress *rj_queue_add_group(struct rj_queue *queue, uint64_t group_id)

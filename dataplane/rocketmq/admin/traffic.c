@@ -38,9 +38,7 @@ struct rj_traffic *rj_traffic_create(unsigned dispatcher_count)
 
 struct rj_reading *rj_queue_reading(const struct rj_queue *queue, uint64_t group_id)
 {
-    size_t at = RJ_ARRAY_RANK(&queue->readings, group_id);
-    bool found = at < queue->readings.count && queue->readings.items[at].group_id == group_id;
-    return found ? &queue->readings.items[at] : NULL;
+    return RJ_ARRAY_FIND(&queue->readings, group_id);
 }
 
 /* Deleted groups make way before the array grows. NULL when there is no memory. */
