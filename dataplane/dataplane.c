@@ -233,6 +233,11 @@ struct rj_bulletin *rj_dataplane_bulletin(struct rj_dataplane *dataplane)
     return &dataplane->plant.rocketmq->bulletin;
 }
 
+void rj_dataplane_hurry(struct rj_dataplane *dataplane)
+{
+    atomic_store(&dataplane->plant.halting, true);
+}
+
 void rj_dataplane_stop(struct rj_dataplane *dataplane)
 {
     atomic_store(&dataplane->plant.stopping, true);

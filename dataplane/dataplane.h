@@ -29,6 +29,8 @@ bool rj_dataplane_wait_ready(struct rj_dataplane *dataplane);
  * seconds unless the disk hangs. Then the `run` functions return. The store's housekeeping must go
  * on until they have. */
 void rj_dataplane_stop(struct rj_dataplane *dataplane);
+/* Before that call: the stop is to close the connections at once. */
+void rj_dataplane_hurry(struct rj_dataplane *dataplane);
 
 /* Any one thread. Takes over the atomic members of `settings`, and the limits for each address. */
 void rj_dataplane_retune(struct rj_dataplane *dataplane,

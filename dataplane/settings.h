@@ -125,7 +125,8 @@ struct rj_dataplane_settings {
     struct rj_kafka_settings kafka;
     struct rj_stomp_settings stomp;
     struct rj_access_settings access;
-    struct rj_config_service *config; /* Borrowed, or NULL. */
+    struct rj_config_service *config;    /* Borrowed, or NULL. */
+    struct rj_replica_service *replicas; /* Borrowed; NULL outside a replica group. */
 };
 
 static inline bool rj_dataplane_uses_dpdk(const struct rj_dataplane_settings *settings)

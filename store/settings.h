@@ -3,6 +3,7 @@
 #include "codec/base/basics.h"
 
 #define RJ_MAX_SHARDS 64
+#define RJ_MAX_REPLICAS 7 /* In a group, with its leader. */
 #define RJ_MIN_SEGMENTS 8
 
 enum rj_sync_mode {

@@ -356,6 +356,11 @@ uint64_t rj_store_committed(const struct rj_store *store)
     return atomic_load(&store->commons.log.committed);
 }
 
+enum rj_err rj_store_standing(const struct rj_store *store)
+{
+    return atomic_load_explicit(&store->commons.log.standing, memory_order_relaxed);
+}
+
 bool rj_store_failed(const struct rj_store *store)
 {
     return atomic_load(&store->commons.log.failed);

@@ -62,6 +62,11 @@ void rj_store_retune(struct rj_store *store, const struct rj_store_settings *set
 /* Any thread. Whatever has been acknowledged or read lies before this position. */
 uint64_t rj_store_committed(const struct rj_store *store);
 
+/* Any thread. RJ_OK if what the shards hold may be shown to clients, as it always may outside a
+ * replica group. Otherwise RJ_ERR_NOT_LEADER, or RJ_ERR_TOO_FEW_REPLICAS for a leader that cannot
+ * have the end of its log confirmed. The catalog can be read in any case. */
+enum rj_err rj_store_standing(const struct rj_store *store);
+
 /* True once a write has failed. Nothing more is committed, and the process should stop. */
 bool rj_store_failed(const struct rj_store *store);
 

@@ -2,6 +2,7 @@
  * function that fails reports the key and the cause. */
 #pragma once
 #include "control/config/config.h"
+#include "control/replica/settings.h"
 
 /* What the process is allowed. */
 struct rj_host {
@@ -12,6 +13,7 @@ struct rj_host {
 struct rj_plan {
     struct rj_store_settings store;
     struct rj_dataplane_settings dataplane;
+    struct rj_replica_settings replicas;
     unsigned core_cpus[RJ_MAX_CORES];
     cpu_set_t control_cpus;
     unsigned io_count;

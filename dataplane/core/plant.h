@@ -34,6 +34,7 @@ struct rj_plant {
     struct rj_beacons beacons;
     struct rj_errands errands;
     RJ_CACHE_ALIGNED _Atomic bool stopping;
+    _Atomic bool halting;          /* The stop waits for no client. */
     _Atomic uint64_t hungry_at_ns; /* When a request last waited for memory, or 0. */
 };
 

@@ -26,11 +26,13 @@ enum rj_err rj_log_init(struct rj_log *log, const struct rj_store_settings *sett
         .head = last->next + RJ_FLUSH_BYTES,
         .committed = last->next,
         .durable = last->next,
+        .submitted = last->next,
+        .replicated = RJ_NEVER,
         .floor = last->next,
         .limit = last->next,
         .notify_at = RJ_NEVER,
     };
-    for (unsigned i = 0; i < log->user_count; i++) {
+    for (unsigned i = 0; i < RJ_COUNT_OF(log->users); i++) {
         log->users[i] = (struct rj_log_user){RJ_NEVER, RJ_NEVER, RJ_NEVER, 0, &unheard};
     }
     return log->buffer != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
@@ -57,6 +59,10 @@ static enum rj_err explain_shortage(struct rj_log *log, enum rj_tier tier)
 
 static enum rj_err check_room(struct rj_log *log, enum rj_tier tier, uint64_t head, uint64_t bytes)
 {
+    enum rj_err barred = atomic_load_explicit(&log->barred, memory_order_relaxed);
+    if (RJ_UNLIKELY(barred != RJ_OK)) {
+        return barred;
+    }
     if (RJ_UNLIKELY(atomic_load_explicit(&log->failed, memory_order_relaxed))) {
         return RJ_ERR_IO;
     }

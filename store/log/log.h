@@ -44,6 +44,7 @@ struct rj_log {
     uint64_t earlier_running_ms;
     struct rj_time started;
     unsigned user_count;
+    unsigned tap_count; /* The last users only read, to feed followers. */
     struct rj_doorbell *writer_bell;
     struct rj_doorbell *janitor_bell;
 
@@ -51,7 +52,8 @@ struct rj_log {
 
     /* From the writer. */
     RJ_CACHE_ALIGNED _Atomic uint64_t committed;
-    _Atomic uint64_t durable;
+    _Atomic uint64_t durable;   /* On this disk, and on those of the followers that count. */
+    _Atomic uint64_t submitted; /* The flushes before it are complete in the buffer. */
     _Atomic uint64_t floor;
     _Atomic uint64_t limit;
     _Atomic uint64_t checkpoint_at;    /* Set before `committed` passes it. */
@@ -65,13 +67,18 @@ struct rj_log {
     _Atomic bool checkpoint_wanted;
     _Atomic bool may_overdraw; /* Despite `refusal`, there is a segment for all but messages. */
 
+    /* From replication. Without it they stay at RJ_NEVER and RJ_OK. */
+    RJ_CACHE_ALIGNED _Atomic uint64_t replicated; /* Every follower that counts has this much. */
+    _Atomic int barred;                           /* Why nothing may be appended. */
+    _Atomic int standing;                         /* Why nothing may be read either. */
+
     /* From anyone. */
     _Atomic uint64_t roll_to;  /* An append does not fit before this multiple of `lap_bytes`. */
     _Atomic uint64_t flush_to; /* Somebody will not wait out store.sync_interval for this much. */
     _Atomic bool overdraft_wanted; /* Something other than a send has run out of room. */
     _Atomic bool failed;
 
-    struct rj_log_user users[RJ_MAX_SHARDS];
+    struct rj_log_user users[RJ_MAX_SHARDS + RJ_MAX_REPLICAS];
 };
 
 /* `last` is the flush after which the log goes on. */
