@@ -1,4 +1,4 @@
-"""Fetches libraries with Maven, Go, npm and conda, and builds programs on them, in the cache."""
+"""Fetches libraries with Maven, Go, npm, conda and apt, and builds programs, in the cache."""
 
 import re
 import shutil
@@ -98,3 +98,16 @@ def node_modules(name: str, package: Path) -> Path:
         _run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], folder)
 
     return cached(name, inputs, install) / "node_modules"
+
+
+def debian_program(package: str, name: str) -> Path:
+    """From the PATH, or else unpacked from a package that would start a server if installed."""
+
+    def unpack(folder: Path) -> None:
+        _run(["apt-get", "-qq", "download", package], folder)
+        (archive,) = folder.glob("*.deb")
+        script = 'dpkg-deb --fsys-tarfile "$0" | tar -x --strip-components=3 "./usr/bin/$1"'
+        _run(["sh", "-c", script, str(archive), name], folder)
+        archive.unlink()
+
+    return Path(shutil.which(name) or cached(name, [package], unpack) / name)
