@@ -40,6 +40,7 @@ control_sources = files(
     'plan/memory.c',
     'plan/plan.c',
     'plan/port.c',
+    'plan/replicas.c',
     'plan/summary.c',
     'process/deadline.c',
     'process/eal.c',

@@ -7,7 +7,7 @@
 #include "control/config/text.h"
 
 #define LIST_LINE_BYTES 600
-#define REPLICAS "Ramjet keeps one copy of each message, on this host's disk"
+#define REPLICAS "for replicas and failover, set cluster.etcd on each broker of this name instead"
 #define ACCOUNTS "Apache's accounts are not read; create them with `ramjet user`"
 
 /* Keys with no counterpart, whose absence an operator must hear of. Any other is only listed. */
@@ -18,14 +18,13 @@ static const struct caveat {
     enum rj_level level;  /* RJ_ERROR refuses the file. */
     const char *reason;
 } caveats[] = {
-    {"brokerRole", "SYNC_MASTER", NULL, RJ_WARNING,
-     "no slave will confirm a send, because " REPLICAS},
-    {"brokerRole", NULL, "ASYNC_MASTER", RJ_ERROR,
-     "Ramjet cannot be a slave, and would take sends as a second master of this name"},
-    {"brokerId", NULL, "0", RJ_ERROR, "any id but 0 is a slave's, and Ramjet cannot be one"},
-    {"enableDLegerCommitLog enableControllerMode", NULL, "false", RJ_ERROR,
-     "there is no election and no failover; " REPLICAS},
-    {"inSyncReplicas minInSyncReplicas", NULL, "0 1", RJ_ERROR, REPLICAS},
+    {"brokerRole", "SYNC_MASTER", NULL, RJ_WARNING, "no slave will confirm a send; " REPLICAS},
+    {"brokerRole", NULL, "ASYNC_MASTER", RJ_ERROR, "Ramjet cannot be a slave; " REPLICAS},
+    {"brokerId", NULL, "0", RJ_ERROR, "any id but 0 is a slave's; " REPLICAS},
+    {"enableDLegerCommitLog enableControllerMode", NULL, "false", RJ_ERROR, REPLICAS},
+    {"haListenPort haMasterAddress", NULL, NULL, RJ_WARNING, "no slave connects; " REPLICAS},
+    {"inSyncReplicas minInSyncReplicas", NULL, "0 1", RJ_ERROR,
+     REPLICAS ", and cluster.min_in_sync"},
     {"allAckInSyncStateSet", NULL, "false", RJ_ERROR, REPLICAS},
     {"totalReplicas", NULL, "0 1", RJ_WARNING, REPLICAS},
     {"brokerPermission", NULL, "6 7", RJ_ERROR,

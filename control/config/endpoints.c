@@ -35,13 +35,34 @@ static bool contains(const struct rj_endpoints *list, const struct rj_endpoint *
     return false;
 }
 
-bool rj_endpoints_parse(struct rj_slice text, struct rj_endpoints *out)
+const char *rj_scheme_prefix(enum rj_scheme scheme)
+{
+    static const char *const prefixes[] = {
+        [RJ_SCHEME_NONE] = "", [RJ_SCHEME_HTTP] = "http://", [RJ_SCHEME_HTTPS] = "https://"};
+    return prefixes[scheme];
+}
+
+/* Leaves only the host and port of a URL. */
+static enum rj_scheme take_scheme(struct rj_slice *item)
+{
+    for (enum rj_scheme scheme = RJ_SCHEME_HTTP; scheme <= RJ_SCHEME_HTTPS; scheme++) {
+        size_t len = strlen(rj_scheme_prefix(scheme));
+        if (item->len > len && rj_text_is(rj_slice_of(item->data, len), rj_scheme_prefix(scheme))) {
+            *item = rj_slice_after(*item, len);
+            item->len -= item->data[item->len - 1] == '/';
+            return scheme;
+        }
+    }
+    return RJ_SCHEME_NONE;
+}
+
+static bool parse_list(struct rj_slice text, bool urls, struct rj_endpoints *out)
 {
     out->count = 0;
     while (text.len > 0) {
         struct rj_slice item = rj_text_take(&text, ";, \t");
-        struct rj_endpoint endpoint;
-        if (item.len == 0) {
+        struct rj_endpoint endpoint = {.scheme = urls ? take_scheme(&item) : RJ_SCHEME_NONE};
+        if (item.len == 0 && endpoint.scheme == RJ_SCHEME_NONE) {
             continue;
         }
         if (!parse_endpoint(item, &endpoint)) {
@@ -54,7 +75,17 @@ bool rj_endpoints_parse(struct rj_slice text, struct rj_endpoints *out)
             out->items[out->count++] = endpoint;
         }
     }
-    return out->count > 0;
+    return true;
+}
+
+bool rj_endpoints_parse(struct rj_slice text, struct rj_endpoints *out)
+{
+    return parse_list(text, false, out) && out->count > 0;
+}
+
+bool rj_endpoints_parse_urls(struct rj_slice text, struct rj_endpoints *out)
+{
+    return parse_list(text, true, out);
 }
 
 const char *rj_endpoint_format(const struct rj_endpoint *endpoint,

@@ -93,7 +93,7 @@ enum rj_switch {
       .live = RJ_LIVE_REMOTE)                                                                      \
     X(memory, budget, SIZE, "auto",                                                                \
       "The memory to divide among buffers, caches and tables. `auto` is 144MiB, plus 168MiB for "  \
-      "each I/O role and 200MiB for each dispatcher, and more with TLS.",                          \
+      "each I/O role and 200MiB for each dispatcher, and more with TLS or replicas.",              \
       .min = 1, .max = RJ_TIB, .word = "auto")                                                     \
     X(cores, io, CPUS, "auto",                                                                     \
       "One I/O role for each CPU listed. It reads, decodes and writes frames.",                    \
@@ -357,7 +357,57 @@ enum rj_switch {
     X(broker, max_groups, NUMBER, "100000",                                                        \
       "The most consumer groups.",                                                                 \
       .min = 1, .max = 1000000,                                                                    \
-      .live = RJ_LIVE_REMOTE)
+      .live = RJ_LIVE_REMOTE)                                                                      \
+    X(cluster, etcd, URLS, "none",                                                                 \
+      "The members of an etcd cluster. Brokers with these and the same `broker.name` form a "      \
+      "[replica group](cluster.md). An address with no scheme is `https` if "                      \
+      "`cluster.etcd_authority` or `cluster.etcd_certificate` is set.",                            \
+      .word = "none")                                                                              \
+    X(cluster, member, TEXT, "auto",                                                               \
+      "This broker's name within its group. `auto` is `IP:PORT`, from `cluster.address` and the "  \
+      "port that its clients use.",                                                                \
+      .word = "auto")                                                                              \
+    X(cluster, address, ADDRESS, "auto",                                                           \
+      "The address at which the other members reach this one. `auto` is the IP of "                \
+      "`net.advertise`, or else `net.bind`. The port defaults to `cluster.port`.",                 \
+      .word = "auto")                                                                              \
+    X(cluster, port, NUMBER, "auto",                                                               \
+      "The port for the links between members. `auto` is one above `remoting.port`.",              \
+      .min = 1, .max = UINT16_MAX, .word = "auto")                                                 \
+    X(cluster, secret_file, PATH, "none",                                                          \
+      "A private file with a secret of 32 characters or more, the same on every member. Links "    \
+      "beyond loopback need it. `openssl rand -hex 32` makes one.",                                \
+      .word = "none")                                                                              \
+    X(cluster, min_in_sync, NUMBER, "majority",                                                    \
+      "The fewest members in sync, with the leader, for sends to be accepted. `majority` is more " \
+      "than half of the members, and at least 2.",                                                 \
+      .min = 1, .max = RJ_MAX_REPLICAS, .word = "majority")                                        \
+    X(cluster, patience, DURATION, "2s",                                                           \
+      "How long sends wait for a member that is silent or behind, before it is out of sync.",      \
+      .min = 100 * RJ_NS_PER_MS, .max = 600 * RJ_NS_PER_S)                                         \
+    X(cluster, lease, DURATION, "2s",                                                              \
+      "How long after its last word to etcd a leader may be replaced, in whole seconds. etcd "     \
+      "raises it to 1.5 times its own election timeout.",                                          \
+      .min = RJ_NS_PER_S, .max = 600 * RJ_NS_PER_S)                                                \
+    X(cluster, force_epoch, NUMBER, "none",                                                        \
+      "Lets this member take over from that epoch although it is not in sync, when all that were " \
+      "are gone for good. Acknowledged messages that it lacks are lost.",                          \
+      .min = 1, .max = INT64_MAX, .word = "none", .word_value = RJ_NEVER)                          \
+    X(cluster, etcd_authority, PATH, "auto",                                                       \
+      "Certificates in PEM, one of which issued etcd's. `auto` is those that the system trusts.",  \
+      .word = "auto")                                                                              \
+    X(cluster, etcd_certificate, PATH, "none",                                                     \
+      "A certificate in PEM to show to etcd.",                                                     \
+      .word = "none")                                                                              \
+    X(cluster, etcd_key, PATH, "auto",                                                             \
+      "Its private key, in PEM, with no passphrase. `auto` looks in the certificate's file.",      \
+      .word = "auto")                                                                              \
+    X(cluster, etcd_user, TEXT, "none",                                                            \
+      "The user as which to log in to etcd. It must read and write the keys under `/ramjet/`.",    \
+      .word = "none")                                                                              \
+    X(cluster, etcd_password_file, PATH, "none",                                                   \
+      "A private file with that user's password.",                                                 \
+      .word = "none")
 
 /* The keys of each [listener.NAME] section, in the same form. One with no default is required. */
 #define RJ_LISTENER_KEYS(X)                                                                        \

@@ -241,6 +241,8 @@ static bool parse(const struct rj_value_rules *rules, struct rj_slice text, void
         return parse_address(text, field);
     case RJ_VALUE_ENDPOINTS:
         return rj_endpoints_parse(text, field);
+    case RJ_VALUE_URLS:
+        return rj_endpoints_parse_urls(text, field);
     case RJ_VALUE_IP_LIMITS:
         return parse_ip_limits(rules, text, field);
     }
@@ -254,6 +256,7 @@ static void take_word(const struct rj_value_rules *rules, void *field)
         ((struct rj_list *)field)->count = 0;
         break;
     case RJ_VALUE_ENDPOINTS:
+    case RJ_VALUE_URLS:
         ((struct rj_endpoints *)field)->count = 0;
         break;
     case RJ_VALUE_IP_LIMITS:
@@ -345,9 +348,11 @@ void rj_value_put(const struct rj_value_rules *rules, const void *field, struct 
         put_address(out, field);
         break;
     case RJ_VALUE_ENDPOINTS:
+    case RJ_VALUE_URLS:
         for (unsigned i = 0; i < endpoints->count; i++) {
             char text[RJ_ENDPOINT_TEXT_BYTES];
-            rj_builder_printf(out, "%s%s", i > 0 ? ";" : "",
+            rj_builder_printf(out, "%s%s%s", i > 0 ? ";" : "",
+                              rj_scheme_prefix(endpoints->items[i].scheme),
                               rj_endpoint_format(&endpoints->items[i], text));
         }
         break;
@@ -453,6 +458,12 @@ void rj_value_describe(const struct rj_value_rules *rules, struct rj_builder *ou
         break;
     case RJ_VALUE_ENDPOINTS:
         rj_builder_printf(out, "up to %d of `HOST:PORT`, with semicolons or commas between",
+                          RJ_MAX_NAMESERVERS);
+        break;
+    case RJ_VALUE_URLS:
+        rj_builder_printf(out,
+                          "up to %d of `HOST:PORT`, `http://HOST:PORT` or `https://HOST:PORT`, "
+                          "with commas between",
                           RJ_MAX_NAMESERVERS);
         break;
     case RJ_VALUE_IP_LIMITS:

@@ -34,6 +34,7 @@ struct rj_ip_limits {
 #define RJ_FIELD_IP(name) struct rj_address name
 #define RJ_FIELD_ADDRESS(name) struct rj_address name /* Not a wildcard. The port may be 0. */
 #define RJ_FIELD_ENDPOINTS(name) struct rj_endpoints name
+#define RJ_FIELD_URLS(name) struct rj_endpoints name
 #define RJ_FIELD_IP_LIMITS(name) struct rj_ip_limits name
 
 enum rj_value_type {
@@ -50,6 +51,7 @@ enum rj_value_type {
     RJ_VALUE_IP,
     RJ_VALUE_ADDRESS,
     RJ_VALUE_ENDPOINTS,
+    RJ_VALUE_URLS,
     RJ_VALUE_IP_LIMITS,
 };
 

@@ -235,10 +235,14 @@ static enum rj_err check_exposure(const struct rj_config *config, const struct w
     return RJ_ERR_INVALID;
 }
 
+bool rj_plan_binds_clash(const struct rj_address *a, const struct rj_address *b)
+{
+    return a->port == b->port && (covers(a, b) || covers(b, a));
+}
+
 static enum rj_err check_clash(const struct wish *a, const struct wish *b)
 {
-    if (a->bind.port != b->bind.port ||
-        (!covers(&a->bind, &b->bind) && !covers(&b->bind, &a->bind))) {
+    if (!rj_plan_binds_clash(&a->bind, &b->bind)) {
         return RJ_OK;
     }
     rj_origin_report(b->port_at->source != NULL ? b->port_at : a->port_at, RJ_ERROR,

@@ -19,6 +19,7 @@ enum holder {
 enum share {
     PROGRAM, /* Code, stacks and the key indexer. */
     EAL,
+    LINKS, /* The buffers between the members of a replica group. */
     LOG_BUFFER,
     CATALOG,
     MEMBERS,
@@ -43,6 +44,7 @@ static const struct rule {
 } plain_rules[SHARE_COUNT] = {
     [PROGRAM] = {PROCESS, false, 40, 40, 40},
     [EAL] = {PROCESS, true, 4, 8, 64},
+    [LINKS] = {PROCESS, false, 16, 16, 16},
     [LOG_BUFFER] = {PROCESS, true, 32, 64, 1024},
     [CATALOG] = {PROCESS, false, 4, 16, 1024},
     [MEMBERS] = {PROCESS, false, 4, 16, 512},
@@ -78,6 +80,9 @@ enum rj_err rj_plan_memory(const struct rj_config *config, struct rj_plan *plan)
     struct rule rules[SHARE_COUNT];
     memcpy(rules, plain_rules, sizeof rules);
     fit_connections(config, plan->io_count, &rules[CONNECTIONS]);
+    if (config->cluster_etcd.count == 0) {
+        rules[LINKS] = (struct rule){.holder = PROCESS};
+    }
     const uint64_t holders[] = {
         [PROCESS] = 1, [EACH_IO] = plan->io_count, [EACH_DISPATCHER] = plan->store.shard_count};
     uint64_t least_mib = 0;

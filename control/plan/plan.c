@@ -146,6 +146,6 @@ enum rj_err rj_plan_make(const struct rj_config *config, const struct rj_host *h
         rj_plan_memory(config, plan) == RJ_OK && plan_connections(config, host, plan) == RJ_OK &&
         rj_plan_port(config, plan) == RJ_OK && rj_plan_listeners(config, plan) == RJ_OK &&
         plan_kafka_cluster(config, &plan->dataplane) == RJ_OK &&
-        rj_plan_http(config, plan) == RJ_OK;
+        rj_plan_http(config, plan) == RJ_OK && rj_plan_replicas(config, plan) == RJ_OK;
     return valid ? RJ_OK : RJ_ERR_INVALID;
 }

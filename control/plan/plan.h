@@ -38,6 +38,11 @@ RJ_MUST_USE enum rj_err rj_plan_port(const struct rj_config *config, struct rj_p
 RJ_MUST_USE enum rj_err rj_plan_listeners(const struct rj_config *config, struct rj_plan *plan);
 /* It needs the listeners. */
 RJ_MUST_USE enum rj_err rj_plan_http(const struct rj_config *config, struct rj_plan *plan);
+/* So does this. */
+RJ_MUST_USE enum rj_err rj_plan_replicas(const struct rj_config *config, struct rj_plan *plan);
+
+/* Whether two listeners with these addresses would need the same port. */
+bool rj_plan_binds_clash(const struct rj_address *a, const struct rj_address *b);
 
 /* A format that takes the core's number. */
 #define RJ_CORE_THREAD_NAME "rj-core-%u"

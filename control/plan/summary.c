@@ -86,6 +86,20 @@ static void put_listeners(const struct rj_plan *plan, struct rj_builder *out)
     rj_builder_printf(out, "at most %u\n", plan->dataplane.admission.max_connections);
 }
 
+static void put_replicas(const struct rj_replica_settings *replicas, struct rj_builder *out)
+{
+    char text[RJ_ENDPOINT_TEXT_BYTES];
+    put_label(out, "replica");
+    rj_builder_printf(out, "member %s, links at %s, etcd at", replicas->self.name,
+                      rj_address_format(&replicas->self.link, text));
+    for (unsigned i = 0; i < replicas->etcd.count; i++) {
+        const struct rj_endpoint *etcd = &replicas->etcd.items[i];
+        rj_builder_printf(out, " %s%s", rj_scheme_prefix(etcd->scheme),
+                          rj_endpoint_format(etcd, text));
+    }
+    rj_builder_u8(out, '\n');
+}
+
 void rj_plan_put_summary(const struct rj_config *config, const struct rj_plan *plan,
                          struct rj_builder *out)
 {
@@ -97,6 +111,9 @@ void rj_plan_put_summary(const struct rj_config *config, const struct rj_plan *p
     put_store(config, plan, out);
     put_threads(plan, out);
     put_listeners(plan, out);
+    if (plan->replicas.on) {
+        put_replicas(&plan->replicas, out);
+    }
     put_label(out, "accounts");
     rj_builder_printf(out, "%s\n",
                       rj_config_requires_accounts(config) ? "required" : "not required");

@@ -130,11 +130,11 @@ static void other_wishes_for_safety_get_a_warning_of_their_own(void **state)
 static void keys_without_meaning_are_listed(void **state)
 {
     (void)state;
-    assert_int_equal(read_config("deleteWhen=04\nbrokerId=0\nlistenPort=99\nhaListenPort=7"),
+    assert_int_equal(read_config("deleteWhen=04\nbrokerId=0\nlistenPort=99\nmaxPopPollingSize=7"),
                      RJ_OK);
     assert_string_equal(
         last_report(),
-        "test.conf: these keys have no meaning here: deleteWhen, brokerId, haListenPort");
+        "test.conf: these keys have no meaning here: deleteWhen, brokerId, maxPopPollingSize");
 }
 
 static void mistakes_are_named_as_they_were_written(void **state)
