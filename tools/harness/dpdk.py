@@ -5,41 +5,31 @@ It needs root and adds interfaces, so run it under `unshare --net`.
 
 import itertools
 import os
-import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
 from harness.broker import START_TIMEOUT_SECONDS
-from harness.errors import HarnessError
-from harness.namespace import Namespace
+from harness.namespace import Namespace, run_in
 from harness.network import LOOPBACK
 from harness.ramjet import RamjetBroker
 
 _serial = itertools.count()
 
 
-def _run(namespace: Namespace | None, *command: str) -> str:
-    prefix = namespace.prefix if namespace else []
-    done = subprocess.run([*prefix, *command], capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise HarnessError(f"{' '.join(command)} failed: {done.stderr.strip()}")
-    return done.stdout
-
-
 def _raise_link(namespace: Namespace | None, name: str, address: str | None = None) -> None:
     # A veth otherwise passes on frames that are oversized or lack their checksum.
-    _run(namespace, "ethtool", "-K", name, "tx", "off", "tso", "off", "gso", "off")
-    _run(namespace, "ip", "link", "set", name, "up")
+    run_in(namespace, "ethtool", "-K", name, "tx", "off", "tso", "off", "gso", "off")
+    run_in(namespace, "ip", "link", "set", name, "up")
     if address:
-        _run(namespace, "ip", "address", "add", f"{address}/24", "dev", name)
+        run_in(namespace, "ip", "address", "add", f"{address}/24", "dev", name)
 
 
 def _join(near: Namespace | None, near_name: str, far: Namespace, far_name: str) -> None:
     one_queue = ["numrxqueues", "1", "numtxqueues", "1"]
     peer = ["peer", "name", far_name, *one_queue, "netns", str(far.pid)]
-    _run(near, "ip", "link", "add", near_name, *one_queue, "type", "veth", *peer)
+    run_in(near, "ip", "link", "add", near_name, *one_queue, "type", "veth", *peer)
 
 
 class DpdkBroker(RamjetBroker):
@@ -74,7 +64,7 @@ class DpdkBroker(RamjetBroker):
 
     def lost_packets(self) -> int:
         """What the bridge has dropped."""
-        words = _run(self._bridge, "nft", "list", "ruleset").split()
+        words = run_in(self._bridge, "nft", "list", "ruleset").split()
         return int(words[words.index("packets") + 1])
 
     def close(self) -> None:
@@ -103,9 +93,9 @@ class DpdkBroker(RamjetBroker):
 
     def _make_lossy(self, percent: int) -> None:
         # A drop on the sender's own way out is reported to its TCP, and leaves no gap.
-        _run(self._bridge, "ip", "link", "add", "span", "up", "type", "bridge")
+        run_in(self._bridge, "ip", "link", "add", "span", "up", "type", "bridge")
         for name in ("near", "far"):
-            _run(self._bridge, "ip", "link", "set", name, "master", "span")
+            run_in(self._bridge, "ip", "link", "set", name, "master", "span")
             _raise_link(self._bridge, name)
         rules = (
             "add table bridge loss; "
@@ -113,7 +103,7 @@ class DpdkBroker(RamjetBroker):
             f"add rule bridge loss forward ether type ip numgen random mod 100 < {percent} "
             "counter drop"
         )
-        _run(self._bridge, "nft", rules)
+        run_in(self._bridge, "nft", rules)
 
     def _launch(self) -> None:
         # libxdp keeps one allocation to the end.

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Self
 
+from harness.errors import HarnessError
 from harness.process import Process
 
 _PASS_SOCKET = (
@@ -44,3 +45,12 @@ class Namespace:
 
     def __exit__(self, *exception: object) -> None:
         self._holder.kill()
+
+
+def run_in(namespace: Namespace | None, *command: str) -> str:
+    """Returns what the command printed. With None it runs in this process's namespace."""
+    prefix = namespace.prefix if namespace else []
+    done = subprocess.run([*prefix, *command], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise HarnessError(f"{' '.join(command)} failed: {done.stderr.strip()}")
+    return done.stdout
