@@ -21,7 +21,7 @@ struct rj_whereabouts {
 
 #define RJ_NO_SEAT RJ_MAX_REPLICAS
 
-struct rj_roster {
+struct rj_replica_roster {
     uint64_t epoch; /* Grows with each leadership. 0 until etcd has been read. */
     unsigned min_in_sync;
     unsigned leader; /* This and the next are seats, or RJ_NO_SEAT. It is the last known leader. */
@@ -40,7 +40,7 @@ struct rj_roster {
 
 /* Thread: any. Each call takes a lock that is held only briefly, and waits for nothing else. */
 struct rj_replica_service {
-    void (*read)(struct rj_replica_service *service, struct rj_roster *out);
+    void (*read)(struct rj_replica_service *service, struct rj_replica_roster *out);
     /* These two are for the leader. Each starts a change that the roster then shows, or refuses and
      * says why. With an empty name, leadership goes to any member that is in sync. */
     enum rj_err (*hand_over)(struct rj_replica_service *service, struct rj_slice name,
