@@ -97,6 +97,15 @@ static enum rj_err create_roles(struct rj_dataplane *dataplane)
     return err;
 }
 
+static enum rj_err attach_port(struct rj_dataplane *dataplane)
+{
+    const struct rj_plant *plant = &dataplane->plant;
+    dataplane->port = plant->settings.kept_port;
+    enum rj_err err =
+        dataplane->port == NULL ? rj_port_open(&plant->settings.port, &dataplane->port) : RJ_OK;
+    return err == RJ_OK ? rj_port_attach(dataplane->port, plant->io_bells) : err;
+}
+
 enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
                                 struct rj_store *store, struct rj_dataplane **out)
 {
@@ -124,8 +133,7 @@ enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
         (err = rj_protocols_create(plant)) != RJ_OK ||
         (err = rj_slow_lane_create(plant, &plant->slow_lane)) != RJ_OK ||
         (err = create_roles(dataplane)) != RJ_OK ||
-        (rj_dataplane_uses_dpdk(settings) &&
-         (err = rj_port_open(&settings->port, plant->io_bells, &dataplane->port)) != RJ_OK)) {
+        (rj_dataplane_uses_dpdk(settings) && (err = attach_port(dataplane)) != RJ_OK)) {
         rj_dataplane_destroy(dataplane);
         return err;
     }
@@ -136,7 +144,11 @@ enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
 void rj_dataplane_destroy(struct rj_dataplane *dataplane)
 {
     struct rj_plant *plant = &dataplane->plant;
-    rj_port_close(dataplane->port);
+    if (plant->settings.kept_port != NULL) {
+        rj_port_detach(dataplane->port);
+    } else {
+        rj_port_close(dataplane->port);
+    }
     /* Blocks travel between roles, so all go home before any pool does. */
     rj_errands_fini(&plant->errands);
     for (unsigned i = 0; i < plant->io_count && plant->ios[i] != NULL; i++) {

@@ -103,7 +103,10 @@ struct rj_dataplane_settings {
     unsigned listener_count;
     struct rj_listener_settings listeners[RJ_MAX_LISTENERS];
     struct rj_port_settings port; /* Zeroed without DPDK. */
-    struct rj_tls_identity *tls;  /* Borrowed. It may be NULL if no listener has TLS. */
+    /* Borrowed: that port, open, from a caller that runs one data plane after another. With NULL
+     * the data plane opens and closes it. */
+    struct rj_port *kept_port;
+    struct rj_tls_identity *tls; /* Borrowed. It may be NULL if no listener has TLS. */
     struct rj_web_settings web;
     struct rj_admission_settings admission;
     _Atomic uint32_t max_connections_per_s; /* This and the next are 0 for no limit. */

@@ -35,8 +35,8 @@ static uint64_t free_huge_bytes(void)
 }
 
 /* A NIC gets huge pages if there are enough. Nothing else needs them. */
-static int add_device_arguments(const struct rj_plan *plan, char *device, char *memory,
-                                char **arguments, int count)
+static int add_device_arguments(const struct rj_plan *plan, char *device, char **arguments,
+                                int count)
 {
     bool pci = memchr(device, ':', strcspn(device, ",")) != NULL;
     bool may_be_nic = rj_dataplane_uses_dpdk(&plan->dataplane) && (pci || device[0] == '\0');
@@ -57,6 +57,9 @@ static int add_device_arguments(const struct rj_plan *plan, char *device, char *
                   "%" PRIu64 " MiB of them with dpdk-hugepages.py --setup",
                   plan->eal_bytes / RJ_MIB);
     }
+    static char memory[32];
+    uint64_t extra_bytes = may_be_nic ? rj_port_small_page_bytes(&plan->dataplane.port) : 0;
+    (void)snprintf(memory, sizeof memory, "-m%" PRIu64, (plan->eal_bytes + extra_bytes) / RJ_MIB);
     arguments[count++] = "--no-huge";
     arguments[count++] = "--no-shconf";
     arguments[count++] = memory;
@@ -65,9 +68,6 @@ static int add_device_arguments(const struct rj_plan *plan, char *device, char *
 
 enum rj_err rj_eal_start(const struct rj_plan *plan)
 {
-    char memory[32];
-    (void)snprintf(memory, sizeof memory, "-m%" PRIu64, plan->eal_bytes / RJ_MIB);
-
     /* The main thread is the only lcore that EAL sets up. Its workers could not be named, joined or
      * followed by ThreadSanitizer. */
     char lcores[32 + 5 * CPU_SETSIZE] = "";
@@ -84,7 +84,7 @@ enum rj_err rj_eal_start(const struct rj_plan *plan)
 
     char *arguments[MAX_ARGUMENTS] = {"ramjetd", plan->telemetry ? "--telemetry" : "--no-telemetry",
                                       "--log-level=*:error", lcores};
-    int count = add_device_arguments(plan, device, memory, arguments, 4);
+    int count = add_device_arguments(plan, device, arguments, 4);
     for (char *rest = further, *word; (word = strtok_r(rest, " ", &rest)) != NULL;) {
         arguments[count++] = word;
     }

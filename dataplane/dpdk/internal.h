@@ -45,6 +45,9 @@ struct rj_port {
     pthread_t monitor;
     bool monitored;
     pthread_mutex_t control_lock; /* A driver's control calls must not run in parallel. */
+    /* A NIC may keep all its queues' interrupts in one mask, where a lost update would leave a core
+     * asleep. It is not the lock above, which is held for milliseconds. */
+    pthread_mutex_t interrupt_lock;
     unsigned ticks_up;
     bool conflict_reported;
 

@@ -48,6 +48,7 @@ static void *monitor(void *argument)
 
 enum rj_err rj_port_monitor_start(struct rj_port *port)
 {
+    atomic_store(&port->stopping, false);
     tick(port);
     if (rj_doorbell_init(&port->stop_bell) == RJ_OK) {
         port->monitored = pthread_create(&port->monitor, NULL, monitor, port) == 0;
@@ -66,6 +67,7 @@ void rj_port_monitor_stop(struct rj_port *port)
         atomic_store(&port->stopping, true);
         rj_doorbell_ring(&port->stop_bell);
         pthread_join(port->monitor, NULL);
+        port->monitored = false;
         rj_doorbell_fini(&port->stop_bell);
     }
 }

@@ -62,8 +62,7 @@ enum rj_err rj_port_check(const struct rj_port_settings *settings)
     return check_addresses(settings);
 }
 
-enum rj_err rj_port_open(const struct rj_port_settings *settings, struct rj_doorbell *const *bells,
-                         struct rj_port **out)
+enum rj_err rj_port_open(const struct rj_port_settings *settings, struct rj_port **out)
 {
     uint16_t id = 0;
     enum rj_err err = rj_port_check(settings);
@@ -82,16 +81,11 @@ enum rj_err rj_port_open(const struct rj_port_settings *settings, struct rj_door
     port->settings = *settings;
     port->interface = interface_of(settings);
     port->id = id;
-    for (unsigned core = 0; core < settings->cores; core++) {
-        port->cores[core].bell = bells[core];
-    }
     rj_neighbours_init(&port->neighbours);
     pthread_mutex_init(&port->control_lock, NULL);
+    pthread_mutex_init(&port->interrupt_lock, NULL);
 
     err = rj_port_start(port);
-    if (err == RJ_OK) {
-        err = rj_port_monitor_start(port);
-    }
     if (err != RJ_OK) {
         rj_port_close(port);
         return err;
@@ -100,12 +94,30 @@ enum rj_err rj_port_open(const struct rj_port_settings *settings, struct rj_door
     return RJ_OK;
 }
 
-void rj_port_close(struct rj_port *port)
+enum rj_err rj_port_attach(struct rj_port *port, struct rj_doorbell *const *bells)
+{
+    RJ_ASSERT(!port->monitored);
+    for (unsigned core = 0; core < port->settings.cores; core++) {
+        port->cores[core].bell = bells[core];
+    }
+    atomic_store(&port->serving, 0); /* A core that gave up on its peers still counts. */
+    return rj_port_monitor_start(port);
+}
+
+void rj_port_detach(struct rj_port *port)
 {
     if (port != NULL) {
         rj_port_monitor_stop(port);
+    }
+}
+
+void rj_port_close(struct rj_port *port)
+{
+    if (port != NULL) {
+        rj_port_detach(port);
         rj_port_stop(port);
         rj_neighbours_fini(&port->neighbours);
+        pthread_mutex_destroy(&port->interrupt_lock);
         pthread_mutex_destroy(&port->control_lock);
         free(port);
     }

@@ -32,14 +32,23 @@ struct rj_port;
 
 /* What the port takes of the EAL's memory. It needs no EAL. */
 uint64_t rj_port_memory_bytes(const struct rj_port_settings *settings);
+/* What a NIC's port takes on top of that without huge pages, since no buffer may straddle a page.
+ */
+uint64_t rj_port_small_page_bytes(const struct rj_port_settings *settings);
 /* Reports what is wrong with the settings themselves. It needs no EAL. */
 RJ_MUST_USE enum rj_err rj_port_check(const struct rj_port_settings *settings);
 
-/* Probes and starts the device. `bells` has one for each core, and they outlive the port.
- * On failure it reports the cause and the remedy. */
-RJ_MUST_USE enum rj_err rj_port_open(const struct rj_port_settings *settings,
-                                     struct rj_doorbell *const *bells, struct rj_port **out);
-/* Every transport on the port has been destroyed. Accepts NULL.
+/* Probes and starts the device. On failure it reports the cause and the remedy.
+ * A process does this once: a closed device loses its link, its tap interface and any arguments
+ * that it had from the EAL. */
+RJ_MUST_USE enum rj_err rj_port_open(const struct rj_port_settings *settings, struct rj_port **out);
+/* Lends the port to a set of cores, which may then create their transports. `bells` has one for
+ * each, borrowed until rj_port_detach. A failure is reported. */
+RJ_MUST_USE enum rj_err rj_port_attach(struct rj_port *port, struct rj_doorbell *const *bells);
+/* Every transport on the port has been destroyed. The link stays up, and frames wait in the device
+ * for the next cores. Accepts NULL, and a port that is not attached. */
+void rj_port_detach(struct rj_port *port);
+/* Detaches first. Accepts NULL.
  * Exit afterwards without rte_eal_cleanup: a net_memif server leaves its socket registered with the
  * EAL's thread, which can then read memory that the clean-up has unmapped. */
 void rj_port_close(struct rj_port *port);

@@ -19,6 +19,7 @@
 #define BUFFER_SLACK_BYTES (256U + RJ_MAX_ETHERNET_HEADER_BYTES + RTE_ETHER_CRC_LEN)
 #define POOL_OVERHEAD_BYTES 192U /* For each mbuf: its header, padding and place in the ring. */
 #define EAL_SPARE_BYTES (16 * RJ_MIB)
+#define SMALL_PAGE_BYTES (4 * RJ_KIB)
 #define RING_SLOTS_PER_CORE 2048U
 #define MIN_RING_SLOTS 256U
 #define DEFAULT_RSS_TABLE_SIZE 128U
@@ -68,9 +69,20 @@ static uint64_t memory_bytes(const struct rj_port_settings *settings, unsigned q
     return rj_align_up(pool_mbufs(settings, queues) * each_bytes + EAL_SPARE_BYTES, RJ_MIB);
 }
 
+static unsigned planned_queues(const struct rj_port_settings *settings)
+{
+    return (unsigned)rj_max(settings->queues, settings->cores);
+}
+
 uint64_t rj_port_memory_bytes(const struct rj_port_settings *settings)
 {
-    return memory_bytes(settings, (unsigned)rj_max(settings->queues, settings->cores));
+    return memory_bytes(settings, planned_queues(settings));
+}
+
+uint64_t rj_port_small_page_bytes(const struct rj_port_settings *settings)
+{
+    uint64_t unused_bytes = SMALL_PAGE_BYTES - rj_min(mbuf_bytes(settings), SMALL_PAGE_BYTES);
+    return rj_align_up(pool_mbufs(settings, planned_queues(settings)) * unused_bytes, RJ_MIB);
 }
 
 static enum rj_err choose_queues(struct rj_port *port, const struct rte_eth_dev_info *info)
@@ -334,12 +346,15 @@ void rj_port_stop(struct rj_port *port)
     struct rte_eth_dev_info info;
     bool known = rte_eth_dev_info_get(port->id, &info) == 0;
 
-    if (port->started) {
-        (void)rte_eth_dev_stop(port->id);
+    int result = port->started ? rte_eth_dev_stop(port->id) : 0;
+    if (result != 0) {
+        /* It cannot be closed either, and may still write to its buffers, so they stay. */
+        rj_report(RJ_WARNING, "cannot stop the DPDK port: %s", rte_strerror(-result));
+        return;
     }
     (void)rte_eth_dev_close(port->id);
     if (known) {
-        (void)rte_dev_remove(info.device); /* So that it can be probed again. */
+        (void)rte_dev_remove(info.device);
     }
     for (unsigned core = 0; core < port->settings.cores; core++) {
         for (unsigned from = 0; from < port->queue_cores; from++) {

@@ -40,15 +40,26 @@ static int detach(struct rj_dpdk *dpdk, uint16_t queue)
                                      NULL);
 }
 
+static int set_interrupt(struct rj_port *port, uint16_t queue, bool on)
+{
+    if (port->driver->always_wakes) {
+        return 0;
+    }
+    pthread_mutex_lock(&port->interrupt_lock);
+    int result = on ? rte_eth_dev_rx_intr_enable(port->id, queue)
+                    : rte_eth_dev_rx_intr_disable(port->id, queue);
+    pthread_mutex_unlock(&port->interrupt_lock);
+    return result;
+}
+
 static int enable(struct rj_dpdk *dpdk, uint16_t queue)
 {
-    return dpdk->port->driver->always_wakes ? 0 : rte_eth_dev_rx_intr_enable(dpdk->port->id, queue);
+    return set_interrupt(dpdk->port, queue, true);
 }
 
 static int disable(struct rj_dpdk *dpdk, uint16_t queue)
 {
-    return dpdk->port->driver->always_wakes ? 0
-                                            : rte_eth_dev_rx_intr_disable(dpdk->port->id, queue);
+    return set_interrupt(dpdk->port, queue, false);
 }
 
 static void on_interrupt(struct rj_completion *completion, int32_t result, uint32_t flags)

@@ -104,8 +104,7 @@ static bool ask_for_offloads(const struct rj_dpdk *dpdk, struct rte_mbuf *mbuf,
     }
     ip->hdr_checksum = 0;
     tcp->cksum = rte_ipv4_phdr_cksum(ip, mbuf->ol_flags);
-    uint16_t queue = (uint16_t)(dpdk->core % dpdk->port->queue_cores);
-    return rte_eth_tx_prepare(dpdk->port->id, queue, &mbuf, 1) == 1;
+    return rte_eth_tx_prepare(dpdk->port->id, (uint16_t)dpdk->core, &mbuf, 1) == 1;
 }
 
 void rj_dpdk_send(struct rj_link *link, const struct rj_link_frame *frame)
@@ -115,7 +114,8 @@ void rj_dpdk_send(struct rj_link *link, const struct rj_link_frame *frame)
     bool whole = append_payload(mbuf, frame);
 
     if (whole && frame->ip_offset != 0) {
-        if (dpdk->port->tx_checksums) {
+        /* Only a queue's own core may prepare frames for it. */
+        if (dpdk->port->tx_checksums && dpdk->core < dpdk->port->queue_cores) {
             whole = ask_for_offloads(dpdk, mbuf, frame);
         } else {
             rj_tcp_checksum_fill(rte_pktmbuf_mtod(mbuf, uint8_t *) + frame->ip_offset);

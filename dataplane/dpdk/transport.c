@@ -84,6 +84,8 @@ static void destroy(struct rj_transport *transport)
     rj_tcp_destroy(dpdk->stack.tcp);
     rte_pktmbuf_free_bulk(dpdk->departures, dpdk->departure_count);
     RJ_ASSERT(dpdk->held == 0);
+    /* The next thread with this lcore's id may never touch the pool. */
+    rte_mempool_cache_flush(NULL, dpdk->port->pool);
     free(dpdk);
 }
 

@@ -123,7 +123,8 @@ static bool open_port(struct dpdk_net *dpdk, const struct rj_port_settings *sett
                       uint64_t timeout_ns, struct rj_problem *problem)
 {
     struct rj_doorbell *bell = &dpdk->bell;
-    if (rj_port_open(settings, &bell, &dpdk->port) != RJ_OK) {
+    if (rj_port_open(settings, &dpdk->port) != RJ_OK ||
+        rj_port_attach(dpdk->port, &bell) != RJ_OK) {
         return pass_on_report(problem);
     }
     uint64_t deadline_ns = rj_clock_read().mono_ns + timeout_ns;

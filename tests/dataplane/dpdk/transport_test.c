@@ -1,5 +1,6 @@
 /* Two ports joined by the test device, with their cores stepped by hand. Mbufs need the EAL. */
 #include <rte_eal.h>
+#include <rte_malloc.h>
 
 #include "dataplane/dpdk/transport.h"
 #include "dataplane/tcp/wire.h"
@@ -58,17 +59,17 @@ static int set_up(void **state)
 
 static enum rj_err open_port(struct machine *machine, struct nic_model model, unsigned cores)
 {
-    struct rj_doorbell *bells[] = {&machine->bells[0], &machine->bells[1], &machine->bells[2]};
     nic_init(&machine->nic, model);
     memcpy(machine->settings.device, machine->nic.name, sizeof machine->nic.name);
     machine->settings.cores = cores;
-    return rj_port_open(&machine->settings, bells, &machine->port);
+    return rj_port_open(&machine->settings, &machine->port);
 }
 
-static void boot(struct machine *machine, struct nic_model model, unsigned cores)
+static void start_cores(struct machine *machine)
 {
-    assert_ok(open_port(machine, model, cores));
-    for (unsigned core = 0; core < cores; core++) {
+    struct rj_doorbell *bells[] = {&machine->bells[0], &machine->bells[1], &machine->bells[2]};
+    assert_ok(rj_port_attach(machine->port, bells));
+    for (unsigned core = 0; core < machine->settings.cores; core++) {
         struct app *app = &machine->apps[core];
         struct rj_transport *transport;
         assert_ok(rj_dpdk_create(machine->port, core, NULL, &app_events, app, &transport));
@@ -78,6 +79,12 @@ static void boot(struct machine *machine, struct nic_model model, unsigned cores
         struct rj_listen_options options = {.address = rj_address_of_ipv4(0, SERVER_PORT)};
         assert_ok(transport->listen(transport, &options));
     }
+}
+
+static void boot(struct machine *machine, struct nic_model model, unsigned cores)
+{
+    assert_ok(open_port(machine, model, cores));
+    start_cores(machine);
 }
 
 static void step_cores(struct machine *machine)
@@ -143,12 +150,18 @@ static void hang_up(void)
     run_until(open_streams(&client) + metric(&server, "ramjet_tcp_connections") == 0);
 }
 
-static void shut_down(struct machine *machine)
+static void stop_cores(struct machine *machine)
 {
     for (unsigned core = 0; core < machine->settings.cores; core++) {
         machine->apps[core].transport->destroy(machine->apps[core].transport);
         app_fini(&machine->apps[core]);
     }
+    rj_port_detach(machine->port);
+}
+
+static void shut_down(struct machine *machine)
+{
+    stop_cores(machine);
     rj_port_close(machine->port);
     nic_fini(&machine->nic);
 }
@@ -383,6 +396,44 @@ static void a_core_with_a_queue_naps_and_one_without_is_woken(void **state)
     assert_false(rj_doorbell_try_sleep(&server.bells[1]));
 }
 
+static void a_port_serves_one_set_of_cores_after_another(void **state)
+{
+    (void)state;
+    boot(&client, plain, 1);
+    boot(&server, capable, 1);
+    for (unsigned life = 0; life < 2; life++) {
+        exchange(8, 5000);
+        /* Nothing is carried meanwhile, so the cores give up on their peers. */
+        app_close_all(&server.apps[0]);
+        step_cores(&server);
+        stop_cores(&server);
+        start_cores(&server);
+        assert_int_equal(metric(&server, "ramjet_tcp_connections"), 0);
+        hang_up();
+    }
+    exchange(8, 5000);
+    assert_true(metric(&server, "ramjet_tcp_resets_sent_total") > 0);
+}
+
+static uint64_t eal_used_bytes(void)
+{
+    struct rte_malloc_socket_stats stats;
+    assert_int_equal(rte_malloc_get_socket_stats(0, &stats), 0);
+    return stats.heap_allocsz_bytes;
+}
+
+static void a_nic_on_small_pages_stays_within_its_estimate(void **state)
+{
+    (void)state;
+    boot(&client, plain, 1);
+    uint64_t before_bytes = eal_used_bytes();
+    server.settings.receive_bytes = 8 * RJ_MIB;
+    boot(&server, capable, 2);
+    uint64_t on_huge_pages_bytes = rj_port_memory_bytes(&server.settings);
+    assert_in_range(eal_used_bytes() - before_bytes, on_huge_pages_bytes,
+                    on_huge_pages_bytes + rj_port_small_page_bytes(&server.settings));
+}
+
 static void a_port_that_cannot_start_says_why(void **state)
 {
     (void)state;
@@ -414,6 +465,8 @@ int main(void)
         machine_test(hoarded_input_leaves_a_reserve_and_service_returns),
         machine_test(a_device_that_stops_sending_holds_output_back_and_then_drops_it),
         machine_test(a_core_with_a_queue_naps_and_one_without_is_woken),
+        machine_test(a_port_serves_one_set_of_cores_after_another),
+        machine_test(a_nic_on_small_pages_stays_within_its_estimate),
         machine_test(a_port_that_cannot_start_says_why),
     };
     return cmocka_run_group_tests(tests, start_eal, stop_eal);
