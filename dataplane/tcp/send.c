@@ -194,7 +194,9 @@ static uint32_t allowance(struct rj_tcb *tcb, size_t unsent)
 static bool send_new(struct rj_tcp *tcp, struct rj_tcb *tcb, size_t unsent)
 {
     struct rj_tcb_sender *tx = &tcb->tx;
-    uint32_t offload_bytes = tcp->settings.link->max_offload_bytes;
+    /* Intel's 700 series and its virtual functions refuse to cut segments any smaller. */
+    const uint32_t min_offload_mss = 256;
+    uint32_t offload_bytes = tx->mss >= min_offload_mss ? tcp->settings.link->max_offload_bytes : 0;
     uint32_t most = offload_bytes > tx->mss ? offload_bytes - offload_bytes % tx->mss : tx->mss;
     struct rj_output_cursor cur = cursor_at(tcb, tx->next);
     uint32_t first = tx->next;

@@ -206,6 +206,14 @@ static void what_a_shut_window_dropped_is_sent_as_soon_as_it_opens(void **state)
     assert_heard(RJ_ACK, 0, MSS, 0);
 }
 
+static void segments_too_small_for_a_nic_to_cut_are_cut_in_software(void **state)
+{
+    (void)state;
+    host->link.max_offload_bytes = 8000;
+    peer.offer.mss = 212; /* Timestamps take 12. */
+    assert_int_equal(write_and_count(peer_connect(), 1000), 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +231,7 @@ int main(void)
         peer_test(a_shut_window_is_probed_for_as_long_as_the_peer_answers),
         peer_test(keep_alives_hold_a_live_peer_and_find_a_dead_one),
         peer_test(what_a_shut_window_dropped_is_sent_as_soon_as_it_opens),
+        peer_test(segments_too_small_for_a_nic_to_cut_are_cut_in_software),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
