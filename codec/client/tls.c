@@ -143,6 +143,7 @@ struct rj_cipher *rj_cipher_create(struct rj_trust *trust, const char *host,
     BIO *bio = NULL;
     if (cipher == NULL || (cipher->ssl = SSL_new(trust->context)) == NULL ||
         !expect_name(cipher->ssl, name) || (bio = BIO_new(trust->method)) == NULL) {
+        ERR_clear_error();
         rj_cipher_destroy(cipher);
         return NULL;
     }
@@ -152,6 +153,7 @@ struct rj_cipher *rj_cipher_create(struct rj_trust *trust, const char *host,
     SSL_set_bio(cipher->ssl, bio, bio);
     ERR_clear_error();
     if (SSL_get_error(cipher->ssl, SSL_connect(cipher->ssl)) != SSL_ERROR_WANT_READ) {
+        ERR_clear_error();
         rj_cipher_destroy(cipher);
         return NULL;
     }
@@ -203,7 +205,8 @@ enum rj_err rj_cipher_unseal(struct rj_cipher *cipher, struct rj_slice sealed,
     if (cause == SSL_ERROR_ZERO_RETURN) {
         return fail(cipher, RJ_ERR_CLOSED, "it closed the connection", "");
     }
-    if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED) {
+    /* A bad signature leaves the errors of the arithmetic in front of this one. */
+    if (ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED) {
         return fail(cipher, RJ_ERR_DENIED, "its certificate is not trusted: ",
                     X509_verify_cert_error_string(SSL_get_verify_result(cipher->ssl)));
     }
@@ -218,5 +221,9 @@ const char *rj_cipher_problem(const struct rj_cipher *cipher)
 bool rj_cipher_seal(struct rj_cipher *cipher, struct rj_slice plain)
 {
     size_t written = 0;
-    return plain.len == 0 || SSL_write_ex(cipher->ssl, plain.data, plain.len, &written) == 1;
+    if (plain.len > 0 && SSL_write_ex(cipher->ssl, plain.data, plain.len, &written) != 1) {
+        ERR_clear_error();
+        return false;
+    }
+    return true;
 }

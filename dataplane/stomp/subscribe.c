@@ -243,8 +243,8 @@ static void put_durable_group(struct rj_builder *out, const struct rj_stomp_sess
     put_counted(identity, rj_slice_of(session->client_id, session->client_id_bytes));
     put_counted(identity, name.data == id_of(&req->stomp).data ? destination : RJ_LITERAL(""));
     put_counted(identity, name);
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    (void)SHA256(identity->data, identity->len, digest);
+    uint8_t digest[SHA256_DIGEST_LENGTH] = {0};
+    out->failed |= SHA256(identity->data, identity->len, digest) == NULL;
 
     rj_builder_put(out, RJ_LITERAL(RJ_STOMP_GROUP_PREFIX));
     for (size_t i = 0; i < rj_min(name.len, SHOWN_NAME_BYTES); i++) {

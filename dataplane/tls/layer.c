@@ -220,6 +220,7 @@ static void unseal(struct session *session, struct rj_input *source)
         return;
     }
     size_t unfinished_bytes = room;
+    ERR_clear_error(); /* SSL_get_error takes anything in the thread's queue for a failure. */
     for (size_t bytes = 0;
          SSL_read_ex(session->ssl, input->data + input->bytes, room - input->bytes, &bytes) == 1;) {
         input->bytes += (uint32_t)bytes;
@@ -303,7 +304,6 @@ static void on_received(struct rj_stream *wire, struct rj_input *input)
         rj_input_release(input);
     } else if (session->stage == SECURE) {
         session->feed = bytes;
-        ERR_clear_error();
         unseal(session, input);
         rj_input_release(input);
     } else if (session->stage == PLAIN) {

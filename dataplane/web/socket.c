@@ -11,6 +11,7 @@
 #include "store/os/report.h"
 
 #define KEY_BYTES 24
+#define PROOF_BYTES 29 /* A SHA-1 digest in base64, and a NUL. */
 #define KEY_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 #define MAX_CONTROL_BYTES 125
 
@@ -247,14 +248,18 @@ static const char *subprotocol_for(struct rj_slice offered)
     return NULL;
 }
 
-static void accept_opening(struct rj_web_line *line, struct rj_slice key, const char *subprotocol)
+/* False for lack of memory. */
+static bool prove(struct rj_slice key, uint8_t proof[PROOF_BYTES])
 {
     uint8_t text[KEY_BYTES + sizeof KEY_SUFFIX - 1];
     uint8_t digest[SHA_DIGEST_LENGTH];
-    uint8_t proof[2 * SHA_DIGEST_LENGTH];
     (void)rj_slice_copy(rj_slice_copy(text, key), RJ_LITERAL(KEY_SUFFIX));
-    (void)EVP_EncodeBlock(proof, SHA1(text, sizeof text, digest), sizeof digest);
+    return SHA1(text, sizeof text, digest) != NULL &&
+           EVP_EncodeBlock(proof, digest, sizeof digest) > 0;
+}
 
+static void accept_opening(struct rj_web_line *line, const uint8_t *proof, const char *subprotocol)
+{
     uint8_t memory[256];
     struct rj_builder out = rj_builder_over(memory, sizeof memory);
     rj_builder_printf(&out,
@@ -306,13 +311,14 @@ unsigned rj_socket_open(struct rj_web_line *line, const struct rj_http_request *
         *problem = "the subprotocols here are v12.stomp, v11.stomp and v10.stomp";
         return 400;
     }
-    if ((line->socket = create_socket(line)) == NULL) {
+    uint8_t proof[PROOF_BYTES];
+    if (!prove(request->websocket_key, proof) || (line->socket = create_socket(line)) == NULL) {
         *problem = "the broker is stopping, or short of memory";
         return 503;
     }
     line->stage = RJ_LINE_SOCKET;
     line->deadline_ns = line->web->now_ns + RJ_SOCKJS_HEARTBEAT_NS;
-    accept_opening(line, request->websocket_key, subprotocol);
+    accept_opening(line, proof, subprotocol);
     if (line->socket->is_sockjs) {
         send_frame(line->socket, WSLAY_TEXT_FRAME, RJ_SOCKJS_OPEN);
     }

@@ -1,6 +1,7 @@
 /* The TLS layer between a test transport and a user that echoes, against OpenSSL as the client. */
 #include "dataplane/tls/layer.h"
 
+#include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "codec/base/random.h"
+#include "codec/client/tls.h"
 #include "dataplane/io/io.h"
 #include "dataplane/tls/identity.h"
 #include "tests/support/test.h"
@@ -16,6 +18,7 @@
 #include "tests/support/test_transport.h"
 
 enum {
+    PATH_BYTES = 32,
     PORT = 443,
     USERS = 3
 };
@@ -95,10 +98,20 @@ static void on_incoming(void *context, const struct rj_incoming *incoming)
     assert_int_equal(rig->tls->adopt(rig->tls, incoming, stream), RJ_OK);
 }
 
-static struct rj_tls_identity *self_signed_identity(void)
+static void set_name(X509_NAME *name, const char *text)
+{
+    assert_true(
+        X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, (const uint8_t *)text, -1, -1, 0));
+}
+
+/* A new key and a certificate of `subject` from "authority", signed by that key. The file lasts as
+ * long as the BIO. */
+static BIO *make_pem(const char *subject, char path[PATH_BYTES])
 {
     EVP_PKEY *key = EVP_EC_gen("P-256");
     X509 *certificate = X509_new();
+    set_name(X509_get_subject_name(certificate), subject);
+    set_name(X509_get_issuer_name(certificate), "authority");
     assert_non_null(X509_gmtime_adj(X509_getm_notBefore(certificate), 0));
     assert_non_null(X509_gmtime_adj(X509_getm_notAfter(certificate), 3600));
     assert_true(X509_set_pubkey(certificate, key) && X509_sign(certificate, key, EVP_sha256()));
@@ -106,14 +119,20 @@ static struct rj_tls_identity *self_signed_identity(void)
     BIO *file = BIO_new_fd(fd, BIO_CLOSE);
     assert_true(fchmod(fd, 0600) == 0 && PEM_write_bio_X509(file, certificate) &&
                 PEM_write_bio_PrivateKey(file, key, NULL, NULL, 0, NULL, NULL));
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    (void)snprintf(path, PATH_BYTES, "/proc/self/fd/%d", fd);
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+    return file;
+}
+
+static struct rj_tls_identity *self_signed_identity(void)
+{
+    char path[PATH_BYTES];
+    BIO *file = make_pem("broker", path);
     struct rj_tls_identity *identity = NULL;
     assert_int_equal(rj_tls_identity_create(&(struct rj_tls_files){path, path, NULL}, &identity),
                      RJ_OK);
     BIO_free(file);
-    X509_free(certificate);
-    EVP_PKEY_free(key);
     return identity;
 }
 
@@ -380,6 +399,33 @@ static void a_close_does_not_wait_long_for_a_peer_that_does_not_read(void **stat
     assert_true(user->closed);
 }
 
+static void our_client_blames_a_certificate_from_another_authority_of_the_same_name(void **state)
+{
+    struct rig *rig = *state;
+    char path[PATH_BYTES];
+    char problem[RJ_TLS_PROBLEM_BYTES];
+    BIO *file = make_pem("authority", path);
+    struct rj_trust *trust = rj_trust_create(&(struct rj_trust_terms){.authority = path}, problem);
+    assert_non_null(trust);
+    struct rj_builder hello = rj_builder_growing();
+    struct rj_cipher *cipher = rj_cipher_create(trust, "broker", &hello);
+    struct rj_test_client *client = connect_user(rig)->client;
+    rj_test_client_send(client, rj_builder_slice(&hello), 0);
+    settle(rig);
+
+    struct rj_frames plain = {0};
+    assert_int_equal(rj_cipher_unseal(cipher, rj_test_client_received(client), &plain),
+                     RJ_ERR_DENIED);
+    assert_string_equal(rj_cipher_problem(cipher),
+                        "its certificate is not trusted: certificate signature failure");
+    assert_int_equal(ERR_peek_error(), 0);
+    rj_frames_fini(&plain);
+    rj_cipher_destroy(cipher);
+    rj_builder_fini(&hello);
+    rj_trust_destroy(trust);
+    BIO_free(file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -391,6 +437,7 @@ int main(void)
         TEST(the_end_of_input_follows_data_that_came_with_the_handshake),
         TEST(a_changed_record_is_not_delivered),
         TEST(a_close_does_not_wait_long_for_a_peer_that_does_not_read),
+        TEST(our_client_blames_a_certificate_from_another_authority_of_the_same_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
