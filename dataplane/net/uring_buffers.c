@@ -50,9 +50,7 @@ enum rj_err rj_uring_buffers_init(struct rj_uring_buffers *buffers, struct rj_re
 
     int result = -ENOMEM;
     if (buffers->all != NULL && buffers->memory != NULL && buffers->ring != NULL) {
-        struct io_uring_buf_reg registration = {
-            .ring_addr = (uintptr_t)buffers->ring, .ring_entries = RING_SLOTS, .bgid = plan.group};
-        result = io_uring_register_buf_ring(rj_reactor_ring(reactor), &registration, 0);
+        result = rj_reactor_register_buffers(reactor, buffers->ring, RING_SLOTS, plan.group);
     }
     if (result < 0) {
         rj_report(RJ_ERROR, "cannot set up receive buffers: %s%s", strerror(-result),

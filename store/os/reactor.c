@@ -16,7 +16,7 @@
 #define MIN_COMPLETION_SLOTS 1024U
 #define COMPLETION_SLOTS_PER_SUBMISSION 16U
 #define POLL_BATCH 256U
-/* The kernel frees the rings of a process some time after it has exited. */
+/* The kernel frees a ring, and its share of locked memory, some time after it is closed. */
 #define MEMORY_PATIENCE_NS RJ_NS_PER_S
 
 struct rj_reactor {
@@ -139,6 +139,19 @@ void rj_reactor_destroy(struct rj_reactor *reactor)
 struct io_uring *rj_reactor_ring(struct rj_reactor *reactor)
 {
     return &reactor->ring;
+}
+
+int rj_reactor_register_buffers(struct rj_reactor *reactor, void *ring, unsigned slots,
+                                uint16_t group)
+{
+    uint64_t deadline_ns = rj_clock_mono_ns() + MEMORY_PATIENCE_NS;
+    struct io_uring_buf_reg registration = {
+        .ring_addr = (uintptr_t)ring, .ring_entries = slots, .bgid = group};
+    int result = 0;
+    do {
+        result = io_uring_register_buf_ring(&reactor->ring, &registration, 0);
+    } while (result == -ENOMEM && rj_clock_nap_before(deadline_ns));
+    return result;
 }
 
 /* Passing failures leave the submissions staged. Any other means misuse, or a lost completion. */

@@ -16,6 +16,9 @@ struct rj_completion {
 RJ_MUST_USE enum rj_err rj_reactor_create(struct rj_doorbell *bell, struct rj_reactor **out);
 void rj_reactor_destroy(struct rj_reactor *reactor);
 struct io_uring *rj_reactor_ring(struct rj_reactor *reactor);
+/* Registers a ring of provided buffers as `group`. Returns 0 or a negated errno. */
+RJ_MUST_USE int rj_reactor_register_buffers(struct rj_reactor *reactor, void *ring, unsigned slots,
+                                            uint16_t group);
 
 /* A submission to prepare, whose results go to `completion`, or nowhere if that is NULL. */
 struct io_uring_sqe *rj_reactor_stage(struct rj_reactor *reactor, struct rj_completion *completion);

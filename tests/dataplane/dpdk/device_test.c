@@ -1,6 +1,5 @@
 /* What an operator is told about settings and hosts that will not do. */
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 #include "dataplane/dpdk/port.h"
 #include "dataplane/tcp/wire.h"
 #include "tests/support/test.h"
+#include "tests/support/test_folder.h"
 #include "tests/support/test_reports.h"
 
 #define PCI_FOLDER "sys/bus/pci/devices/0000:3b:00.0"
@@ -33,14 +33,6 @@ static void make_folders(int root, const char *path)
     }
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status;
-    (void)kind;
-    (void)walk;
-    return remove(path);
-}
-
 static void each_missing_step_towards_vfio_is_named(void **state)
 {
     (void)state;
@@ -59,7 +51,7 @@ static void each_missing_step_towards_vfio_is_named(void **state)
     assert_explained("3b:00.0", root, "its driver's package");
 
     assert_int_equal(close(folder), 0);
-    assert_int_equal(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+    assert_int_equal(rj_test_remove_folder(root), 0);
 }
 
 static void a_virtual_device_is_told_what_it_needs(void **state)

@@ -1,7 +1,6 @@
 #include "store/os/linux_disk.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,6 +13,7 @@
 
 #include "store/os/clock.h"
 #include "tests/support/test.h"
+#include "tests/support/test_folder.h"
 #include "tests/support/test_reports.h"
 
 #define RUN_BYTES (4 * RJ_BLOCK_BYTES)
@@ -44,14 +44,6 @@ static int start(void **state)
     return 0;
 }
 
-static int remove_entry(const char *name, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status;
-    (void)kind;
-    (void)walk;
-    return remove(name);
-}
-
 static int stop(void **state)
 {
     (void)state;
@@ -59,7 +51,7 @@ static int stop(void **state)
     rj_doorbell_fini(&bell);
     disk->close(disk, file);
     rj_linux_disk_destroy(disk);
-    return nftw(scratch, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    return rj_test_remove_folder(scratch);
 }
 
 static void on_done(struct rj_disk_io *io, enum rj_err err)
