@@ -125,10 +125,11 @@ static int32_t find_broker(struct caller *caller, bool may_create)
     }
 }
 
-static bool create_topic(struct rj_session *session)
+static bool create_topic(struct caller *caller, const char *topic)
 {
+    const struct rj_session *session = caller->session;
     const struct rj_request_field fields[] = {
-        {"topic", .text = session->options->topic},
+        {"topic", .text = topic},
         {"defaultTopic", .text = RJ_AUTO_CREATE_TOPIC},
         {"readQueueNums", .number = (int64_t)session->options->queues},
         {"writeQueueNums", .number = (int64_t)session->options->queues},
@@ -140,9 +141,18 @@ static bool create_topic(struct rj_session *session)
     };
     struct rj_ask ask;
     rj_ask_init(&ask, RJ_REQUEST_UPDATE_AND_CREATE_TOPIC, fields);
+    return call(caller, &ask) && require_success(caller, "create topic");
+}
+
+static bool create_topics(struct rj_session *session)
+{
+    const struct rj_load_options *options = session->options;
     struct caller caller;
-    bool created = caller_open(&caller, session, session->broker_address) && call(&caller, &ask) &&
-                   require_success(&caller, "create topic");
+    bool created = caller_open(&caller, session, session->broker_address);
+    for (size_t i = 0; created && i < rj_max(options->topics, 1); i++) {
+        struct rj_session_name topic = rj_session_name(options->topic, options->topics, i);
+        created = create_topic(&caller, topic.text);
+    }
     rj_link_close(&caller.link);
     return created;
 }
@@ -154,9 +164,8 @@ bool rj_admin_prepare(struct rj_session *session)
         options->mode != RJ_LOAD_PULL && options->mode != RJ_LOAD_POP && !options->no_create;
     if (options->broker != NULL) {
         const char *name = options->broker_name != NULL ? options->broker_name : USUAL_BROKER_NAME;
-        copy_name(session->broker_address, rj_slice_of_text(options->broker));
         copy_name(session->broker_name, rj_slice_of_text(name));
-        return !may_create || create_topic(session);
+        return !may_create || create_topics(session);
     }
     struct caller caller;
     int32_t queues =
@@ -169,7 +178,7 @@ bool rj_admin_prepare(struct rj_session *session)
         return true;
     }
     return may_create
-               ? create_topic(session)
+               ? create_topics(session)
                : rj_problem_set(&session->problem, "topic %s has only %d queues; set --queues",
                                 options->topic, queues);
 }

@@ -8,7 +8,7 @@ struct rj_queue_range {
     uint64_t max;
 };
 
-/* Fills in the session's broker, and creates the topic there if the options call for that. */
+/* Completes the session's broker, and creates the topic there if the options call for that. */
 RJ_MUST_USE bool rj_admin_prepare(struct rj_session *session);
 
 /* Fills one range for each of the run's queues. */

@@ -49,6 +49,11 @@ void rj_flow_start(struct rj_flow *flow, struct rj_pacer pacer)
     flow->tally.from_ns = pacer.from_ns;
 }
 
+bool rj_flow_has_window(struct rj_flow *flow, struct rj_flow_link *on)
+{
+    return on->link.callee.in_flight < flow->session->options->window;
+}
+
 int32_t rj_flow_call(struct rj_flow *flow, struct rj_flow_link *on, union rj_call_context context)
 {
     int32_t opaque = 0;

@@ -27,7 +27,7 @@ struct rj_workload {
     void (*destroy)(struct rj_flow *flow);
     /* A workload on Kafka's protocol has this in place of `reply`. */
     void (*response)(struct rj_flow *flow, struct rj_slice frame, union rj_call_context context);
-    /* And one on STOMP this, which takes all that the link has read. */
+    /* And one on STOMP or NATS this, which takes all that the link has read. */
     void (*take)(struct rj_flow *flow, struct rj_link *link);
 };
 
@@ -57,6 +57,8 @@ void rj_flow_destroy(struct rj_flow *flow);
 
 void rj_flow_start(struct rj_flow *flow, struct rj_pacer pacer);
 
+/* For workloads: whether the link has fewer than --window requests in flight. */
+bool rj_flow_has_window(struct rj_flow *flow, struct rj_flow_link *on);
 /* For workloads: registers the request that is being added, and returns its opaque. */
 int32_t rj_flow_call(struct rj_flow *flow, struct rj_flow_link *on, union rj_call_context context);
 /* For workloads with `take`: ends the call that a reply answers. False with a problem. */

@@ -204,8 +204,7 @@ bool rj_link_next_reply(struct rj_link *link, struct rj_command *out, struct rj_
 
 bool rj_link_next_response(struct rj_link *link, struct rj_slice *frame, struct rj_problem *problem)
 {
-    struct rj_frames *input = &link->input;
-    *frame = rj_slice_after(rj_slice_of(input->data, input->end), input->start);
+    *frame = rj_link_unread(link);
     size_t bytes = 0;
     enum rj_err err = rj_kafka_frame_bytes(*frame, &bytes);
     if (err == RJ_ERR_TRUNCATED || (err == RJ_OK && bytes > frame->len)) {
@@ -215,7 +214,7 @@ bool rj_link_next_response(struct rj_link *link, struct rj_slice *frame, struct 
         return rj_problem_set(problem, "the server sent what is not a Kafka response");
     }
     frame->len = bytes;
-    input->start += bytes;
+    link->input.start += bytes;
     return true;
 }
 

@@ -46,6 +46,12 @@ RJ_MUST_USE bool rj_link_flush(struct rj_link *link, struct rj_problem *problem)
 /* Reads once. Frames that were taken before are no longer valid. */
 RJ_MUST_USE bool rj_link_fill(struct rj_link *link, struct rj_problem *problem);
 
+/* What has been read, and not yet taken by a move of `input.start`. */
+static inline struct rj_slice rj_link_unread(const struct rj_link *link)
+{
+    return rj_slice_after(rj_slice_of(link->input.data, link->input.end), link->input.start);
+}
+
 /* Takes the next whole reply, passing over the server's own requests. False when there is none,
  * which may come with a problem. */
 RJ_MUST_USE bool rj_link_next_reply(struct rj_link *link, struct rj_command *out,

@@ -1,4 +1,4 @@
-/* ramjet-perf: a load generator for any broker that speaks Remoting, Kafka's protocol or STOMP. */
+/* ramjet-perf: a load generator for any broker that speaks Remoting, Kafka, STOMP or NATS. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>

@@ -5,20 +5,10 @@
 #include <strings.h>
 
 #include "codec/client/calls.h"
-#include "codec/rocketmq/names.h"
-#include "codec/rocketmq/pop.h"
-#include "perf/load/stamp.h"
+#include "perf/load/filter.h"
+#include "perf/load/rules.h"
 
 #define DAY_NS (86400 * RJ_NS_PER_S)
-#define DEFAULT_DURATION_NS (10 * RJ_NS_PER_S)
-#define CLOSED_LOOP_WINDOW 128
-#define DEFAULT_QUEUES 8
-#define MAX_SUBSCRIBERS 100000
-#define POP_WINDOW 4
-#define KAFKA_WINDOW 5
-#define PULL_BATCH 32
-#define MAX_KAFKA_BATCH_BYTES (64 * RJ_MIB)
-#define FIXED_RATE_WINDOW 4096
 
 struct unit {
     const char *suffix;
@@ -70,15 +60,21 @@ static const struct option options[] = {
      "find the broker through this name server"},
     {"broker", 'b', &address, AT(broker), NO_RANGE, "or go straight to this broker"},
     {"kafka", 0, &flag, AT(kafka), NO_RANGE, "send or pull in Kafka's protocol, with --broker"},
+    {"nats", 0, &flag, AT(nats), NO_RANGE,
+     "send to the NATS JetStream stream TOPIC, with --broker;\n--queues counts its subjects (1)"},
     {"broker-name", 0, &name, AT(broker_name), NO_RANGE, "the broker to load (the route's first)"},
     {"topic", 't', &name, AT(topic), NO_RANGE, "the topic (RamjetPerf)"},
     {"group", 'g', &name, AT(group), NO_RANGE, "the producer and consumer group (ramjet-perf)"},
-    {"queues", 'q', &number, AT(queues), 1, RJ_LOAD_MAX_QUEUES, "1 to 1024",
-     "queues to use, in turn (8)"},
+    {"queues", 'q', &number, AT(queues), 1, 65536, "1 to 65536", "queues to use, in turn (8)"},
+    {"topics", 0, &number, AT(topics), 1, 10000, "1 to 10k",
+     "for send, use TOPIC-0, TOPIC-1 and so on, each\nwith --queues queues"},
+    {"groups", 0, &number, AT(groups), 1, 10000, "1 to 10k",
+     "for pull and e2e, read as GROUP-0, GROUP-1 and so on,\nwhich each get everything and commit "
+     "with each pull"},
     {"no-create", 0, &flag, AT(no_create), NO_RANGE, "never create or resize the topic"},
     {"connections", 'c', &number, AT(connections), 1, 100000, "1 to 100k",
-     "connections; pulls use at most one a queue (1)"},
-    {"subscribers", 0, &number, AT(subscribers), 1, MAX_SUBSCRIBERS, "1 to 100k",
+     "connections; pulls use at most one for each\nqueue and group (1)"},
+    {"subscribers", 0, &number, AT(subscribers), 1, RJ_LOAD_MAX_SUBSCRIBERS, "1 to 100k",
      "for e2e --stomp, connections that subscribe\nto each topic (1)"},
     {"window", 'w', &number, AT(window), 1, RJ_CALLS_MAX, "1 to 1048576",
      "sends in flight on a connection (128; 4096 with --rate;\n5 with --kafka), or for pull, pulls "
@@ -86,8 +82,11 @@ static const struct option options[] = {
      "on a queue (1)"},
     {"size", 's', &size, AT(body_bytes), 1, 15 * RJ_MIB, "1 to 15MiB",
      "the body of each message (1KiB)"},
+    {"properties", 0, &number, AT(properties), 0, 500, "0 to 500",
+     "add this many properties or headers, with values\nof 24 bytes (0)"},
+    {"escaped", 0, &flag, AT(escaped), NO_RANGE, "give those values characters that need escapes"},
     {"batch", 0, &number, AT(batch), 1, 65536, "1 to 65536",
-     "the most messages that a pull asks for (32),\nor with --kafka, the records in a request (1)"},
+     "the most messages that a pull asks for (32),\nor those in each request of send (1)"},
     {"delay", 0, &time_span, AT(delay_ns), RJ_NS_PER_MS, 365 * DAY_NS, "1ms to 8760h",
      "send timers that are due this much later;\ne2e then times how late they are"},
     {"spread", 0, &time_span, AT(spread_ns), 0, DAY_NS, "0 to 24h",
@@ -96,9 +95,13 @@ static const struct option options[] = {
      "count --delay from the start of the run;\ne2e then starts with the first delivery"},
     {"transactional", 0, &flag, AT(transactional), NO_RANGE, "send half messages, and commit each"},
     {"sql", 0, &flag, AT(sql), NO_RANGE,
-     "send a property by which pull then takes half\nof the messages, with an SQL92 filter"},
+     "send a property by which pull then takes some\nof the messages, with an SQL92 filter"},
+    {"tag", 0, &flag, AT(tag), NO_RANGE, "the same with a tag"},
+    {"one-in", 0, &number, AT(one_in), 1, RJ_FILTER_SCORES, "1 to 10k",
+     "how many messages those filters pass (1 in 2)"},
     {"stomp", 0, &flag, AT(stomp), NO_RANGE,
-     "speak STOMP, with receipts: send is persistent, to\n/queue/TOPIC-0, and e2e goes through "
+     "speak STOMP, with receipts: send is persistent, to\n/queue/TOPIC-0, pull takes --count "
+     "messages from\nthere, and e2e goes through "
      "/topic/TOPIC-0;\n--queues counts such destinations (1)"},
     {"binary", 0, &flag, AT(binary), NO_RANGE, "binary headers instead of JSON"},
     {"credentials", 0, &file, AT(credentials), NO_RANGE,
@@ -144,7 +147,7 @@ void rj_load_options_print_help(FILE *to)
 {
     (void)fputs(
         "Usage: ramjet-perf send|pull|e2e|pop (-n HOST:PORT | -b HOST:PORT) [OPTION]...\n"
-        "Measures any broker that speaks RocketMQ's Remoting protocol, Kafka's or STOMP.\n\n"
+        "Measures any broker that speaks RocketMQ's Remoting protocol, Kafka's, STOMP or NATS.\n\n"
         "  send  sends one message a request, as the Java client does, and times each reply\n"
         "  pull  reads the topic's backlog and times each pull; with --duration or --count it\n"
         "        starts again at the end\n"
@@ -251,138 +254,6 @@ static bool set_mode(const char *mode, struct rj_load_options *out, struct rj_pr
     return rj_problem_set(problem, "no command \"%s\"; there are send, pull, e2e and pop", mode);
 }
 
-static void fill_defaults(struct rj_load_options *out)
-{
-    out->tls |=
-        out->trust.authority != NULL || out->trust.certificate != NULL || out->trust.key != NULL;
-    if (out->queues == 0) {
-        out->queues = out->stomp ? 1 : DEFAULT_QUEUES;
-    }
-    if (out->batch == 0) {
-        out->batch = out->kafka ? 1 : PULL_BATCH;
-    }
-    if (out->mode == RJ_LOAD_PULL) {
-        out->window = rj_max(out->window, 1);
-        out->connections = rj_min(out->connections, out->queues);
-        return;
-    }
-    if (out->mode == RJ_LOAD_POP) {
-        out->window = out->window != 0 ? out->window : POP_WINDOW;
-        return;
-    }
-    if (out->window == 0 && out->kafka) {
-        out->window = KAFKA_WINDOW;
-    } else if (out->window == 0) {
-        out->window =
-            rj_min(out->rate != 0 && !out->transactional ? FIXED_RATE_WINDOW : CLOSED_LOOP_WINDOW,
-                   RJ_CALLS_MAX / out->connections);
-    }
-    if (out->duration_ns == 0 && out->count == 0) {
-        out->duration_ns = DEFAULT_DURATION_NS;
-    }
-}
-
-static bool check_not_remoting(const struct rj_load_options *out, const char *option,
-                               struct rj_problem *problem)
-{
-    return !(out->delay_ns > 0 || out->transactional || out->sql || out->binary ||
-             out->credentials != NULL) ||
-           rj_problem_set(problem,
-                          "%s takes no --delay, --transactional, --sql, --binary or --credentials",
-                          option);
-}
-
-static bool check_stomp(const struct rj_load_options *out, struct rj_problem *problem)
-{
-    if (out->subscribers > 1 && !(out->stomp && out->mode == RJ_LOAD_E2E)) {
-        return rj_problem_set(problem, "--subscribers is for e2e --stomp");
-    }
-    if (!out->stomp) {
-        return true;
-    }
-    if (out->kafka || out->broker == NULL ||
-        !(out->mode == RJ_LOAD_SEND || out->mode == RJ_LOAD_E2E)) {
-        return rj_problem_set(problem, "--stomp is for send and e2e, with --broker and no --kafka");
-    }
-    if (out->subscribers * out->queues > MAX_SUBSCRIBERS) {
-        return rj_problem_set(problem, "--subscribers times --queues must be at most 100k");
-    }
-    return check_not_remoting(out, "--stomp", problem);
-}
-
-static bool check_kafka(const struct rj_load_options *out, struct rj_problem *problem)
-{
-    bool pull = out->mode == RJ_LOAD_PULL;
-    if (out->broker == NULL || !(pull || out->mode == RJ_LOAD_SEND)) {
-        return rj_problem_set(problem, "--kafka is for send and pull, with --broker");
-    }
-    if (!check_not_remoting(out, "--kafka", problem)) {
-        return false;
-    }
-    if (pull && (out->window > 1 || out->batch > 1)) {
-        return rj_problem_set(problem, "pull --kafka takes no --window or --batch");
-    }
-    if (out->batch * out->body_bytes > MAX_KAFKA_BATCH_BYTES) {
-        return rj_problem_set(problem, "--batch times --size must be at most 64MiB");
-    }
-    size_t topic_bytes = strlen(out->topic);
-    return (topic_bytes > 0 && topic_bytes < 250) ||
-           rj_problem_set(problem, "--topic: a name has 1 to 249 characters");
-}
-
-static bool check(const struct rj_load_options *out, struct rj_problem *problem)
-{
-    if ((out->nameserver == NULL) == (out->broker == NULL)) {
-        return rj_problem_set(problem, "give either --nameserver or --broker");
-    }
-    if ((out->port.device == NULL) != (out->port.address == NULL)) {
-        return rj_problem_set(problem, "--dpdk-device and --dpdk-address need each other");
-    }
-    if (!check_stomp(out, problem) || (out->kafka && !check_kafka(out, problem))) {
-        return false;
-    }
-    const char *why = out->kafka ? NULL : rj_topic_name_problem(rj_slice_of_text(out->topic));
-    if (why != NULL) {
-        return rj_problem_set(problem, "--topic: %s", why);
-    }
-    why = rj_group_name_problem(rj_slice_of_text(out->group));
-    if (why != NULL) {
-        return rj_problem_set(problem, "--group: %s", why);
-    }
-    /* The commits of all halves in flight must fit in one of a link's batches. */
-    if (out->transactional && out->window > CLOSED_LOOP_WINDOW) {
-        return rj_problem_set(problem,
-                              "--transactional takes a --window of up to %d; add "
-                              "--connections for more",
-                              CLOSED_LOOP_WINDOW);
-    }
-    if (out->delay_ns > 0 ? out->transactional : out->spread_ns > 0 || out->together) {
-        return rj_problem_set(problem, "--spread and --together need --delay, which "
-                                       "--transactional excludes");
-    }
-    bool pull = out->mode == RJ_LOAD_PULL;
-    if (out->sql && out->mode != RJ_LOAD_SEND && !(pull && out->window == 1)) {
-        return rj_problem_set(problem, "--sql is for send, and for pull with a --window of 1");
-    }
-    if (out->window * (pull ? out->queues : out->connections) > RJ_CALLS_MAX) {
-        return rj_problem_set(problem, "--window times --%s must be at most %u",
-                              pull ? "queues" : "connections", RJ_CALLS_MAX);
-    }
-    if (out->mode == RJ_LOAD_POP &&
-        (out->batch > RJ_POP_MAX_MESSAGES || out->binary || out->rate != 0 ||
-         out->window * out->connections * out->batch > RJ_CALLS_MAX)) {
-        return rj_problem_set(problem,
-                              "pop takes a --batch of at most %d and %u messages in flight, and no "
-                              "--binary or --rate",
-                              RJ_POP_MAX_MESSAGES, RJ_CALLS_MAX);
-    }
-    if (out->mode == RJ_LOAD_E2E && out->body_bytes < RJ_STAMP_BYTES) {
-        return rj_problem_set(problem, "e2e needs a --size of at least %d, to carry the time",
-                              RJ_STAMP_BYTES);
-    }
-    return true;
-}
-
 bool rj_load_options_parse(int count, const char *const *args, struct rj_load_options *out,
                            struct rj_problem *problem)
 {
@@ -391,6 +262,7 @@ bool rj_load_options_parse(int count, const char *const *args, struct rj_load_op
         .group = "ramjet-perf",
         .subscribers = 1,
         .connections = 1,
+        .one_in = 2,
         .body_bytes = RJ_KIB,
         .timeout_ns = 15 * RJ_NS_PER_S,
         .port = {.mtu = 1500, .spin_ns = 20 * RJ_NS_PER_US},
@@ -416,9 +288,5 @@ bool rj_load_options_parse(int count, const char *const *args, struct rj_load_op
     if (out->help || out->version) {
         return true;
     }
-    if (!set_mode(mode, out, problem)) {
-        return false;
-    }
-    fill_defaults(out);
-    return check(out, problem);
+    return set_mode(mode, out, problem) && rj_load_rules_apply(out, problem);
 }

@@ -6,16 +6,18 @@
 #include "codec/base/assert.h"
 #include "codec/client/answers.h"
 #include "codec/rocketmq/codes.h"
+#include "codec/rocketmq/pull.h"
 #include "perf/load/admin.h"
-#include "perf/load/score.h"
+#include "perf/load/filter.h"
 #include "perf/load/stamp.h"
 
 #define MAX_REFUSALS_IN_A_ROW 100
 
-/* A stretch of one queue, with at most one pull in flight. */
+/* A stretch of one queue for one group, with at most one pull in flight. */
 struct stretch {
     STAILQ_ENTRY(stretch) next_ready;
     size_t queue;
+    size_t group;
     uint64_t offset;
     uint64_t end;
     uint64_t asked;
@@ -28,8 +30,10 @@ STAILQ_HEAD(stretch_list, stretch);
 struct reader {
     struct rj_flow flow;
     bool follows;
+    struct rj_filter_expression filter;
+    struct rj_session_name *groups;
     struct rj_queue_range *ranges;
-    uint64_t *unclaimed; /* For each queue, the first offset that no stretch has taken. */
+    uint64_t *unclaimed; /* For each queue and group, the first offset that no stretch has taken. */
     struct stretch *stretches;
     size_t stretch_count;
     size_t active;              /* Stretches that have not finished this pass. */
@@ -48,19 +52,22 @@ static struct reader *reader_of(struct rj_flow *flow)
 static void advance(struct reader *reader, struct stretch *stretch)
 {
     const struct rj_load_options *options = reader->flow.session->options;
+    size_t place = stretch->group * options->queues + stretch->queue;
     if (stretch->offset >= stretch->end) {
-        uint64_t *unclaimed = &reader->unclaimed[stretch->queue];
+        uint64_t *unclaimed = &reader->unclaimed[place];
         uint64_t max = reader->ranges[stretch->queue].max;
         stretch->offset = rj_max(*unclaimed, stretch->offset);
         if (stretch->offset >= max) {
             reader->active--;
             return;
         }
-        bool alone = reader->stretch_count == options->queues;
+        bool alone = reader->stretch_count == rj_load_readers(options);
         stretch->end = alone ? max : rj_min(stretch->offset + options->batch, max);
         *unclaimed = stretch->end;
     }
-    size_t link = stretch->queue % reader->flow.link_count;
+    /* With enough groups, each has one connection for all its queues, as a consumer does. */
+    size_t links = reader->flow.link_count;
+    size_t link = (options->groups >= links ? stretch->group : place) % links;
     STAILQ_INSERT_TAIL(&reader->ready[link], stretch, next_ready);
     rj_flow_offer(&reader->flow.links[link]);
 }
@@ -68,13 +75,14 @@ static void advance(struct reader *reader, struct stretch *stretch)
 static void begin_pass(struct reader *reader)
 {
     size_t queues = reader->flow.session->options->queues;
-    RJ_ASSERT(queues > 0);
-    for (size_t queue = 0; queue < queues; queue++) {
-        reader->unclaimed[queue] = reader->ranges[queue].min;
+    size_t places = rj_load_readers(reader->flow.session->options);
+    RJ_ASSERT(queues > 0 && places > 0);
+    for (size_t place = 0; place < places; place++) {
+        reader->unclaimed[place] = reader->ranges[place % queues].min;
     }
     reader->active = reader->stretch_count;
     for (size_t i = 0; i < reader->stretch_count; i++) {
-        reader->stretches[i] = (struct stretch){.queue = i % queues};
+        reader->stretches[i] = (struct stretch){.queue = i % queues, .group = i % places / queues};
         advance(reader, &reader->stretches[i]);
     }
 }
@@ -93,13 +101,12 @@ static void request(struct rj_flow *flow, struct rj_flow_link *on, uint64_t star
     stretch->start_ns = start_ns;
     stretch->asked = rj_min(flow->session->options->batch, stretch->end - stretch->offset);
 
-    bool sql = flow->session->options->sql;
     struct rj_request_target target = rj_session_target(flow->session);
     struct rj_queue_name queue = rj_request_queue(&target, stretch->queue);
     struct rj_pull_terms terms = {
-        .group = target.group,
-        .expression = sql ? RJ_SCORE_FILTER : "*",
-        .sql = sql,
+        .group = reader->groups[stretch->group].text,
+        .expression = reader->filter.text,
+        .sql = flow->session->options->sql,
         .may_park = reader->follows,
         .offset = (int64_t)stretch->offset,
         .max_count = (int32_t)stretch->asked,
@@ -107,6 +114,10 @@ static void request(struct rj_flow *flow, struct rj_flow_link *on, uint64_t star
     };
     struct rj_ask ask;
     rj_ask_pull(&ask, &queue, &terms);
+    if (flow->session->options->groups > 0) {
+        rj_ask_field(&ask, "sysFlag")->number |= RJ_PULL_COMMIT;
+        rj_ask_field(&ask, "commitOffset")->number = terms.offset;
+    }
     int32_t opaque = rj_flow_call(flow, on, (union rj_call_context){.pointer = stretch});
     rj_request_encode(&on->link.heads, &target, &ask, opaque);
     rj_link_end_request(&on->link, rj_slice_of(NULL, 0));
@@ -121,7 +132,7 @@ static const char *take_records(struct reader *reader, struct stretch *stretch,
     uint64_t count = 0;
     uint64_t body_bytes = 0;
     uint64_t expected = stretch->offset;
-    bool skips = flow->session->options->sql;
+    bool skips = rj_filter_is_on(flow->session->options);
     for (; records.len != 0; count++) {
         struct rj_record record;
         struct rj_placement placement;
@@ -132,7 +143,7 @@ static const char *take_records(struct reader *reader, struct stretch *stretch,
             (placement.queue_offset > expected && !skips)) {
             return "a record from another queue or offset";
         }
-        if (skips && !rj_score_passes(&record)) {
+        if (skips && !rj_filter_passes(flow->session->options, &record)) {
             return "a record that the filter excludes";
         }
         expected = placement.queue_offset + 1;
@@ -161,6 +172,8 @@ static const char *take_records(struct reader *reader, struct stretch *stretch,
     }
     if (!reader->follows) {
         rj_tally_success(&flow->tally, stretch->start_ns, now_ns, count, body_bytes);
+        rj_tally_pass_over(&flow->tally, stretch->start_ns, now_ns,
+                           next_offset - stretch->offset - count);
     }
     reader->taken += count;
     stretch->offset = next_offset;
@@ -177,7 +190,9 @@ static void take_refusal(struct reader *reader, struct stretch *stretch,
     if (reader->follows && nothing_yet) {
         return;
     }
-    if (flow->session->options->sql && nothing_yet && next_offset > stretch->offset) {
+    if (rj_filter_is_on(flow->session->options) && nothing_yet && next_offset > stretch->offset) {
+        rj_tally_pass_over(&flow->tally, stretch->start_ns, flow->now.mono_ns,
+                           next_offset - stretch->offset);
         stretch->offset = next_offset;
         return;
     }
@@ -220,9 +235,9 @@ static void reply(struct rj_flow *flow, const struct rj_command *reply,
     bool stuck = flow->tally.errors > 0; /* Another pass might never reach the count. */
     if (flow->tally.messages >= reader->wanted || (reader->active == 0 && (once || stuck))) {
         rj_pacer_stop(&flow->pacer);
-    } else if (reader->active == 0 && options->sql && reader->taken == 0) {
+    } else if (reader->active == 0 && rj_filter_is_on(options) && reader->taken == 0) {
         rj_problem_set(&flow->session->problem,
-                       "no message passes the filter; `send --sql` adds some");
+                       "no message passes the filter; `send` with the same one adds some");
     } else if (reader->active == 0) {
         begin_pass(reader);
     }
@@ -231,6 +246,7 @@ static void reply(struct rj_flow *flow, const struct rj_command *reply,
 static void destroy(struct rj_flow *flow)
 {
     struct reader *reader = reader_of(flow);
+    free(reader->groups);
     free(reader->ranges);
     free(reader->unclaimed);
     free(reader->stretches);
@@ -261,7 +277,8 @@ static bool plan(struct reader *reader, struct rj_session *session)
         return true;
     }
     if (options->count != 0 || options->duration_ns == 0) {
-        reader->wanted = options->count != 0 ? options->count : backlog;
+        reader->wanted =
+            options->count != 0 ? options->count : backlog * rj_max(options->groups, 1);
     }
     return backlog > 0 ||
            rj_problem_set(&session->problem, "topic %s has no messages; `send` fills it",
@@ -279,21 +296,30 @@ struct rj_flow *rj_reader_create(struct rj_session *session)
     reader->flow.workload = &reading;
     reader->follows = options->mode == RJ_LOAD_E2E;
     size_t window = reader->follows ? 1 : options->window;
-    size_t links = rj_min(options->connections, options->queues);
-    size_t queues_per_link = (options->queues + links - 1) / links;
-    reader->stretch_count = options->queues * window;
+    reader->filter = rj_filter_expression(options);
+    size_t groups = rj_max(options->groups, 1);
+    size_t places = rj_load_readers(options);
+    size_t links = rj_min(options->connections, places);
+    size_t places_per_link = groups >= links ? (groups + links - 1) / links * options->queues
+                                             : (places + links - 1) / links;
+    reader->stretch_count = places * window;
+    reader->groups = calloc(groups, sizeof *reader->groups);
     reader->ranges = calloc(options->queues, sizeof *reader->ranges);
-    reader->unclaimed = calloc(options->queues, sizeof *reader->unclaimed);
+    reader->unclaimed = calloc(places, sizeof *reader->unclaimed);
     reader->stretches = calloc(reader->stretch_count, sizeof *reader->stretches);
     reader->ready = calloc(links, sizeof *reader->ready);
-    if (!reader->ranges || !reader->unclaimed || !reader->stretches || !reader->ready) {
+    if (!reader->groups || !reader->ranges || !reader->unclaimed || !reader->stretches ||
+        !reader->ready) {
         rj_problem_set(&session->problem, "out of memory");
     } else if (plan(reader, session) &&
-               rj_flow_open(&reader->flow, &reading, session, links, queues_per_link * window,
+               rj_flow_open(&reader->flow, &reading, session, links, places_per_link * window,
                             RJ_SESSION_HEADER_BYTES)) {
         reader->flow.patience_ns += reader->follows ? RJ_PULL_PARKED_NS : 0;
         for (size_t link = 0; link < links; link++) {
             STAILQ_INIT(&reader->ready[link]);
+        }
+        for (size_t i = 0; i < groups; i++) {
+            reader->groups[i] = rj_session_name(options->group, options->groups, i);
         }
         begin_pass(reader);
         return &reader->flow;

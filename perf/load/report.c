@@ -96,12 +96,16 @@ static void print_flow(FILE *to, const struct rj_run *run, const struct rj_flow 
                   tally->errors);
     print_rates(to, tally->messages, tally->body_bytes, measured_ns(flow));
     (void)fputc('\n', to);
+    if (tally->passed_over != 0) {
+        (void)fprintf(to, "  searched %9.0f msg/s\n",
+                      per_second(tally->messages + tally->passed_over, measured_ns(flow)));
+    }
     print_histogram(to, "latency", &tally->latency_ns);
     print_histogram(to, "sent late", &flow->lateness_ns);
     for (size_t i = 0; i < tally->code_count; i++) {
         const struct rj_refusals *refusals = &tally->refusals[i];
-        if (run->session.options->stomp) {
-            (void)fprintf(to, "  %" PRIu64 " with an ERROR: %s\n", refusals->count,
+        if (run->session.options->stomp || run->session.options->nats) {
+            (void)fprintf(to, "  %" PRIu64 " with an error: %s\n", refusals->count,
                           refusals->remark.text);
             continue;
         }
@@ -180,6 +184,7 @@ static void write_flow(struct rj_json_writer *json, const struct rj_run *run,
     uint64_t ns = measured_ns(flow);
     rj_json_open_object(json, name_of(run, flow));
     write_count(json, "messages", tally->messages);
+    write_count(json, "passed_over", tally->passed_over);
     write_count(json, "body_bytes", tally->body_bytes);
     write_count(json, "elapsed_ns", ns);
     write_count(json, "messages_per_second", (uint64_t)per_second(tally->messages, ns));
@@ -206,6 +211,7 @@ void rj_report_json(FILE *to, const struct rj_run *run, uint64_t cpu_ns)
     rj_json_bool(&json, "binary", options->binary);
     rj_json_bool(&json, "kafka", options->kafka);
     rj_json_bool(&json, "stomp", options->stomp);
+    rj_json_bool(&json, "nats", options->nats);
     write_count(&json, "subscribers", options->subscribers);
     if (run->sender != NULL) {
         write_count(&json, "size", options->body_bytes);

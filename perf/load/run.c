@@ -3,11 +3,13 @@
 #include "perf/load/admin.h"
 #include "perf/load/kafka/fetcher.h"
 #include "perf/load/kafka/producer.h"
+#include "perf/load/nats/publisher.h"
 #include "perf/load/popper.h"
 #include "perf/load/reader.h"
 #include "perf/load/report.h"
 #include "perf/load/sender.h"
 #include "perf/load/stomp/audience.h"
+#include "perf/load/stomp/consumer.h"
 #include "perf/load/stomp/publisher.h"
 
 #define MAX_READY 64
@@ -15,8 +17,10 @@
 static bool init_stomp(struct rj_run *run)
 {
     struct rj_session *session = &run->session;
-    (void)snprintf(session->broker_address, sizeof session->broker_address, "%s",
-                   session->options->broker);
+    if (session->options->mode == RJ_LOAD_PULL) {
+        run->reader = rj_load_consumer_create(session);
+        return run->reader != NULL;
+    }
     if (session->options->mode == RJ_LOAD_E2E &&
         (run->reader = rj_load_audience_create(session)) == NULL) {
         return false;
@@ -28,6 +32,14 @@ static bool init_stomp(struct rj_run *run)
 bool rj_run_init(struct rj_run *run)
 {
     enum rj_load_mode mode = run->session.options->mode;
+    if (run->session.options->broker != NULL) {
+        (void)snprintf(run->session.broker_address, sizeof run->session.broker_address, "%s",
+                       run->session.options->broker);
+    }
+    if (run->session.options->nats) {
+        run->sender = rj_load_nats_publisher_create(&run->session);
+        return run->sender != NULL;
+    }
     if (run->session.options->stomp) {
         return init_stomp(run);
     }
@@ -86,7 +98,7 @@ static void start(struct rj_run *run)
         pacer.end_ns = pacer.from_ns + options->duration_ns;
     }
     if (options->count != 0 && run->sender != NULL) {
-        uint64_t batch = options->kafka ? options->batch : 1;
+        uint64_t batch = rj_load_send_batch(options);
         pacer.remaining = (options->count + batch - 1) / batch;
     }
     if (options->rate != 0) {

@@ -30,6 +30,22 @@ static inline struct rj_request_target rj_session_target(const struct rj_session
     };
 }
 
+/* One of --topics or --groups, of which there are `count`. */
+struct rj_session_name {
+    char text[RJ_SESSION_NAME_BYTES];
+};
+
+static inline struct rj_session_name rj_session_name(const char *stem, uint64_t count, size_t index)
+{
+    struct rj_session_name name;
+    if (count == 0) {
+        (void)snprintf(name.text, sizeof name.text, "%s", stem);
+    } else {
+        (void)snprintf(name.text, sizeof name.text, "%s-%zu", stem, index);
+    }
+    return name;
+}
+
 static inline struct rj_time rj_session_now(const struct rj_session *session)
 {
     return session->net->now(session->net);

@@ -31,6 +31,7 @@ struct rj_tally {
     uint64_t from_ns; /* What starts before this is warm-up, and is not measured. */
     uint64_t last_ns; /* When the latest measured request ended. */
     uint64_t messages;
+    uint64_t passed_over; /* By a filter. */
     uint64_t body_bytes;
     struct rj_histogram latency_ns;
 
@@ -59,6 +60,15 @@ static inline void rj_tally_success(struct rj_tally *tally, uint64_t start_ns, u
         tally->messages += messages;
         tally->body_bytes += body_bytes;
         rj_histogram_add(&tally->latency_ns, now_ns - start_ns);
+    }
+}
+
+static inline void rj_tally_pass_over(struct rj_tally *tally, uint64_t start_ns, uint64_t now_ns,
+                                      uint64_t messages)
+{
+    if (start_ns >= tally->from_ns) {
+        tally->last_ns = now_ns;
+        tally->passed_over += messages;
     }
 }
 

@@ -134,7 +134,10 @@ static bool list_offsets(struct caller *caller, int64_t bound, struct rj_queue_r
         if ((caller->error = each.error) != RJ_KAFKA_OK) {
             return false;
         }
-        *(bound == EARLIEST ? &out[each.index].min : &out[each.index].max) = (uint64_t)each.offset;
+        if (out != NULL) {
+            *(bound == EARLIEST ? &out[each.index].min : &out[each.index].max) =
+                (uint64_t)each.offset;
+        }
     }
     return true;
 }
@@ -175,7 +178,6 @@ bool rj_load_kafka_prepare(struct rj_session *session, struct rj_queue_range *ou
 {
     const struct rj_load_options *options = session->options;
     struct caller caller = {.session = session, .topic = rj_slice_of_text(options->topic)};
-    (void)snprintf(session->broker_address, sizeof session->broker_address, "%s", options->broker);
     if (rj_link_open(&caller.link, session->net, session->broker_address, 1,
                      RJ_LOAD_KAFKA_HEAD_BYTES + options->queues * PARTITION_BYTES,
                      options->timeout_ns, &session->problem)) {

@@ -8,7 +8,7 @@
 #define RJ_LOAD_KAFKA_HEAD_BYTES (128 + RJ_SESSION_NAME_BYTES)
 
 /* Creates the topic if the options call for that, and waits until the broker serves the run's
- * partitions. Fills one range for each of them. */
+ * partitions. Fills one range for each of them, unless `out` is NULL. */
 RJ_MUST_USE bool rj_load_kafka_prepare(struct rj_session *session, struct rj_queue_range *out);
 
 void rj_load_kafka_begin(struct rj_kafka_writer *writer, struct rj_builder *out,

@@ -23,9 +23,9 @@ STAILQ_HEAD(place_list, place);
 struct fetcher {
     struct rj_flow flow;
     size_t active; /* Partitions that have more to read. */
-    struct rj_queue_range ranges[RJ_LOAD_MAX_QUEUES];
-    struct place places[RJ_LOAD_MAX_QUEUES];
-    struct place_list ready[RJ_LOAD_MAX_QUEUES]; /* For each link. */
+    struct rj_queue_range *ranges;
+    struct place *places;
+    struct place_list *ready; /* For each link. */
 };
 
 static struct fetcher *fetcher_of(struct rj_flow *flow)
@@ -143,7 +143,11 @@ static void response(struct rj_flow *flow, struct rj_slice frame, union rj_call_
 
 static void destroy(struct rj_flow *flow)
 {
-    free(fetcher_of(flow));
+    struct fetcher *fetcher = fetcher_of(flow);
+    free(fetcher->ranges);
+    free(fetcher->places);
+    free(fetcher->ready);
+    free(fetcher);
 }
 
 static const struct rj_workload fetching = {
@@ -176,10 +180,15 @@ struct rj_flow *rj_load_fetcher_create(struct rj_session *session)
     }
     fetcher->flow.workload = &fetching;
     size_t window = (options->queues + options->connections - 1) / options->connections;
-    if (rj_load_kafka_prepare(session, fetcher->ranges) &&
-        rj_flow_open(&fetcher->flow, &fetching, session, options->connections, window,
-                     RJ_LOAD_KAFKA_HEAD_BYTES) &&
-        begin(fetcher, session)) {
+    fetcher->ranges = calloc(options->queues, sizeof *fetcher->ranges);
+    fetcher->places = calloc(options->queues, sizeof *fetcher->places);
+    fetcher->ready = calloc(options->connections, sizeof *fetcher->ready);
+    if (!fetcher->ranges || !fetcher->places || !fetcher->ready) {
+        rj_problem_set(&session->problem, "out of memory");
+    } else if (rj_load_kafka_prepare(session, fetcher->ranges) &&
+               rj_flow_open(&fetcher->flow, &fetching, session, options->connections, window,
+                            RJ_LOAD_KAFKA_HEAD_BYTES) &&
+               begin(fetcher, session)) {
         return &fetcher->flow;
     }
     rj_flow_destroy(&fetcher->flow);

@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 
-#include "codec/base/random.h"
 #include "codec/kafka/batch.h"
+#include "perf/load/content.h"
 #include "perf/load/kafka/admin.h"
 
-/* Up to this size, a copy costs less than another piece in the write. */
-#define INLINE_TAIL_BYTES 2048
 #define CORRELATION_ID_AT 8
 
 static const struct rj_kafka_header produce = {.key = RJ_KAFKA_PRODUCE, .dialect = {9, true}};
@@ -26,14 +24,9 @@ static struct producer *producer_of(struct rj_flow *flow)
     return RJ_CONTAINER_OF(flow, struct producer, flow);
 }
 
-static bool wants(struct rj_flow *flow, struct rj_flow_link *on)
-{
-    return on->link.callee.in_flight < flow->session->options->window;
-}
-
 static size_t inline_bytes(const struct producer *producer)
 {
-    return producer->tail.len <= INLINE_TAIL_BYTES ? producer->tail.len : 0;
+    return producer->tail.len <= RJ_CONTENT_INLINE_BYTES ? producer->tail.len : 0;
 }
 
 static void request(struct rj_flow *flow, struct rj_flow_link *on, uint64_t start_ns)
@@ -82,7 +75,7 @@ static void destroy(struct rj_flow *flow)
 }
 
 static const struct rj_workload producing = {
-    .wants = wants, .request = request, .response = response, .destroy = destroy};
+    .wants = rj_flow_has_window, .request = request, .response = response, .destroy = destroy};
 
 static bool write_batch(struct rj_builder *out, const struct rj_session *session)
 {
@@ -91,17 +84,24 @@ static bool write_batch(struct rj_builder *out, const struct rj_session *session
     if (value == NULL) {
         return false;
     }
+    struct rj_builder headers = rj_builder_growing();
+    for (size_t i = 0; i < options->properties; i++) {
+        struct rj_content_property each = rj_content_property(options, i);
+        rj_kafka_header_put(&headers, rj_slice_of_text(each.name), rj_slice_of_text(each.value));
+    }
     int64_t now_ms = (int64_t)rj_session_now(session).wall_ms;
     struct rj_kafka_record record = {.time_ms = now_ms,
-                                     .value = rj_slice_of(value, options->body_bytes)};
-    struct rj_random random = {session->run_id};
+                                     .value = rj_slice_of(value, options->body_bytes),
+                                     .header_count = (int32_t)options->properties,
+                                     .headers = rj_builder_slice(&headers)};
     (void)rj_builder_extend(out, RJ_KAFKA_BATCH_HEADER_BYTES);
     for (; (uint64_t)record.offset_delta < options->batch; record.offset_delta++) {
-        for (size_t i = 0; i < options->body_bytes; i++) {
-            value[i] = (uint8_t)rj_random_next(&random);
-        }
+        rj_content_fill(value, options->body_bytes,
+                        session->run_id + (uint64_t)record.offset_delta);
         rj_kafka_record_put(out, &record, now_ms);
     }
+    out->failed |= headers.failed;
+    rj_builder_fini(&headers);
     free(value);
     if (!out->failed) {
         rj_kafka_batch_seal(out->data, &(struct rj_kafka_batch){
@@ -147,8 +147,7 @@ static bool write_requests(struct producer *producer, const struct rj_session *s
 struct rj_flow *rj_load_producer_create(struct rj_session *session)
 {
     const struct rj_load_options *options = session->options;
-    struct rj_queue_range ranges[RJ_LOAD_MAX_QUEUES];
-    if (!rj_load_kafka_prepare(session, ranges)) {
+    if (!rj_load_kafka_prepare(session, NULL)) {
         return NULL;
     }
     struct producer *producer = calloc(1, sizeof *producer);

@@ -9,13 +9,13 @@ void rj_load_stomp_put_destination(struct rj_builder *out, const struct rj_load_
                                    size_t index)
 {
     rj_builder_printf(out, "destination:/%s/%s-%zu\n",
-                      options->mode == RJ_LOAD_SEND ? "queue" : "topic", options->topic, index);
+                      options->mode == RJ_LOAD_E2E ? "topic" : "queue", options->topic, index);
 }
 
 bool rj_load_stomp_next(struct rj_flow *flow, struct rj_link *link, struct rj_load_stomp_frame *out)
 {
     struct rj_frames *input = &link->input;
-    struct rj_slice unread = rj_slice_after(rj_slice_of(input->data, input->end), input->start);
+    struct rj_slice unread = rj_link_unread(link);
     size_t gap_bytes = rj_stomp_gap_bytes(unread);
     input->start += gap_bytes;
     unread = rj_slice_after(unread, gap_bytes);

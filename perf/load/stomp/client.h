@@ -2,7 +2,7 @@
 #pragma once
 #include "perf/load/flow.h"
 
-/* Bounds a CONNECT with a SUBSCRIBE, and the headers of a SEND. */
+/* Bounds a CONNECT with a SUBSCRIBE, and what varies in the headers of a SEND. */
 #define RJ_LOAD_STOMP_HEAD_BYTES 512
 
 /* Slices borrow from the link. */
@@ -14,7 +14,7 @@ struct rj_load_stomp_frame {
 /* Opens a session on each link, and with `subscribes` spreads them over the destinations. */
 RJ_MUST_USE bool rj_load_stomp_connect(struct rj_flow *flow, bool subscribes);
 
-/* Adds the line that names destination `index`: a queue for `send`, and a topic for `e2e`. */
+/* Adds the line that names destination `index`: a topic for `e2e`, and otherwise a queue. */
 void rj_load_stomp_put_destination(struct rj_builder *out, const struct rj_load_options *options,
                                    size_t index);
 

@@ -4,13 +4,10 @@
 #include <stdlib.h>
 
 #include "codec/base/number.h"
-#include "codec/base/random.h"
+#include "perf/load/content.h"
 #include "perf/load/stamp.h"
 #include "perf/load/stomp/audience.h"
 #include "perf/load/stomp/client.h"
-
-/* Up to this size, a copy costs less than another piece in the write. */
-#define INLINE_BODY_BYTES 2048
 
 struct publisher {
     struct rj_flow flow;
@@ -28,10 +25,9 @@ static struct publisher *publisher_of(struct rj_flow *flow)
 
 static bool wants(struct rj_flow *flow, struct rj_flow_link *on)
 {
-    const struct rj_load_options *options = flow->session->options;
     struct rj_flow *audience = publisher_of(flow)->audience;
     uint64_t accepted = flow->pacer.started - flow->tally.errors - flow->tally.warmup_errors;
-    return on->link.callee.in_flight < options->window &&
+    return rj_flow_has_window(flow, on) &&
            (audience == NULL || rj_load_audience_has_room(audience, flow, accepted));
 }
 
@@ -93,6 +89,21 @@ static void destroy(struct rj_flow *flow)
 static const struct rj_workload publishing = {
     .wants = wants, .request = request, .take = take, .destroy = destroy};
 
+static void put_properties(struct rj_builder *out, const struct rj_load_options *options)
+{
+    for (size_t i = 0; i < options->properties; i++) {
+        struct rj_content_property each = rj_content_property(options, i);
+        rj_builder_printf(out, "%s:", each.name);
+        for (const char *at = each.value; *at != '\0'; at++) {
+            if (*at == ':' || *at == '\\') {
+                rj_builder_u8(out, '\\');
+            }
+            rj_builder_u8(out, *at == ':' ? 'c' : (uint8_t)*at);
+        }
+        rj_builder_u8(out, '\n');
+    }
+}
+
 static bool prepare(struct publisher *publisher, const struct rj_session *session)
 {
     const struct rj_load_options *options = session->options;
@@ -100,13 +111,10 @@ static bool prepare(struct publisher *publisher, const struct rj_session *sessio
     if (body == NULL) {
         return false;
     }
-    struct rj_random random = {session->run_id};
-    for (size_t i = 0; i < options->body_bytes; i++) {
-        body[i] = (uint8_t)rj_random_next(&random);
-    }
+    rj_content_fill(body, options->body_bytes, session->run_id);
     struct rj_slice whole = rj_slice_of(body, options->body_bytes + 1);
     publisher->copied =
-        rj_slice_of(body, whole.len <= INLINE_BODY_BYTES ? whole.len : RJ_STAMP_BYTES);
+        rj_slice_of(body, whole.len <= RJ_CONTENT_INLINE_BYTES ? whole.len : RJ_STAMP_BYTES);
     publisher->shared = rj_slice_after(whole, publisher->copied.len);
 
     for (size_t i = 0; i < options->queues; i++) {
@@ -114,6 +122,7 @@ static bool prepare(struct publisher *publisher, const struct rj_session *sessio
         *head = rj_builder_growing();
         rj_builder_put(head, RJ_LITERAL("SEND\n"));
         rj_load_stomp_put_destination(head, options, i);
+        put_properties(head, options);
         rj_builder_printf(head, "%scontent-length:%" PRIu64 "\nreceipt:",
                           publisher->audience == NULL ? "persistent:true\n" : "",
                           options->body_bytes);
@@ -138,8 +147,9 @@ struct rj_flow *rj_load_publisher_create(struct rj_session *session, struct rj_f
     publisher->audience = audience;
     if (!prepare(publisher, session)) {
         rj_problem_set(&session->problem, "out of memory");
-    } else if (rj_flow_open(&publisher->flow, &publishing, session, options->connections,
-                            options->window, RJ_LOAD_STOMP_HEAD_BYTES + publisher->copied.len) &&
+    } else if (rj_flow_open(
+                   &publisher->flow, &publishing, session, options->connections, options->window,
+                   RJ_LOAD_STOMP_HEAD_BYTES + publisher->heads[0].len + publisher->copied.len) &&
                rj_load_stomp_connect(&publisher->flow, false)) {
         return &publisher->flow;
     }

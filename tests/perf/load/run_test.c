@@ -66,6 +66,16 @@ static void sends_fill_the_window_and_spread_over_the_queues(void **state)
     }
 }
 
+static void every_group_gets_every_message(void **state)
+{
+    (void)state;
+    assert_true(drive("send -b broker:1 -q 3 --count 300 --properties 20 --escaped"));
+    assert_true(drive("pull -b broker:1 -q 3 --groups 7 -c 4"));
+    assert_int_equal(run.reader->tally.messages, 7 * 300);
+    assert_true(drive("pull -b broker:1 -q 3 --groups 2 -c 5"));
+    assert_int_equal(run.reader->tally.messages, 2 * 300);
+}
+
 static void streams_may_be_cut_anywhere_whatever_the_size(void **state)
 {
     static const char *const lines[] = {
@@ -239,6 +249,7 @@ int main(void)
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(sends_fill_the_window_and_spread_over_the_queues),
+        TEST(every_group_gets_every_message),
         TEST(timers_that_come_early_count_as_on_time),
         TEST(streams_may_be_cut_anywhere_whatever_the_size),
         TEST(a_fixed_rate_sleeps_between_requests_and_leaves_out_the_warm_up),
