@@ -5,6 +5,7 @@
 #include "dataplane/core/core.h"
 #include "dataplane/core/latency.h"
 #include "dataplane/core/metrics.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/dispatch/slow_lane.h"
 #include "dataplane/io/resident.h"
@@ -122,6 +123,7 @@ enum rj_err rj_dataplane_create(const struct rj_dataplane_settings *settings,
     rj_errands_init(&plant->errands);
     rj_hooks_add(&plant->hooks, rj_metrics_hook);
     rj_guard_install(plant);
+    rj_standing_install(plant);
 
     enum rj_err err = RJ_OK;
     if ((err = assign_bells(dataplane)) != RJ_OK || (err = create_links(plant)) != RJ_OK ||

@@ -17,7 +17,7 @@ void rj_enrolment_init(struct rj_enrolment *enrolment, const struct rj_enrolling
         .output = rj_builder_growing(),
         .broker = *broker,
         .source = source,
-        .version.timestamp = (int64_t)now.wall_ms,
+        .version = {.timestamp = (int64_t)now.wall_ms, .state = broker->epoch},
         .backlog = rj_builder_growing(),
         .called_ns = RJ_NEVER,
     };

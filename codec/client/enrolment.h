@@ -31,7 +31,8 @@ struct rj_enrolling_broker {
     const char *cluster;
     const char *name;
     const char *address;
-    int64_t run; /* Differs between processes. */
+    int64_t run;   /* Differs between processes. */
+    int64_t epoch; /* Of its leadership in a replica group. A name server keeps the latest. */
     struct rj_voice voice;
 };
 

@@ -10,11 +10,13 @@
 #include "control/cluster/line.h"
 #include "control/process/host.h"
 #include "dataplane/core/core.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/kafka/cluster/exchange.h"
 #include "dataplane/kafka/state.h"
 #include "store/os/clock.h"
 
 #define REPORT_EVERY_MS 200
+#define LOOK_UP_EVERY_MS 10 /* From waiting for an errand, to see whether to stop. */
 #define CONNECT_NS RJ_NS_PER_S
 #define ROUTE_NS RJ_NS_PER_S
 #define ANSWER_NS (3 * RJ_NS_PER_S)
@@ -154,7 +156,7 @@ static bool reach_controller(struct rj_liaison *liaison)
 static bool complete(struct rj_liaison *liaison, struct rj_errand *errand)
 {
     bool ended = false;
-    while (errand != NULL && !(ended = rj_errand_wait(errand, REPORT_EVERY_MS)) &&
+    while (errand != NULL && !(ended = rj_errand_wait(errand, LOOK_UP_EVERY_MS)) &&
            !is_stopping(liaison)) {
     }
     const char *problem =
@@ -218,7 +220,7 @@ static void *run(void *argument)
             rj_doorbell_wait(&liaison->bell, REPORT_EVERY_MS);
         }
     }
-    if (liaison->line.fd >= 0) {
+    if (liaison->line.fd >= 0 && !rj_plant_is_replicated(liaison->plant)) {
         (void)report(liaison, false);
     }
     hang_up(liaison);
@@ -247,6 +249,9 @@ static enum rj_err start(struct rj_liaison *liaison, const struct rj_config *con
     if (err != RJ_OK) {
         rj_doorbell_fini(&liaison->bell);
         return err;
+    }
+    if (rj_plant_is_replicated(liaison->plant)) { /* A leader has its group to attend to. */
+        return RJ_OK;
     }
     struct timespec until;
     (void)clock_gettime(CLOCK_MONOTONIC, &until);
@@ -286,7 +291,9 @@ void rj_liaison_destroy(struct rj_liaison *liaison)
     if (liaison == NULL) {
         return;
     }
-    atomic_store(&liaison->stop_ns, rj_clock_mono_ns() + FAREWELL_NS);
+    /* A replica group says no farewell, since its next leader carries on. */
+    atomic_store(&liaison->stop_ns,
+                 rj_clock_mono_ns() + (rj_plant_is_replicated(liaison->plant) ? 0 : FAREWELL_NS));
     rj_doorbell_ring(&liaison->bell);
     (void)pthread_join(liaison->thread, NULL);
     (void)sem_destroy(&liaison->tried);

@@ -6,11 +6,14 @@
 
 #include "control/cluster/line.h"
 #include "control/process/host.h"
+#include "dataplane/core/core.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/rocketmq/nameserver/bulletin.h"
 #include "store/os/clock.h"
 
 #define CONNECT_NS (3 * RJ_NS_PER_S)
 #define FAREWELL_NS RJ_NS_PER_S
+#define HURRIED_FAREWELL_NS (20 * RJ_NS_PER_MS) /* The next leader will take its place anyway. */
 #define MIN_PAUSE_NS (100 * RJ_NS_PER_MS)
 #define MAX_PAUSE_NS (3 * RJ_NS_PER_S)
 
@@ -33,6 +36,7 @@ struct envoy {
 
 struct rj_registrar {
     const struct rj_plan *plan;
+    const struct rj_plant *plant;
     struct rj_line_terms terms;
     _Atomic uint64_t stop_ns; /* When to give up on farewells; RJ_NEVER while it runs. */
     sem_t tried;
@@ -144,12 +148,18 @@ static void enrol(struct envoy *envoy, struct rj_line *line)
         note_failure(envoy, line->problem);
         return;
     }
+    uint64_t epoch = rj_plant_led_epoch(envoy->registrar->plant);
+    if (epoch == 0 && rj_plant_is_replicated(envoy->registrar->plant)) {
+        note_failure(envoy, rj_err_text(RJ_ERR_NOT_LEADER));
+        return;
+    }
     char text[RJ_ADDRESS_TEXT_BYTES];
     struct rj_enrolling_broker broker = {
         .cluster = plan->dataplane.broker.cluster,
         .name = plan->dataplane.broker.name,
         .address = rj_address_format(&address, text),
         .run = envoy->subscriber->bulletin->run,
+        .epoch = (int64_t)epoch,
         .voice = rj_line_voice(&envoy->registrar->terms),
     };
     struct rj_enrolment enrolment;
@@ -212,6 +222,7 @@ enum rj_err rj_registrar_create(const struct rj_config *config, const struct rj_
         return RJ_ERR_INVALID;
     }
     registrar->plan = plan;
+    registrar->plant = &dataplane->plant;
     registrar->stop_ns = RJ_NEVER;
     (void)sem_init(&registrar->tried, 0, 0);
     for (; registrar->count < config->broker_nameservers.count; registrar->count++) {
@@ -227,7 +238,9 @@ enum rj_err rj_registrar_create(const struct rj_config *config, const struct rj_
             return RJ_ERR_SYSTEM;
         }
     }
-    wait_for_first_tries(registrar);
+    if (!rj_plant_is_replicated(registrar->plant)) { /* A leader has its group to attend to. */
+        wait_for_first_tries(registrar);
+    }
     *out = registrar;
     return RJ_OK;
 }
@@ -237,7 +250,10 @@ void rj_registrar_destroy(struct rj_registrar *registrar)
     if (registrar == NULL) {
         return;
     }
-    atomic_store(&registrar->stop_ns, rj_clock_read().mono_ns + FAREWELL_NS);
+    atomic_store(&registrar->stop_ns,
+                 rj_clock_read().mono_ns + (rj_plant_is_replicated(registrar->plant)
+                                                ? HURRIED_FAREWELL_NS
+                                                : FAREWELL_NS));
     for (unsigned i = 0; i < registrar->count; i++) {
         rj_doorbell_ring(&registrar->envoys[i].subscriber->bell);
     }

@@ -38,7 +38,8 @@ void rj_errands_fini(struct rj_errands *errands)
 }
 
 /* The address in the ids of the messages that it reads. */
-static struct rj_address broker_address(const struct rj_dataplane_settings *settings)
+static struct rj_address broker_address(const struct rj_dataplane_settings *settings,
+                                        unsigned *of_listener)
 {
     struct rj_address address = {.ip = {127, 0, 0, 1}, .ip_bytes = 4};
     for (unsigned i = 0; i < settings->listener_count; i++) {
@@ -48,6 +49,7 @@ static struct rj_address broker_address(const struct rj_dataplane_settings *sett
                 listener->broker.ip_bytes > 0 ? &listener->broker : &listener->bind;
             address = rj_address_is_wildcard(known) ? address : *known;
             address.port = listener->broker.port;
+            *of_listener = i;
             break;
         }
     }
@@ -66,7 +68,7 @@ struct rj_errand *rj_errand_create(struct rj_plant *plant, const struct rj_addre
     (void)rj_slice_copy(errand->frame, frame);
     errand->plant = plant;
     errand->peer.remote = *remote;
-    errand->peer.broker = broker_address(&plant->settings);
+    errand->peer.broker = broker_address(&plant->settings, &errand->peer.listener);
     errand->peer.service = RJ_SERVICE_BROKER;
     errand->peer.protocol = rj_protocol_of(RJ_SERVICE_BROKER);
     errand->req.peer = &errand->peer;

@@ -8,4 +8,5 @@ dataplane_sources += files(
     'metrics.c',
     'removal.c',
     'request.c',
+    'standing.c',
 )

@@ -52,6 +52,7 @@ struct rj_peer {
     struct rj_address remote;
     struct rj_address broker; /* The address by which this peer knows the broker. */
     enum rj_service service;
+    unsigned listener; /* Among the settings' listeners. */
     const struct rj_protocol *protocol;
     _Atomic rj_login login; /* For a protocol that logs in once; see guard.h. */
     _Atomic bool gone;
@@ -75,6 +76,7 @@ enum rj_row_flag {
     RJ_ROW_WAITS = 1,   /* It may park, hold or call, so it draws on the credit for waiting. */
     RJ_ROW_FOLLOWS = 2, /* It leaves state that must hear when the connection ends. */
     RJ_ROW_BULKY = 4,   /* It carries a message. One too large for that credit goes without. */
+    RJ_ROW_ASIDE = 8,   /* It needs no queue and writes nothing, so a follower serves it too. */
 };
 
 /* One row of a processor table. */
@@ -117,7 +119,7 @@ struct rj_request {
     bool timed : 1;  /* `timing` is in use. */
     bool errand : 1; /* It has no connection; see errand.h. */
     bool own : 1;    /* An I/O role has made it; see resident.h. */
-    bool closes : 1; /* In an ordered protocol: the connection ends after its reply, if any. */
+    bool closes : 1; /* The connection ends after its reply, if any. */
 
     /* The reply is one of these. `reply` may go on by `next`. `encode` runs on the I/O role,
      * straight into the output. */
@@ -263,6 +265,10 @@ struct rj_protocol {
     void (*rebase)(struct rj_request *req);
     /* Sets a reply that refuses the request for a reason that is not the protocol's own. */
     void (*refuse)(struct rj_station *at, struct rj_request *req, enum rj_err err, const char *why);
+    /* May be NULL, if the processors see to it themselves. On the I/O role, while `standing` keeps
+     * the broker from serving its queues (standing.h): true for a request that goes on all the
+     * same. Otherwise it has set a refusal that makes the client look elsewhere. */
+    bool (*serves_aside)(struct rj_station *at, struct rj_request *req, enum rj_err standing);
     /* On each dispatcher in turn, once a connection with an RJ_ROW_FOLLOWS request has ended. */
     void (*peer_left)(struct rj_station *at, const struct rj_peer *peer);
 };

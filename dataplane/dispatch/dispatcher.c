@@ -26,6 +26,7 @@ struct rj_dispatcher {
     struct rj_pool *frames;
     struct rj_waitlist parked;
     struct rj_requests retries;
+    struct rj_requests stranded; /* The roles' own, in the order of their appends. */
     uint64_t retry_ns;
     uint64_t abandoned_ns;
     uint64_t deadline_ns;
@@ -56,6 +57,7 @@ enum rj_err rj_dispatcher_create(struct rj_plant *plant, unsigned number,
         .abandoned_ns = RJ_NEVER,
     };
     TAILQ_INIT(&dispatcher->retries);
+    TAILQ_INIT(&dispatcher->stranded);
     uint64_t reply_bytes = rj_plant_reply_bytes(plant);
     if (rj_station_init(&dispatcher->station, plant, number, reply_bytes) != RJ_OK ||
         rj_pool_create(plant->settings.reply_pool_bytes - reply_bytes, &dispatcher->frames) !=
@@ -263,12 +265,35 @@ static unsigned run_all(struct rj_dispatcher *dispatcher, struct rj_requests *re
     return work;
 }
 
+/* No client waits for these, and they would write the same again if they took the lack of a
+ * commit for a refusal. So they wait for it, unless the broker stops. */
+static unsigned run_stranded(struct rj_dispatcher *dispatcher)
+{
+    struct rj_station *at = &dispatcher->station;
+    unsigned work = 0;
+    for (struct rj_request *req; (req = TAILQ_FIRST(&dispatcher->stranded)) != NULL; work++) {
+        if (req->append.end <= rj_shard_position(at->shard)) {
+            req->append.result = RJ_OK;
+        } else if (!rj_station_is_stopping(at)) {
+            break;
+        }
+        TAILQ_REMOVE(&dispatcher->stranded, req, line);
+        run(dispatcher, req);
+    }
+    return work;
+}
+
 static unsigned run_committed(struct rj_dispatcher *dispatcher)
 {
-    unsigned work = 0;
+    unsigned work = run_stranded(dispatcher);
     for (struct rj_append *append; (append = rj_shard_take_done(dispatcher->station.shard)) != NULL;
          work++) {
-        run(dispatcher, RJ_CONTAINER_OF(append, struct rj_request, append));
+        struct rj_request *req = RJ_CONTAINER_OF(append, struct rj_request, append);
+        if (RJ_UNLIKELY(append->result == RJ_ERR_UNCONFIRMED) && req->own) {
+            TAILQ_INSERT_TAIL(&dispatcher->stranded, req, line);
+        } else {
+            run(dispatcher, req);
+        }
     }
     return work;
 }

@@ -43,6 +43,7 @@ enum rj_err rj_connection_open(struct rj_io *io, struct rj_transport *transport,
             .peer.remote = incoming->remote,
             .peer.broker = listener->broker.ip_bytes > 0 ? listener->broker : incoming->local,
             .peer.service = listener->service,
+            .peer.listener = incoming->listener,
             .peer.protocol = rj_protocol_of(listener->service),
         };
         conn->peer.id = conn->node.key;

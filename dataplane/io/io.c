@@ -1,6 +1,7 @@
 /* The I/O role's life and its turn. */
 #include <stdlib.h>
 
+#include "dataplane/core/standing.h"
 #include "dataplane/io/internal.h"
 #include "dataplane/io/resident.h"
 #include "dataplane/protocols.h"
@@ -11,6 +12,9 @@
 #define FLUSH_AGAIN_NS (50 * RJ_NS_PER_US)
 /* A stop waits this long for requests to be answered and replies to be read. */
 #define DRAIN_NS (3 * RJ_NS_PER_S)
+/* A halt leaves time only for the replies that are on their way from the dispatchers. */
+#define HALT_NS (3 * RJ_NS_PER_MS)
+#define INSPECT_WHEN_HALTING_NS RJ_NS_PER_MS
 
 /* Steps through the protocols that have a resident. NULL after the last. */
 static const struct rj_resident *next_resident(size_t *index)
@@ -149,8 +153,24 @@ const struct rj_io_counters *rj_io_counters(const struct rj_io *io)
     return &io->counters;
 }
 
+static bool is_halting(const struct rj_io *io)
+{
+    return rj_io_is_draining(io) && atomic_load_explicit(&io->plant->halting, memory_order_relaxed);
+}
+
+/* RocketMQ's Java client keeps to one name server for as long as its connection is up, whatever the
+ * answers, and version 5 reconnects in the background. So a member that has no route to give keeps
+ * no idle connection to its name server, but those of other brokers. */
+static bool awaits_routes(const struct rj_connection *conn)
+{
+    return conn->peer.service == RJ_SERVICE_NAMESERVER && !conn->followed && conn->in_flight == 0 &&
+           conn->first_input == NULL && conn->stream.output.bytes == 0 &&
+           conn->io->station.now.mono_ns >= conn->active_ns + INSPECT_EVERY_NS;
+}
+
 static void inspect_connections(struct rj_io *io)
 {
+    bool is_lost = rj_plant_is_lost(io->plant);
     uint64_t now_ns = io->station.now.mono_ns;
     uint64_t hungry_at_ns = atomic_load_explicit(&io->plant->hungry_at_ns, memory_order_relaxed);
     bool short_here = !TAILQ_EMPTY(&io->hungry) ||
@@ -162,8 +182,16 @@ static void inspect_connections(struct rj_io *io)
             rj_connection_close(conn, RJ_CLOSE_STOPPING);
         } else if (rj_io_is_draining(io)) {
             rj_connection_touch(conn);
+        } else if (is_lost && awaits_routes(conn)) {
+            rj_connection_close(conn, RJ_CLOSE_DISMISSED);
         } else {
             rj_connection_inspect(conn, short_here || short_elsewhere, short_here);
+        }
+    }
+    if (is_halting(io) && now_ns >= io->give_up_ns) {
+        rj_web_cut(io->web);
+        if (io->tls != NULL) {
+            rj_tls_layer_cut(io->tls);
         }
     }
     io->inspected_ns = now_ns;
@@ -172,7 +200,10 @@ static void inspect_connections(struct rj_io *io)
 
 static uint64_t inspect_due_ns(const struct rj_io *io)
 {
-    return io->inspected_ns + (rj_io_is_draining(io) ? INSPECT_WHEN_DRAINING_NS : INSPECT_EVERY_NS);
+    if (RJ_LIKELY(!rj_io_is_draining(io))) {
+        return io->inspected_ns + INSPECT_EVERY_NS;
+    }
+    return io->inspected_ns + (is_halting(io) ? INSPECT_WHEN_HALTING_NS : INSPECT_WHEN_DRAINING_NS);
 }
 
 static void start_draining(struct rj_io *io)
@@ -193,6 +224,9 @@ unsigned rj_io_begin_turn(struct rj_io *io, struct rj_time now)
     io->station.now = now;
     if (!rj_io_is_draining(io) && rj_station_is_stopping(&io->station)) {
         start_draining(io);
+    }
+    if (RJ_UNLIKELY(is_halting(io))) {
+        io->give_up_ns = rj_min(io->give_up_ns, now.mono_ns + HALT_NS);
     }
     unsigned work = io->transport->step(io->transport, now.mono_ns) + rj_acceptor_step(io);
     if (io->station.number == 0) {

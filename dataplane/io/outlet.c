@@ -157,6 +157,10 @@ static void take_request(struct rj_io *io, struct rj_request *req)
         }
         if (req->peer->protocol->schedule != NULL && req->row != NULL) {
             rj_order_finish(rj_connection_of(req), req);
+        } else if (RJ_UNLIKELY(req->closes)) {
+            struct rj_connection *conn = rj_connection_of(req);
+            rj_outlet_end_request(req);
+            rj_connection_dismiss(conn);
         } else {
             rj_outlet_end_request(req);
         }

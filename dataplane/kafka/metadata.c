@@ -1,6 +1,6 @@
 /* Metadata: the brokers and their topics. Asking for a topic may create it. */
 #include "dataplane/access/guard.h"
-#include "dataplane/core/plant.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/kafka/cluster/view.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/table.h"
@@ -37,19 +37,46 @@ static struct rj_slice creatable(const struct rj_station *at, const struct rj_re
     return may ? name : rj_slice_of(NULL, 0);
 }
 
+typedef uint8_t id_list[RJ_MAX_REPLICAS * sizeof(int32_t)];
+
+/* The ids of those seats of the node, with the leader's first, so that it is the preferred one. */
+static struct rj_slice list_ids(uint16_t node, const struct rj_kafka_crew *crew, unsigned seats,
+                                id_list memory)
+{
+    struct rj_builder ids = rj_builder_over(memory, sizeof(id_list));
+    for (unsigned i = 0; i < RJ_MAX_REPLICAS; i++) {
+        unsigned seat = (crew->leader + i) % RJ_MAX_REPLICAS;
+        if ((seats >> seat & 1) != 0) {
+            rj_builder_be32(&ids,
+                            (uint32_t)(crew->seated != 0 ? rj_kafka_member_id(node, seat) : node));
+        }
+    }
+    return rj_slice_of(memory, ids.len);
+}
+
 static void put_run(struct rj_kafka_writer *writer, const struct rj_kafka_view *view,
                     const struct rj_kafka_run *run, int32_t *index)
 {
-    uint8_t bytes[sizeof(int32_t)];
-    rj_store_be32(bytes, run->holding.node);
-    struct rj_slice node = {bytes, sizeof bytes};
-    struct rj_slice none = {bytes, 0};
+    uint16_t node = run->holding.node;
+    struct rj_kafka_crew crew =
+        node > 0 && node <= view->node_count ? view->crews[node] : (struct rj_kafka_crew){0};
+    bool single = crew.seated == 0;
+    id_list memory[3];
+    struct rj_slice all = list_ids(node, &crew, single ? 1 : crew.seated, memory[0]);
+    struct rj_slice in_sync = list_ids(node, &crew, single ? 1 : crew.in_sync, memory[1]);
+    struct rj_slice offline = list_ids(node, &crew, crew.seated & ~crew.listed, memory[2]);
+    /* Clients ignore a partition's news from an earlier epoch than they have seen. In a cluster its
+     * number can pass to another group, whose epochs are its own. */
+    bool has_epoch = !single && !rj_kafka_is_clustered(&view->at->plant->settings);
+    int32_t epoch = has_epoch ? (int32_t)rj_min(crew.epoch, INT32_MAX) : -1;
+    int32_t leader = rj_kafka_view_leader(view, node);
     for (uint32_t queue = run->first_queue; queue < run->first_queue + run->count; queue++) {
-        bool led = rj_kafka_view_has(view, run->holding.node) && queue < run->holding.queues;
-        RJ_KAFKA_PUT(
-            writer, metadata_partition, .error = led ? RJ_KAFKA_OK : RJ_KAFKA_LEADER_NOT_AVAILABLE,
-            .index = (*index)++, .leader = led ? run->holding.node : -1, .leader_epoch = -1,
-            .replicas = node, .in_sync = led ? node : none, .offline = led ? none : node);
+        bool led = leader >= 0 && queue < run->holding.queues;
+        RJ_KAFKA_PUT(writer, metadata_partition,
+                     .error = led ? RJ_KAFKA_OK : RJ_KAFKA_LEADER_NOT_AVAILABLE,
+                     .index = (*index)++, .leader = led ? leader : -1, .leader_epoch = epoch,
+                     .replicas = all, .in_sync = led ? in_sync : RJ_LITERAL(""),
+                     .offline = led ? offline : all);
     }
 }
 
@@ -107,8 +134,11 @@ static void put_named(struct rj_station *at, struct rj_request *req, struct rj_k
         } else if (topic.object != NULL) {
             topic.error = RJ_KAFKA_LEADER_NOT_AVAILABLE;
         } else if (topic.error == RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION &&
-                   creatable(at, req, request, named.name, memory).len > 0) {
+                   (view->is_behind || creatable(at, req, request, named.name, memory).len > 0)) {
             topic.error = RJ_STATE(req, struct describing)->uncreated;
+            /* Clients keep asking a broker that is connected, so a follower hangs up once it has
+             * told them of the others. */
+            req->closes |= rj_plant_standing(at->plant) == RJ_ERR_NOT_LEADER;
         }
         put_topic(writer, view, named.name, topic.listing, topic.error);
     }
@@ -116,14 +146,19 @@ static void put_named(struct rj_station *at, struct rj_request *req, struct rj_k
 
 static void put_brokers(struct rj_kafka_writer *writer, const struct rj_kafka_view *view)
 {
-    for (uint16_t id = 1; id <= view->node_count; id++) {
-        char host[RJ_ADDRESS_TEXT_BYTES];
-        if (rj_kafka_view_has(view, id)) {
-            RJ_KAFKA_PUT(writer, metadata_broker, .id = id,
-                         .host = rj_slice_of_text(rj_address_format_ip(&view->addresses[id], host)),
-                         .port = view->addresses[id].port);
+    for (uint16_t node = 1; node <= view->node_count; node++) {
+        for (unsigned seat = 0; seat < RJ_MAX_REPLICAS; seat++) {
+            int32_t id = 0;
+            struct rj_address address;
+            char host[RJ_ADDRESS_TEXT_BYTES];
+            if (rj_kafka_view_broker(view, node, seat, &id, &address)) {
+                RJ_KAFKA_PUT(writer, metadata_broker, .id = id,
+                             .host = rj_slice_of_text(rj_address_format_ip(&address, host)),
+                             .port = address.port);
+            }
         }
     }
+    rj_kafka_close_array(writer);
 }
 
 static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)
@@ -133,15 +168,16 @@ static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)
         return RJ_DONE;
     }
     struct rj_kafka_view view;
-    if (!rj_kafka_view_init(&view, at, req)) {
-        return rj_kafka_close(req, "this broker is yet to join the cluster of kafka.controller");
+    const char *problem = rj_kafka_view_init(&view, at, req);
+    if (problem != NULL) {
+        return rj_kafka_close(req, "%s", problem);
     }
     struct rj_kafka_writer writer;
     rj_kafka_reply_begin(at, req, &writer);
-    RJ_KAFKA_PUT(&writer, metadata_response, .brokers.count = view.up_count,
+    RJ_KAFKA_PUT(&writer, metadata_response, .brokers.count = RJ_KAFKA_OPEN,
                  .cluster_id = rj_slice_of_text(at->broker->cluster),
-                 .controller = rj_kafka_view_controller(&view), .topics.count = RJ_KAFKA_OPEN,
-                 .operations = UNKNOWN_OPERATIONS);
+                 .controller = rj_kafka_view_leader(&view, RJ_KAFKA_CONTROLLER),
+                 .topics.count = RJ_KAFKA_OPEN, .operations = UNKNOWN_OPERATIONS);
     put_brokers(&writer, &view);
     if (wants_all(req, &request)) {
         put_all(at, req, &writer, &view);
@@ -171,7 +207,8 @@ static enum rj_verdict prepare(struct rj_station *at, struct rj_request *req)
         struct rj_kafka_topic topic = rj_kafka_look_up_topic(at, name);
         if (topic.error != RJ_KAFKA_UNKNOWN_TOPIC_OR_PARTITION) {
             items += rj_kafka_partition_count(topic.listing);
-        } else if (!rj_topic_is_reserved(name) && at->now.mono_ns < describing->deadline_ns &&
+        } else if (rj_plant_standing(at->plant) == RJ_OK && !rj_topic_is_reserved(name) &&
+                   at->now.mono_ns < describing->deadline_ns &&
                    (name = creatable(at, req, &request, named.name, memory)).len > 0) {
             if (rj_kafka_is_clustered(&at->plant->settings)) {
                 rj_kafka_wish_for(at, name);

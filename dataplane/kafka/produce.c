@@ -7,6 +7,7 @@
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/kafka/table.h"
+#include "dataplane/kafka/topics.h"
 #include "store/shard/batches.h"
 
 static void put_topic(struct rj_kafka_writer *writer, struct rj_slice name,
@@ -149,14 +150,22 @@ enum rj_verdict rj_kafka_process_produce(struct rj_station *at, struct rj_reques
     return append(req, bytes);
 }
 
+static bool was_written_here(const struct rj_station *at, const struct rj_kafka_part *part)
+{
+    return part->error == RJ_KAFKA_OK && part->stored_bytes == 0 &&
+           rj_kafka_owner(at, part->queue_key) == at->number;
+}
+
 static enum rj_verdict go_on(struct rj_station *at, struct rj_request *req)
 {
     struct rj_kafka_part *parts = rj_kafka_parts(req);
     unsigned next = RJ_MAX_CORES;
+    enum rj_err result = req->append.result;
     for (uint32_t i = 0; i < RJ_STATE(req, struct rj_kafka_producing)->count; i++) {
-        if (RJ_UNLIKELY(parts[i].queue != NULL)) {
+        if (RJ_UNLIKELY(parts[i].queue != NULL) ||
+            (RJ_UNLIKELY(result == RJ_ERR_UNCONFIRMED) && was_written_here(at, &parts[i]))) {
             parts[i].queue = NULL;
-            rj_kafka_part_fail(&parts[i], RJ_KAFKA_STORAGE_ERROR, rj_err_text(req->append.result));
+            rj_kafka_part_fail(&parts[i], rj_kafka_produce_error(at, result), rj_err_text(result));
         } else if (parts[i].stored_bytes > 0) {
             next = (unsigned)rj_min(next, rj_kafka_owner(at, parts[i].queue_key));
         }
@@ -165,7 +174,7 @@ static enum rj_verdict go_on(struct rj_station *at, struct rj_request *req)
         return answer(at, req);
     }
     /* A refusal comes ahead of the commits of earlier requests, which this one must not pass. */
-    if (req->append.result != RJ_OK) {
+    if (result != RJ_OK && result != RJ_ERR_UNCONFIRMED) {
         return append(req, 0);
     }
     req->step = rj_kafka_process_produce;

@@ -1,6 +1,7 @@
 #include "dataplane/kafka/topics.h"
 
 #include "dataplane/access/guard.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/rocketmq/nameserver/bulletin.h"
@@ -25,6 +26,22 @@ struct rj_kafka_topic rj_kafka_look_up_topic(const struct rj_station *at, struct
     return topic;
 }
 
+enum rj_kafka_error rj_kafka_produce_error(const struct rj_station *at, enum rj_err err)
+{
+    switch (err) {
+    case RJ_ERR_NOT_LEADER:
+        return RJ_KAFKA_NOT_LEADER_OR_FOLLOWER;
+    case RJ_ERR_TOO_FEW_REPLICAS:
+        /* Producers retry on that error without asking who leads, which another may by now. */
+        return rj_plant_is_lost(at->plant) ? RJ_KAFKA_NOT_LEADER_OR_FOLLOWER
+                                           : RJ_KAFKA_NOT_ENOUGH_REPLICAS;
+    case RJ_ERR_UNCONFIRMED:
+        return RJ_KAFKA_NOT_ENOUGH_REPLICAS_AFTER_APPEND;
+    default:
+        return RJ_KAFKA_STORAGE_ERROR;
+    }
+}
+
 struct rj_kafka_topic rj_kafka_find_topic(const struct rj_station *at, const struct rj_request *req,
                                           struct rj_slice name, unsigned actions)
 {
@@ -37,6 +54,11 @@ struct rj_kafka_topic rj_kafka_find_topic(const struct rj_station *at, const str
         return failure(RJ_KAFKA_TOPIC_AUTHORIZATION_FAILED);
     }
     struct rj_kafka_topic topic = rj_kafka_look_up_topic(at, name);
+    enum rj_err standing = rj_plant_standing(at->plant);
+    if (RJ_UNLIKELY(standing != RJ_OK)) {
+        topic.aside = (int16_t)(actions == RJ_MAY_PUB ? rj_kafka_produce_error(at, standing)
+                                                      : RJ_KAFKA_NOT_LEADER_OR_FOLLOWER);
+    }
     if (topic.object == NULL) {
         return topic;
     }

@@ -14,6 +14,7 @@ struct rj_kafka_topic {
     const struct rj_object *listing;
     enum rj_kafka_error error;
     uint16_t self; /* In a cluster, this broker's node. */
+    int16_t aside; /* What its partitions get while the broker may not serve its queues, or 0. */
 };
 
 /* Finds a topic on which the request has one of `actions`, which are those of permission.h. For
@@ -23,6 +24,9 @@ struct rj_kafka_topic rj_kafka_find_topic(const struct rj_station *at, const str
 
 /* The same by its stored name, whatever the rights. */
 struct rj_kafka_topic rj_kafka_look_up_topic(const struct rj_station *at, struct rj_slice name);
+
+/* What the partitions of a Produce get when the store gives `err`. */
+enum rj_kafka_error rj_kafka_produce_error(const struct rj_station *at, enum rj_err err);
 
 /* The next listing of all, or NULL. Its stored name may be one that Kafka's clients do not see. */
 const struct rj_object *rj_kafka_next_listing(const struct rj_station *at,
@@ -58,6 +62,9 @@ enum rj_kafka_error rj_kafka_find_led_partition(const struct rj_object *object,
 static inline enum rj_kafka_error rj_kafka_find_partition(struct rj_kafka_topic topic,
                                                           int32_t index, uint64_t *queue_key)
 {
+    if (RJ_UNLIKELY(topic.aside != RJ_KAFKA_OK)) {
+        return topic.aside;
+    }
     if (topic.object == NULL) {
         return topic.error;
     }

@@ -1,5 +1,7 @@
 #include "dataplane/rocketmq/reply.h"
 
+#include "dataplane/core/standing.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -74,9 +76,13 @@ enum rj_verdict rj_refuse_field(struct rj_station *at, struct rj_request *req,
 
 enum rj_verdict rj_wait_or_refuse(struct rj_station *at, struct rj_request *req, enum rj_err err)
 {
+    /* Of the codes that fit a replica group's refusals, this is the only one on which all clients
+     * try again. They count SLAVE_NOT_AVAILABLE and FLUSH_SLAVE_TIMEOUT as sent. */
+    char text[RJ_EXCUSE_BYTES];
     return err == RJ_ERR_WAIT ? RJ_RETRY
                               : rj_refuse(at, req, RJ_REPLY_SERVICE_NOT_AVAILABLE,
-                                          "the store cannot serve this: %s", rj_err_text(err));
+                                          "the store cannot serve this: %s",
+                                          rj_excuse(at->plant, req->peer, err, text));
 }
 
 enum rj_verdict rj_reply_appended(struct rj_station *at, struct rj_request *req)

@@ -4,6 +4,7 @@
 
 #include "codec/rocketmq/properties.h"
 #include "codec/rocketmq/send.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/produce/transactions.h"
 #include "dataplane/rocketmq/reply.h"
@@ -38,6 +39,21 @@ static void refuse(struct rj_station *at, struct rj_request *req, enum rj_err er
         code = RJ_REPLY_FLOW_CONTROL;
     }
     (void)rj_refuse(at, req, code, "%s%s", code == RJ_REPLY_SYSTEM_BUSY ? "[OVERLOAD] " : "", why);
+}
+
+static bool serves_aside(struct rj_station *at, struct rj_request *req, enum rj_err standing)
+{
+    if (req->peer->service == RJ_SERVICE_NAMESERVER || (req->row->flags & RJ_ROW_ASIDE) != 0) {
+        return true;
+    }
+    (void)rj_wait_or_refuse(at, req, standing);
+    /* The Java client 4 takes any refusal of this to mean that the group has no offset, and so
+     * would skip messages or start again from the first. */
+    if (req->command.code == RJ_REQUEST_QUERY_CONSUMER_OFFSET && !req->errand) {
+        rj_request_drop_reply(req);
+        req->closes = true;
+    }
+    return false;
 }
 
 static void peer_left(struct rj_station *at, const struct rj_peer *peer)
@@ -95,12 +111,15 @@ static void destroy(struct rj_plant *plant)
 static uint64_t tend(struct rj_station *at)
 {
     rj_traffic_sample(at);
-    uint64_t due_ns = rj_transactions_tend(at);
+    bool stands = rj_plant_standing(at->plant) == RJ_OK;
+    uint64_t due_ns = stands ? rj_transactions_tend(at) : RJ_NEVER;
     if (at->number != RJ_COORDINATOR) {
         return due_ns;
     }
     struct rj_rocketmq *rocketmq = rj_rocketmq_of(at);
-    rj_bulletin_post(&rocketmq->bulletin);
+    if (stands) {
+        rj_bulletin_post(&rocketmq->bulletin);
+    }
     due_ns = rj_min(due_ns, rj_members_expire(&rocketmq->members, at));
     due_ns = rj_min(due_ns, rj_registry_expire(&rocketmq->registry, at->now.mono_ns));
     return rj_min(due_ns, rj_locks_expire(&rocketmq->locks, at->now.mono_ns));
@@ -131,5 +150,6 @@ const struct rj_protocol rj_remoting = {
     .describe = rj_remoting_describe,
     .rebase = rebase,
     .refuse = refuse,
+    .serves_aside = serves_aside,
     .peer_left = peer_left,
 };

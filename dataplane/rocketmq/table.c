@@ -88,8 +88,8 @@ static const struct rj_row rows[] = {
      ROW_##code, NEEDS_##needs},
     RJ_REMOTING_ROWS(X)
 #undef X
-        {"UNSUPPORTED", process_unsupported, route_anywhere, RJ_LANE_FAST, 0, ROW_UNSUPPORTED,
-         RJ_NEEDS_ACCOUNT},
+        {"UNSUPPORTED", process_unsupported, route_anywhere, RJ_LANE_FAST, RJ_ROW_ASIDE,
+         ROW_UNSUPPORTED, RJ_NEEDS_ACCOUNT},
 };
 
 const struct rj_row *rj_remoting_row(unsigned number)

@@ -92,8 +92,8 @@
     X(CLONE_GROUP_OFFSET,        clone_offsets,     BROKER,     coordinator, FAST, 0, ON(clone, UPDATE)) \
     X(GET_BROKER_RUNTIME_INFO,   get_runtime,       BROKER,     anywhere,    SLOW, 0, ON_CLUSTER(GET)) \
     X(VIEW_BROKER_STATS_DATA,    get_statistic,     BROKER,     anywhere,    SLOW, 0, ON_CLUSTER(GET)) \
-    X(GET_BROKER_CONFIG,         get_config,        BROKER,     anywhere,    SLOW, 0, ON_CLUSTER(GET)) \
-    X(UPDATE_BROKER_CONFIG,      update_config,     BROKER,     anywhere,    SLOW, 0, ON_CLUSTER(UPDATE)) \
+    X(GET_BROKER_CONFIG,         get_config,        BROKER,     anywhere,    SLOW, RJ_ROW_ASIDE, ON_CLUSTER(GET)) \
+    X(UPDATE_BROKER_CONFIG,      update_config,     BROKER,     anywhere,    SLOW, RJ_ROW_ASIDE, ON_CLUSTER(UPDATE)) \
     X(GET_CONSUMER_CONNECTION_LIST, get_connections,   BROKER,     anywhere,    SLOW, 0, ON(consumer_group, GET)) \
     X(GET_PRODUCER_CONNECTION_LIST, get_connections,   BROKER,     anywhere,    SLOW, 0, ON_CLUSTER(GET)) \
     X(GET_ALL_PRODUCER_INFO,     get_producers,     BROKER,     anywhere,    SLOW, 0, ON_CLUSTER(GET)) \

@@ -45,7 +45,9 @@ static enum rj_verdict await_player(struct rj_station *at, struct rj_request *re
     struct playing *playing = RJ_STATE(req, struct playing);
     bool played =
         mark_of(rj_shard_find_queue(at->shard, lists_key(playing)), playing) > playing->offset;
-    return played || !rj_request_may_park(at, req) ? RJ_DONE : RJ_RETRY;
+    /* It is committed and will be played, but maybe not soon, so nothing may follow. */
+    req->closes |= !played && !req->own && rj_shard_prospect(at->shard) != RJ_ERR_WAIT;
+    return played || req->closes || !rj_request_may_park(at, req) ? RJ_DONE : RJ_RETRY;
 }
 
 static enum rj_verdict on_decided(struct rj_station *at, struct rj_request *req)

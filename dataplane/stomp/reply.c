@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "codec/base/utf8.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/stomp/table.h"
 #include "store/os/report.h"
 
@@ -89,9 +90,15 @@ enum rj_verdict rj_stomp_refuse(struct rj_station *at, struct rj_request *req, c
 enum rj_verdict rj_stomp_wait_or_refuse(struct rj_station *at, struct rj_request *req,
                                         enum rj_err err)
 {
-    return err == RJ_ERR_WAIT
-               ? RJ_RETRY
-               : rj_stomp_refuse(at, req, "nothing was stored: %s", rj_err_text(err));
+    if (err == RJ_ERR_WAIT) {
+        return RJ_RETRY;
+    }
+    char text[RJ_EXCUSE_BYTES];
+    req->closes |= err == RJ_ERR_NOT_LEADER; /* So that the client tries its next address. */
+    return rj_stomp_refuse(
+        at, req, "%s: %s",
+        err == RJ_ERR_UNCONFIRMED ? "the outcome is unknown" : "nothing was stored",
+        req->own ? rj_err_text(err) : rj_excuse(at->plant, req->peer, err, text));
 }
 
 void rj_stomp_tell(struct rj_stomp_session *session, const char *message)

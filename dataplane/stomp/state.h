@@ -193,6 +193,7 @@ struct rj_stomp {
     uint64_t run;          /* Secret, and different in each run of the broker. */
     uint64_t stamp;        /* Of this run's leases. */
     _Atomic uint64_t newest_id;
+    bool was_aside; /* The coordinator's: the roles may have put off their own work. */
     struct rj_stomp_members members;
     struct rj_stomp_reader readers[RJ_MAX_CORES];
     struct rj_stomp_role roles[RJ_MAX_CORES];

@@ -4,6 +4,7 @@
 
 #include "codec/base/siphash.h"
 #include "codec/stomp/extent.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/io/io.h"
 #include "dataplane/stomp/feed.h"
 #include "dataplane/stomp/table.h"
@@ -25,6 +26,7 @@ static enum rj_err create(struct rj_plant *plant)
         rj_siphash(catalog->by_id.seed, 3, &(uint64_t){rj_store_committed(plant->store)}, 1);
     stomp->stamp = rj_siphash(stomp->run, 0, NULL, 0);
     stomp->newest_id = catalog->next_id - 1;
+    stomp->was_aside = rj_plant_is_replicated(plant);
     for (unsigned i = 0; i < RJ_MAX_CORES; i++) {
         stomp->readers[i].record = rj_builder_growing();
         stomp->roles[i].stomp = stomp;
@@ -46,7 +48,16 @@ static void destroy(struct rj_plant *plant)
 
 static uint64_t tend(struct rj_station *at)
 {
-    if (at->number == RJ_COORDINATOR) {
+    struct rj_stomp *stomp = at->plant->stomp;
+    if (at->number != RJ_COORDINATOR) {
+        return RJ_NEVER;
+    }
+    bool stands = rj_plant_standing(at->plant) == RJ_OK;
+    for (unsigned i = 0; RJ_UNLIKELY(stands && stomp->was_aside) && i < at->plant->io_count; i++) {
+        rj_doorbell_ring(at->plant->io_bells[i]);
+    }
+    stomp->was_aside = !stands;
+    if (stands) {
         rj_stomp_announce(at);
     }
     return RJ_NEVER;
@@ -115,6 +126,14 @@ static void refuse(struct rj_station *at, struct rj_request *req, enum rj_err er
     }
 }
 
+static bool serves_aside(struct rj_station *at, struct rj_request *req, enum rj_err standing)
+{
+    char text[RJ_EXCUSE_BYTES];
+    req->closes = true;
+    refuse(at, req, standing, rj_excuse(at->plant, req->peer, standing, text));
+    return false;
+}
+
 static void peer_left(struct rj_station *at, const struct rj_peer *peer)
 {
     (void)at;
@@ -126,6 +145,9 @@ static unsigned step(struct rj_station *at)
     struct rj_stomp_role *role = rj_stomp_role_of(at);
     role->at = at;
     rj_stomp_tend_sessions(role);
+    if (rj_plant_standing(at->plant) != RJ_OK) {
+        return rj_stomp_tend_feeds(role);
+    }
     return rj_stomp_greet_topics(role) + rj_stomp_tend_transients(role) + rj_stomp_tend_feeds(role);
 }
 
@@ -136,7 +158,8 @@ static uint64_t deadline_ns(struct rj_station *at)
         return 0;
     }
     return rj_min(LIST_EMPTY(&role->sessions) ? RJ_NEVER : role->beat_at_ns,
-                  rj_stomp_transients_deadline_ns(role));
+                  rj_plant_standing(at->plant) == RJ_OK ? rj_stomp_transients_deadline_ns(role)
+                                                        : RJ_NEVER);
 }
 
 static bool is_home(const struct rj_station *at)
@@ -185,5 +208,6 @@ const struct rj_protocol rj_stomp_protocol = {
     .end_session = rj_stomp_end_session,
     .rebase = rebase,
     .refuse = refuse,
+    .serves_aside = serves_aside,
     .peer_left = peer_left,
 };

@@ -458,6 +458,13 @@ static unsigned step(struct rj_transport *transport, uint64_t now_ns)
     return work;
 }
 
+void rj_tls_layer_cut(struct rj_transport *transport)
+{
+    for (struct session *session; (session = TAILQ_FIRST(&layer_of(transport)->parting)) != NULL;) {
+        close_wire(session);
+    }
+}
+
 static uint64_t prepare_sleep(struct rj_transport *transport, uint64_t now_ns)
 {
     const struct layer *layer = layer_of(transport);

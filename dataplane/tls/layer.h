@@ -28,3 +28,6 @@ RJ_MUST_USE enum rj_err rj_tls_layer_create(struct rj_tls_identity *identity,
                                             const struct rj_tls_listener *listeners,
                                             struct rj_pool *pool, uint64_t input_bytes,
                                             struct rj_transport **out);
+
+/* Lets go at once of the streams that are closed and have yet to send their last record. */
+void rj_tls_layer_cut(struct rj_transport *transport);

@@ -171,6 +171,14 @@ void rj_web_stop(struct rj_web *web)
     web->inspect_at_ns = 0;
 }
 
+void rj_web_cut(struct rj_web *web)
+{
+    for (struct rj_map_node *node = web->lines.first; node != NULL; node = rj_map_next(node)) {
+        rj_web_line_close((struct rj_web_line *)node);
+    }
+    web->inspect_at_ns = 0;
+}
+
 bool rj_web_is_empty(const struct rj_web *web)
 {
     return web->lines.first == NULL && web->sessions.first == NULL;

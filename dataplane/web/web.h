@@ -53,5 +53,7 @@ RJ_MUST_USE enum rj_err rj_web_take(struct rj_web *web, struct rj_transport *bel
 
 /* From now on it opens nothing, and closes all that carries no stream. */
 void rj_web_stop(struct rj_web *web);
+/* After that: closes its connections, whatever they have yet to send. */
+void rj_web_cut(struct rj_web *web);
 /* True when it has no connection and no session. */
 bool rj_web_is_empty(const struct rj_web *web);

@@ -16,7 +16,10 @@ enum rj_err rj_shard_reserve(struct rj_shard *shard, enum rj_tier tier, uint64_t
 {
     uint64_t count = shard->reservation_count;
     if (count == RJ_MAX_RESERVATIONS) {
-        return atomic_load(&shard->log->failed) ? RJ_ERR_IO : RJ_ERR_WAIT;
+        enum rj_err barred = atomic_load(&shard->log->barred);
+        return barred != RJ_OK                    ? barred
+               : atomic_load(&shard->log->failed) ? RJ_ERR_IO
+                                                  : RJ_ERR_WAIT;
     }
     uint64_t start = 0;
     enum rj_err err = rj_log_reserve(shard->log, shard->user, tier, bytes, &start);
@@ -131,12 +134,27 @@ unsigned rj_shard_write_staged(struct rj_shard *shard)
     return work;
 }
 
+enum rj_err rj_shard_prospect(const struct rj_shard *shard)
+{
+    /* A leader that hands over bars its log too, but goes on committing. */
+    enum rj_err barred = atomic_load_explicit(&shard->log->barred, memory_order_relaxed);
+    return RJ_UNLIKELY(barred != RJ_OK) &&
+                   (barred == RJ_ERR_TOO_FEW_REPLICAS || atomic_load(&shard->log->failed))
+               ? RJ_ERR_UNCONFIRMED
+               : RJ_ERR_WAIT;
+}
+
 struct rj_append *rj_shard_take_done(struct rj_shard *shard)
 {
-    /* Once the log has failed, what is written stays unanswered: it may be on the disk or not. */
+    /* Once the disk has failed, what is written stays unanswered: it may be there or not. */
     struct rj_append *append = STAILQ_FIRST(&shard->written);
-    struct rj_appends *list =
-        append != NULL && append->end <= shard->applied ? &shard->written : &shard->refused;
+    struct rj_appends *list = &shard->refused;
+    if (append != NULL && append->end <= shard->applied) {
+        list = &shard->written;
+    } else if (append != NULL && rj_shard_prospect(shard) != RJ_ERR_WAIT) {
+        append->result = RJ_ERR_UNCONFIRMED;
+        list = &shard->written;
+    }
     if ((append = STAILQ_FIRST(list)) != NULL) {
         STAILQ_REMOVE_HEAD(list, next);
     }
@@ -291,7 +309,7 @@ static enum rj_err change(struct rj_shard *shard, const struct rj_definition *de
     uint64_t id = 0;
     enum rj_err err = rj_catalog_check_change(catalog, definition, &id);
     if (err != RJ_OK) {
-        return err;
+        return err == RJ_ERR_WAIT ? rj_shard_prospect(shard) : err;
     }
     /* A deletion may be the only way to free a full store, so it can take the last of the space. */
     err = rj_shard_put(shard, deleted ? RJ_TIER_UPKEEP : RJ_TIER_STATE,

@@ -66,8 +66,13 @@ struct rj_append {
 /* Queues the append. The turn's appends share one reservation when the turn ends; if the log has no
  * room they stay staged, in order. */
 void rj_shard_stage(struct rj_shard *shard, struct rj_append *append);
-/* Takes the next append that is committed (RJ_OK) or refused with nothing stored, or NULL. */
+/* Takes the next append that is over, or NULL. It is committed (RJ_OK), or stranded
+ * (RJ_ERR_UNCONFIRMED), or else refused with nothing stored. A stranded one may yet commit, which
+ * it has once rj_shard_position reaches its `end`. */
 struct rj_append *rj_shard_take_done(struct rj_shard *shard);
+/* What to tell one who needs something committed that is written: RJ_ERR_WAIT, or
+ * RJ_ERR_UNCONFIRMED while the replica group commits nothing. */
+enum rj_err rj_shard_prospect(const struct rj_shard *shard);
 
 /* A message to write. Its payload is built in place, at rj_shard_payload_at. */
 struct rj_draft {
@@ -119,7 +124,8 @@ RJ_MUST_USE enum rj_err rj_shard_reset_progress(struct rj_shard *shard, struct r
                                                 uint64_t group_id, uint64_t offset);
 
 /* Shard 0 only. RJ_OK when the catalog says this, or lacks the name; otherwise it starts the change
- * and gives RJ_ERR_WAIT. They may also give the catalog's and the log's refusals. */
+ * and gives RJ_ERR_WAIT. They may also give the catalog's and the log's refusals, and
+ * RJ_ERR_UNCONFIRMED while an earlier change of the name is stranded. */
 RJ_MUST_USE enum rj_err rj_shard_define(struct rj_shard *shard,
                                         const struct rj_definition *definition);
 RJ_MUST_USE enum rj_err rj_shard_undefine(struct rj_shard *shard, enum rj_object_kind kind,

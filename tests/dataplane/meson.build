@@ -19,6 +19,8 @@ unit_tests += {
     'dataplane/io/outlet': plans,
     'dataplane/io/pressure': plans,
     'dataplane/mix': plans,
+    'dataplane/replica/refusals': plans,
+    'dataplane/replica/routes': plans,
     'dataplane/rocketmq/filter': plans,
     'dataplane/rocketmq/groups': plans,
     'dataplane/rocketmq/nameserver': plans,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "dataplane/access/guard.h"
+#include "dataplane/kafka/cluster/view.h"
 #include "dataplane/kafka/state.h"
 
 /* Kafka's name, ours, and the unit that a value needs. */
@@ -17,23 +18,18 @@ static const struct alias {
     {"message.max.bytes", "broker.max_message_size", ""},
 };
 
-static int32_t own_id(const struct rj_station *at)
-{
-    return rj_kafka_is_clustered(&at->plant->settings) ? rj_kafka_of(at)->cluster.self
-                                                       : RJ_KAFKA_CONTROLLER;
-}
-
 bool rj_kafka_require_broker(const struct rj_station *at, const struct rj_request *req,
                              struct rj_slice name, unsigned action,
                              struct rj_kafka_outcome *outcome)
 {
-    int32_t id = own_id(at);
+    int32_t id = rj_kafka_own_id(at);
     if (!rj_guard_check(at, req, RJ_ON_CLUSTER, RJ_LITERAL(""), action)) {
         return rj_kafka_fail(outcome, RJ_KAFKA_CLUSTER_AUTHORIZATION_FAILED,
                              "the account lacks the right to do this to the cluster");
     }
-    return ((name.len == 0 || rj_number_parse_i32(name, &id)) && id == own_id(at)) ||
-           rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REQUEST, "this broker's id is %d", own_id(at));
+    return ((name.len == 0 || rj_number_parse_i32(name, &id)) && id == rj_kafka_own_id(at)) ||
+           rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REQUEST, "this broker's id is %d",
+                         rj_kafka_own_id(at));
 }
 
 void rj_kafka_list_broker_configs(const struct rj_station *at, struct rj_builder *out)
@@ -44,7 +40,7 @@ void rj_kafka_list_broker_configs(const struct rj_station *at, struct rj_builder
                       "delete.topic.enable=true\ngroup.initial.rebalance.delay.ms=%" PRIu64 "\n"
                       "log.cleanup.policy=delete\nlog.retention.ms=%" PRIu64 "\n"
                       "message.max.bytes=%u\nnum.partitions=%u\n",
-                      at->broker->auto_create_topics ? "true" : "false", own_id(at),
+                      at->broker->auto_create_topics ? "true" : "false", rj_kafka_own_id(at),
                       settings->kafka.initial_rebalance_delay_ns / RJ_NS_PER_MS,
                       rj_store_retention_ms(at->plant->store), at->broker->max_body_bytes,
                       settings->kafka.default_partitions);

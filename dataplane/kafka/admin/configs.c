@@ -1,5 +1,6 @@
 /* DescribeConfigs, AlterConfigs and IncrementalAlterConfigs. They start on the slow lane, where the
  * broker's configuration can be reached, and changes to topics go on to the coordinator. */
+#include "dataplane/core/standing.h"
 #include "dataplane/kafka/admin/broker_config.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/table.h"
@@ -246,6 +247,11 @@ enum rj_verdict rj_kafka_process_alter_configs(struct rj_station *at, struct rj_
             alter_broker(at, req, wish, request.only_validates, outcome);
         } else if (wish.type != RJ_KAFKA_TOPIC_RESOURCE) {
             (void)refuse_type(outcome);
+        } else if (rj_plant_standing(at->plant) == RJ_ERR_NOT_LEADER) {
+            /* Java's client sends this to any broker, and only a close makes it choose another. */
+            char text[RJ_EXCUSE_BYTES];
+            return rj_kafka_close(req, "%s",
+                                  rj_excuse(at->plant, req->peer, RJ_ERR_NOT_LEADER, text));
         }
     }
     req->step = alter_topics;

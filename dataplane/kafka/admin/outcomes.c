@@ -73,11 +73,34 @@ const struct rj_object *rj_kafka_require_whole_topic(const struct rj_station *at
     return topic.object;
 }
 
+enum rj_kafka_error rj_kafka_change_error(enum rj_err err)
+{
+    switch (err) {
+    case RJ_ERR_NOT_LEADER:
+        return RJ_KAFKA_NOT_CONTROLLER;
+    case RJ_ERR_TOO_FEW_REPLICAS:
+        return RJ_KAFKA_NOT_ENOUGH_REPLICAS;
+    case RJ_ERR_UNCONFIRMED:
+        return RJ_KAFKA_REQUEST_TIMED_OUT;
+    default:
+        return RJ_KAFKA_STORAGE_ERROR;
+    }
+}
+
+/* Whether a pending change is worth waiting for. Otherwise the outcome has failed. */
+static bool may_await(const struct rj_station *at, struct rj_kafka_outcome *outcome)
+{
+    enum rj_err err = rj_shard_prospect(at->shard);
+    return err == RJ_ERR_WAIT ||
+           rj_kafka_fail(outcome, rj_kafka_change_error(err), "%s", rj_err_text(err));
+}
+
 bool rj_kafka_is_due(struct rj_station *at, struct rj_kafka_pass *pass,
                      struct rj_kafka_outcome *outcome)
 {
     if (outcome->started && !outcome->over) {
-        outcome->over = !rj_catalog_is_pending(at->catalog, outcome->change);
+        outcome->over =
+            !rj_catalog_is_pending(at->catalog, outcome->change) || !may_await(at, outcome);
     }
     bool due = !outcome->over && !outcome->started && pass->waiting < MAX_AT_ONCE;
     pass->waiting += !outcome->over && !due;
@@ -90,7 +113,8 @@ void rj_kafka_define(struct rj_station *at, struct rj_kafka_pass *pass,
 {
     outcome->change = rj_directory_hash(&at->catalog->by_name[RJ_TOPIC], topic->name);
     if (rj_catalog_is_pending(at->catalog, outcome->change)) {
-        pass->waiting++; /* It was checked against what another change is replacing. */
+        /* It was checked against what another change is replacing. */
+        pass->waiting += may_await(at, outcome);
         return;
     }
     enum rj_err err = only_validates ? RJ_OK : rj_shard_define(at->shard, topic);
@@ -101,7 +125,7 @@ void rj_kafka_define(struct rj_station *at, struct rj_kafka_pass *pass,
     } else if (err == RJ_ERR_FULL) {
         (void)rj_kafka_fail(outcome, RJ_KAFKA_POLICY_VIOLATION, "broker.max_topics is reached");
     } else if (err != RJ_OK) {
-        (void)rj_kafka_fail(outcome, RJ_KAFKA_STORAGE_ERROR, "%s", rj_err_text(err));
+        (void)rj_kafka_fail(outcome, rj_kafka_change_error(err), "%s", rj_err_text(err));
     }
 }
 

@@ -59,3 +59,6 @@ void rj_kafka_define(struct rj_station *at, struct rj_kafka_pass *pass,
 /* Has the step repeated, or goes on to `answer` once the name servers know of the changes. */
 enum rj_verdict rj_kafka_end_pass(struct rj_station *at, struct rj_request *req,
                                   const struct rj_kafka_pass *pass, rj_step_fn *answer);
+
+/* What a change of a topic gets when the store gives `err`. */
+enum rj_kafka_error rj_kafka_change_error(enum rj_err err);

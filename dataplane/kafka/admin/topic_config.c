@@ -4,10 +4,12 @@
 
 #include "codec/base/trim.h"
 #include "dataplane/core/plant.h"
+#include "dataplane/core/standing.h"
 
 enum {
     RETENTION,
     MAX_BYTES,
+    MIN_IN_SYNC = 5,
     SHOWN_BYTES = 64
 };
 
@@ -20,7 +22,7 @@ static const struct known {
     {"cleanup.policy", "delete"},
     {"compression.type", "producer"},
     {"message.timestamp.type", "CreateTime"},
-    {"min.insync.replicas", "1"},
+    [MIN_IN_SYNC] = {"min.insync.replicas", "1"},
     {"retention.bytes", "-1"},
     {"unclean.leader.election.enable", "false"},
 };
@@ -33,6 +35,12 @@ bool rj_kafka_topic_config(const struct rj_station *at, const struct rj_topic_se
     }
     *out = (struct rj_kafka_config){.name = rj_slice_of_text(known[index].name),
                                     .source = RJ_KAFKA_FROM_DEFAULT};
+    struct rj_replica_roster roster;
+    if (index == MIN_IN_SYNC && rj_plant_read_roster(at->plant, &roster)) {
+        out->value =
+            rj_slice_of(out->memory, rj_number_format_i64(out->memory, roster.min_in_sync));
+        return true;
+    }
     if (known[index].only_value != NULL) {
         out->value = rj_slice_of_text(known[index].only_value);
         return true;
@@ -88,6 +96,16 @@ bool rj_kafka_amend_topic(const struct rj_station *at, struct rj_topic_settings 
     }
     const char *only = known[index].only_value;
     struct rj_slice value = rj_text_trim(change.value);
+    struct rj_replica_roster roster;
+    if (index == MIN_IN_SYNC && rj_plant_read_roster(at->plant, &roster)) {
+        int64_t wanted = 0;
+        return (change.operation == RJ_KAFKA_SET && rj_number_parse_i64(value, &wanted) &&
+                wanted >= 1 && wanted <= roster.min_in_sync) ||
+               rj_kafka_fail(
+                   outcome, RJ_KAFKA_INVALID_CONFIG,
+                   "%s must be from 1 to %u, which the replica group keeps for every topic",
+                   known[index].name, roster.min_in_sync);
+    }
     if (only != NULL && (change.operation == RJ_KAFKA_SET || change.operation == RJ_KAFKA_APPEND) &&
         rj_slice_equal_nocase(value, rj_slice_of_text(only))) {
         return true;

@@ -1,7 +1,9 @@
 /* CreateTopics, CreatePartitions and DeleteTopics. */
 #include "dataplane/core/plant.h"
 #include "dataplane/core/removal.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/kafka/admin/topic_config.h"
+#include "dataplane/kafka/cluster/view.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/table.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -17,16 +19,55 @@ static void put_result(struct rj_request *req, struct rj_kafka_writer *writer, s
                  .message = rj_kafka_outcome_message(outcome));
 }
 
-static bool check_controller(const struct rj_station *at, struct rj_kafka_outcome *outcome)
+static bool check_standing(const struct rj_station *at, const struct rj_request *req,
+                           struct rj_kafka_outcome *outcome)
 {
-    return rj_kafka_is_controller(&at->plant->settings) ||
-           rj_kafka_fail(outcome, RJ_KAFKA_NOT_CONTROLLER, "the controller is broker %d",
-                         RJ_KAFKA_CONTROLLER);
+    char text[RJ_EXCUSE_BYTES];
+    enum rj_err standing = rj_plant_standing(at->plant);
+    return standing == RJ_OK || rj_kafka_fail(outcome, rj_kafka_change_error(standing), "%s",
+                                              rj_excuse(at->plant, req->peer, standing, text));
 }
 
-static bool is_here(struct rj_slice brokers)
+static bool check_controller(const struct rj_station *at, const struct rj_request *req,
+                             struct rj_kafka_outcome *outcome)
 {
-    return brokers.len == sizeof(int32_t) && rj_load_be32(brokers.data) == RJ_KAFKA_CONTROLLER;
+    return rj_kafka_is_controller(&at->plant->settings)
+               ? check_standing(at, req, outcome)
+               : rj_kafka_fail(outcome, RJ_KAFKA_NOT_CONTROLLER, "the controller is broker %d",
+                               RJ_KAFKA_CONTROLLER);
+}
+
+/* In a replica group any of the members will do, since all get every partition. */
+static bool is_here(const struct rj_station *at, struct rj_slice brokers)
+{
+    if (!rj_plant_is_replicated(at->plant)) {
+        return brokers.len == sizeof(int32_t) && rj_load_be32(brokers.data) == RJ_KAFKA_CONTROLLER;
+    }
+    bool here = brokers.len > 0;
+    for (size_t i = 0; i < brokers.len; i += sizeof(int32_t)) {
+        here &=
+            rj_load_be32(brokers.data + i) - (uint32_t)rj_kafka_member_id(RJ_KAFKA_CONTROLLER, 0) <
+            RJ_MAX_REPLICAS;
+    }
+    return here;
+}
+
+static bool check_replicas(const struct rj_station *at, int32_t wanted,
+                           struct rj_kafka_outcome *outcome)
+{
+    struct rj_replica_roster roster;
+    if (!rj_plant_read_roster(at->plant, &roster)) {
+        return wanted == USUAL || wanted == 1 ||
+               rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REPLICATION_FACTOR,
+                             "the replication factor must be 1, since this broker does not "
+                             "replicate");
+    }
+    int32_t count = (int32_t)rj_replicas_count(&roster);
+    return wanted == USUAL || (wanted >= 1 && wanted <= count) ||
+           rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REPLICATION_FACTOR,
+                         "the replication factor must be from 1 to %d; each member of the replica "
+                         "group gets every topic",
+                         count);
 }
 
 static bool check_placed(bool placed, struct rj_kafka_outcome *outcome)
@@ -65,10 +106,8 @@ static bool check_name(struct rj_station *at, struct rj_request *req, struct rj_
 static bool plan_topic(struct rj_station *at, struct rj_kafka_new_topic wish,
                        struct rj_topic_settings *topic, struct rj_kafka_outcome *outcome)
 {
-    if (wish.replicas != USUAL && wish.replicas != 1) {
-        return rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REPLICATION_FACTOR,
-                             "the replication factor must be 1, since this broker does not "
-                             "replicate");
+    if (!check_replicas(at, wish.replicas, outcome)) {
+        return false;
     }
     if (wish.placements.count > 0 && wish.partitions != USUAL) {
         return rj_kafka_fail(outcome, RJ_KAFKA_INVALID_REQUEST,
@@ -82,7 +121,7 @@ static bool plan_topic(struct rj_station *at, struct rj_kafka_new_topic wish,
     bool placed = true;
     struct rj_kafka_placement one;
     for (int32_t index = 0; RJ_KAFKA_NEXT(&wish.placements, placement, &one); index++) {
-        placed &= one.index == index && is_here(one.brokers);
+        placed &= one.index == index && is_here(at, one.brokers);
     }
     topic->perm = RJ_PERM_READ | RJ_PERM_WRITE;
     return check_placed(placed, outcome) && set_partitions(topic, count, 0, outcome) &&
@@ -119,7 +158,7 @@ enum rj_verdict rj_kafka_process_create_topics(struct rj_station *at, struct rj_
         uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES];
         struct rj_definition topic = {RJ_TOPIC,
                                       .name = rj_kafka_topic_to_stored(wish.name, memory)};
-        if (rj_kafka_is_due(at, &pass, outcome) && check_controller(at, outcome) &&
+        if (rj_kafka_is_due(at, &pass, outcome) && check_controller(at, req, outcome) &&
             check_name(at, req, wish.name, topic.name, outcome) &&
             plan_topic(at, wish, &topic.topic, outcome)) {
             rj_kafka_define(at, &pass, outcome, &topic, request.only_validates);
@@ -162,7 +201,7 @@ static bool plan_growth(struct rj_station *at, struct rj_request *req,
     bool placed =
         wish.placements.count <= 0 || wish.placements.count == wish.partitions - old_count;
     for (struct rj_kafka_new_placement one; RJ_KAFKA_NEXT(&wish.placements, new_placement, &one);) {
-        placed &= is_here(one.brokers);
+        placed &= is_here(at, one.brokers);
     }
     bool sound = set_partitions(&topic->topic, wish.partitions, (uint64_t)old_count, outcome);
     topic->topic.read_queues = topic->topic.write_queues -= elsewhere;
@@ -197,7 +236,7 @@ enum rj_verdict rj_kafka_process_create_partitions(struct rj_station *at, struct
     for (struct rj_kafka_grown_topic wish; RJ_KAFKA_NEXT(&request.topics, grown_topic, &wish);
          outcome++) {
         struct rj_definition topic;
-        if (rj_kafka_is_due(at, &pass, outcome) && check_controller(at, outcome) &&
+        if (rj_kafka_is_due(at, &pass, outcome) && check_controller(at, req, outcome) &&
             plan_growth(at, req, wish, &topic, outcome)) {
             rj_kafka_define(at, &pass, outcome, &topic, request.only_validates);
         }
@@ -219,7 +258,7 @@ static enum rj_verdict answer_deletion(struct rj_station *at, struct rj_request 
     struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
     for (struct rj_kafka_string name; RJ_KAFKA_NEXT(&request.topics, string, &name); outcome++) {
         if (outcome->error == RJ_KAFKA_OK && rj_removal_of(req)->result != RJ_OK) {
-            outcome->error = RJ_KAFKA_STORAGE_ERROR;
+            outcome->error = (int16_t)rj_kafka_change_error(rj_removal_of(req)->result);
         }
         req->failed |= outcome->error != RJ_KAFKA_OK;
         RJ_KAFKA_PUT(&writer, deleted_topic, .name = name.value, .error = outcome->error);
@@ -238,7 +277,9 @@ enum rj_verdict rj_kafka_process_delete_topics(struct rj_station *at, struct rj_
     struct rj_kafka_outcome *outcome = rj_kafka_outcomes(req);
     for (struct rj_kafka_string name; RJ_KAFKA_NEXT(&request.topics, string, &name); outcome++) {
         const struct rj_object *topic =
-            rj_kafka_require_whole_topic(at, req, name.value, RJ_MAY_DELETE, outcome);
+            check_standing(at, req, outcome)
+                ? rj_kafka_require_whole_topic(at, req, name.value, RJ_MAY_DELETE, outcome)
+                : NULL;
         if (topic != NULL) {
             rj_removal_add(removal, topic);
         }

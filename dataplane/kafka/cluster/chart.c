@@ -1,7 +1,18 @@
 #include "dataplane/kafka/cluster/chart.h"
 
-#include "dataplane/core/plant.h"
+#include <stdio.h>
+
+#include "dataplane/core/standing.h"
 #include "store/os/report.h"
+
+/* A replica group's further entries among the listeners have names that no listener can. */
+#define CREW_ENTRY "#"
+#define FOLLOWER_ENTRY "#%u %s"
+
+enum {
+    CREW_BYTES = 12,
+    ENTRY_NAME_BYTES = RJ_LISTENER_NAME_BYTES + 16
+};
 
 enum rj_err rj_kafka_cluster_init(struct rj_kafka_cluster *cluster, const struct rj_plant *plant)
 {
@@ -105,17 +116,95 @@ void rj_kafka_listeners_encode(struct rj_builder *out, const struct rj_dataplane
     }
 }
 
-bool rj_kafka_node_address(const struct rj_kafka_node *node, const char *listener,
-                           struct rj_address *out)
+struct rj_kafka_crew rj_kafka_crew_of(const struct rj_replica_roster *roster)
+{
+    /* Clients wait for every listed broker when they list groups, so one that is down is left out,
+     * as Kafka does. Those that remain include one of any later majority. */
+    bool needs_majority = 2 * roster->min_in_sync > rj_replicas_count(roster);
+    struct rj_kafka_crew crew = {.epoch = roster->epoch, .leader = (uint8_t)roster->leader};
+    for (unsigned seat = 0; seat < RJ_MAX_REPLICAS; seat++) {
+        const struct rj_roster_seat *member = &roster->seats[seat];
+        uint8_t bit = (uint8_t)(rj_replicas_have(roster, seat) << seat);
+        bool listed = member->present || member->in_sync || seat == roster->self ||
+                      seat == roster->leader || !needs_majority;
+        crew.seated |= bit;
+        crew.in_sync |= member->in_sync ? bit : 0;
+        crew.listed |= listed ? bit : 0;
+    }
+    return crew;
+}
+
+static void put_follower(struct rj_builder *out, unsigned seat, const struct rj_door *door)
+{
+    char name[ENTRY_NAME_BYTES];
+    char address[RJ_ADDRESS_TEXT_BYTES];
+    (void)snprintf(name, sizeof name, FOLLOWER_ENTRY, seat, door->listener);
+    (void)rj_address_format(&door->broker, address);
+    if (out->len + 2 + strlen(name) + strlen(address) <= RJ_KAFKA_NODE_BYTES) {
+        put_word(out, rj_slice_of_text(name));
+        put_word(out, rj_slice_of_text(address));
+    }
+}
+
+void rj_kafka_crew_encode(struct rj_builder *out, const struct rj_replica_roster *roster)
+{
+    struct rj_kafka_crew crew = rj_kafka_crew_of(roster);
+    put_word(out, RJ_LITERAL(CREW_ENTRY));
+    rj_builder_u8(out, CREW_BYTES);
+    rj_builder_le64(out, crew.epoch);
+    rj_builder_u8(out, crew.leader);
+    rj_builder_u8(out, crew.seated);
+    rj_builder_u8(out, crew.in_sync);
+    rj_builder_u8(out, crew.listed);
+    for (unsigned seat = 0; seat < RJ_MAX_REPLICAS; seat++) {
+        const struct rj_whereabouts *member = &roster->seats[seat].at;
+        for (unsigned i = 0; seat != roster->leader && i < member->door_count; i++) {
+            if (member->doors[i].service == RJ_SERVICE_KAFKA) {
+                put_follower(out, seat, &member->doors[i]);
+            }
+        }
+    }
+}
+
+/* Empty if there is none. */
+static struct rj_slice find_entry(const struct rj_kafka_node *node, const char *wanted)
 {
     for (struct rj_cursor cur = rj_cursor_over(node->listeners); cur.rest.len > 0 && !cur.failed;) {
         struct rj_slice name = take_word(&cur);
-        struct rj_slice address = take_word(&cur);
-        if (!cur.failed && rj_slice_equal(name, rj_slice_of_text(listener))) {
-            return rj_address_parse(address, out) == RJ_OK;
+        struct rj_slice value = take_word(&cur);
+        if (!cur.failed && rj_slice_equal(name, rj_slice_of_text(wanted))) {
+            return value;
         }
     }
-    return false;
+    return RJ_LITERAL("");
+}
+
+bool rj_kafka_node_address(const struct rj_kafka_node *node, const char *listener,
+                           struct rj_address *out)
+{
+    return rj_address_parse(find_entry(node, listener), out) == RJ_OK;
+}
+
+bool rj_kafka_follower_address(const struct rj_kafka_node *node, unsigned seat,
+                               const char *listener, struct rj_address *out)
+{
+    char name[ENTRY_NAME_BYTES];
+    (void)snprintf(name, sizeof name, FOLLOWER_ENTRY, seat, listener);
+    return rj_kafka_node_address(node, name, out);
+}
+
+bool rj_kafka_node_crew(const struct rj_kafka_node *node, struct rj_kafka_crew *out)
+{
+    struct rj_cursor cur = rj_cursor_over(find_entry(node, CREW_ENTRY));
+    out->epoch = rj_cursor_le64(&cur);
+    out->leader = rj_cursor_u8(&cur);
+    out->seated = rj_cursor_u8(&cur);
+    out->in_sync = rj_cursor_u8(&cur);
+    out->listed = rj_cursor_u8(&cur);
+    if (cur.failed || out->leader >= RJ_MAX_REPLICAS) {
+        *out = (struct rj_kafka_crew){0};
+    }
+    return out->seated != 0;
 }
 
 bool rj_chart_node(const struct rj_catalog *catalog, uint16_t id, struct rj_kafka_node *out)

@@ -68,6 +68,25 @@ bool rj_kafka_node_decode(struct rj_slice text, struct rj_kafka_node *out);
 /* Writes a node's `listeners`: the name and the address of each that serves Kafka's clients. */
 void rj_kafka_listeners_encode(struct rj_builder *out,
                                const struct rj_dataplane_settings *settings);
+
+/* The members of a node that is a replica group. Each mask has a bit for each seat. */
+struct rj_kafka_crew {
+    uint64_t epoch;
+    uint8_t leader;
+    uint8_t seated;
+    uint8_t in_sync;
+    uint8_t listed; /* Those that clients are told of as brokers. */
+};
+
+struct rj_replica_roster;
+struct rj_kafka_crew rj_kafka_crew_of(const struct rj_replica_roster *roster);
+/* On the leader: adds the crew to `listeners`, and the followers' addresses as far as they fit. */
+void rj_kafka_crew_encode(struct rj_builder *out, const struct rj_replica_roster *roster);
+/* False, with `out` zeroed, for a node that is a single broker. */
+bool rj_kafka_node_crew(const struct rj_kafka_node *node, struct rj_kafka_crew *out);
+/* As rj_kafka_node_address, for a follower. */
+bool rj_kafka_follower_address(const struct rj_kafka_node *node, unsigned seat,
+                               const char *listener, struct rj_address *out);
 /* False if the node has no listener of that name. */
 bool rj_kafka_node_address(const struct rj_kafka_node *node, const char *listener,
                            struct rj_address *out);

@@ -62,7 +62,7 @@ enum rj_err rj_chart_store(struct rj_station *at, struct rj_slice name, struct r
     struct rj_definition object = {.kind = RJ_CHART, .name = name, .text = text};
     /* Otherwise a change that is on its way could pass for one that is not needed. */
     if (rj_catalog_is_changing(at->catalog, &object)) {
-        return RJ_ERR_WAIT;
+        return rj_shard_prospect(at->shard);
     }
     return text.len > 0 ? rj_shard_define(at->shard, &object)
                         : rj_shard_undefine(at->shard, RJ_CHART, name);

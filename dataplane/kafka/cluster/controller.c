@@ -175,6 +175,15 @@ static void mark_silent_nodes(struct rj_station *at)
     }
 }
 
+/* Whether it leads the replica group that `known` is, and has not been deposed since. */
+static bool succeeds(const struct rj_kafka_node *node, const struct rj_kafka_node *known)
+{
+    struct rj_kafka_crew crew;
+    struct rj_kafka_crew earlier;
+    return rj_kafka_node_crew(node, &crew) && rj_kafka_node_crew(known, &earlier) &&
+           crew.epoch >= earlier.epoch;
+}
+
 /* Gives the id that the node has or gets, or why it has none. */
 static const char *identify(struct rj_station *at, struct rj_kafka_chore *chore, uint16_t *id)
 {
@@ -191,7 +200,8 @@ static const char *identify(struct rj_station *at, struct rj_kafka_chore *chore,
     while (rj_chart_node(at->catalog, *id, &known)) {
         if (rj_slice_equal(known.name, node->name)) {
             bool is_other = *id == RJ_KAFKA_CONTROLLER ||
-                            (known.up && !rj_slice_equal(known.listeners, node->listeners));
+                            (known.up && !rj_slice_equal(known.listeners, node->listeners) &&
+                             !succeeds(node, &known));
             return is_other && !chore->own ? "a broker at another address has this broker.name"
                                            : NULL;
         }

@@ -1,4 +1,5 @@
 /* Writes a broker's report to the controller. */
+#include "dataplane/core/standing.h"
 #include "dataplane/kafka/cluster/exchange.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -91,6 +92,11 @@ static void put_node(struct rj_builder *out, const struct rj_plant *plant, bool 
                                     .name = rj_slice_of_text(plant->settings.broker.name),
                                 });
     rj_kafka_listeners_encode(&node, &plant->settings);
+    struct rj_replica_roster roster;
+    if (rj_plant_read_roster(plant, &roster) && roster.leader == roster.self &&
+        roster.self != RJ_NO_SEAT) {
+        rj_kafka_crew_encode(&node, &roster);
+    }
     RJ_ASSERT(!node.failed);
     rj_builder_le16(out, (uint16_t)node.len);
     rj_builder_put(out, rj_builder_slice(&node));

@@ -121,7 +121,9 @@ static enum rj_verdict after_append(struct rj_station *at, struct rj_request *re
     for (uint32_t i = 0; i < RJ_STATE(req, struct committing)->count; i++) {
         struct change *change = &changes_of(req)[i];
         if (change->queue != NULL && req->append.result != RJ_OK) {
-            change->error = RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
+            change->error = req->append.result == RJ_ERR_NOT_LEADER
+                                ? RJ_KAFKA_NOT_COORDINATOR
+                                : RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
         }
         change->queue = NULL;
     }

@@ -4,6 +4,7 @@
 
 #include "dataplane/access/guard.h"
 #include "dataplane/census/census.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "store/os/report.h"
@@ -59,7 +60,7 @@ enum rj_kafka_error rj_kafka_name_group(const struct rj_station *at, const struc
     if (out->stored.len == 0) {
         return RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
     }
-    if (!rj_kafka_is_controller(&at->plant->settings)) {
+    if (!rj_kafka_is_controller(&at->plant->settings) || rj_plant_standing(at->plant) != RJ_OK) {
         return RJ_KAFKA_NOT_COORDINATOR;
     }
     return rj_guard_check(at, req, RJ_ON_GROUP, out->stored, actions)
@@ -75,7 +76,7 @@ enum rj_kafka_error rj_kafka_store_group(struct rj_station *at,
     group.text = name->id;
     group.group.is_transient = !commits && (old == NULL || old->is.group.is_transient);
     enum rj_err err = rj_catalog_is_changing(at->catalog, &group)
-                          ? RJ_ERR_WAIT
+                          ? rj_shard_prospect(at->shard)
                           : rj_shard_define(at->shard, &group);
     if (err == RJ_ERR_FULL) {
         rj_report(RJ_WARNING, "cannot create group \"%.*s\": broker.max_groups is reached",
@@ -225,7 +226,7 @@ static void tick(struct rj_station *at, struct rj_kafka_groups *groups)
 uint64_t rj_kafka_tend_groups(struct rj_station *at)
 {
     struct rj_kafka_groups *groups = &rj_kafka_of(at)->groups;
-    if (at->number != RJ_COORDINATOR) {
+    if (at->number != RJ_COORDINATOR || rj_plant_standing(at->plant) != RJ_OK) {
         return RJ_NEVER;
     }
     if (RJ_UNLIKELY(at->now.mono_ns >= groups->due_ns)) {

@@ -1,6 +1,7 @@
 /* The requests about groups as a whole: DescribeGroups, ListGroups and DeleteGroups. */
 #include "dataplane/access/guard.h"
 #include "dataplane/core/removal.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/kafka/table.h"
@@ -113,7 +114,9 @@ enum rj_verdict rj_kafka_process_list_groups(struct rj_station *at, struct rj_re
     if (!RJ_KAFKA_REQUEST(req, list_groups_request, &request)) {
         return RJ_DONE;
     }
-    unsigned wanted = wanted_states(request.states);
+    /* Clients ask every broker, and join the answers. */
+    unsigned wanted =
+        rj_plant_standing(at->plant) != RJ_ERR_NOT_LEADER ? wanted_states(request.states) : 0;
     struct rj_kafka_writer writer;
     rj_kafka_reply_begin(at, req, &writer);
     RJ_KAFKA_PUT(&writer, list_groups_response, .groups.count = RJ_KAFKA_OPEN);

@@ -26,10 +26,11 @@ enum rj_verdict rj_kafka_process_find_coordinator(struct rj_station *at, struct 
     struct rj_kafka_found_coordinator found = {
         .node = -1, .port = -1, .error = RJ_KAFKA_COORDINATOR_NOT_AVAILABLE};
     struct rj_kafka_view view;
-    if (rj_kafka_view_init(&view, at, req) && rj_kafka_view_has(&view, RJ_KAFKA_CONTROLLER)) {
+    if (rj_kafka_view_init(&view, at, req) == NULL &&
+        rj_kafka_view_has(&view, RJ_KAFKA_CONTROLLER)) {
         const struct rj_address *address = &view.addresses[RJ_KAFKA_CONTROLLER];
         found = (struct rj_kafka_found_coordinator){
-            .node = RJ_KAFKA_CONTROLLER,
+            .node = rj_kafka_view_leader(&view, RJ_KAFKA_CONTROLLER),
             .host = rj_slice_of_text(rj_address_format_ip(address, host)),
             .port = address->port,
         };

@@ -173,7 +173,10 @@ static enum rj_verdict await_name_servers(struct rj_station *at, struct rj_reque
 static enum rj_verdict await_commit(struct rj_station *at, struct rj_request *req)
 {
     if (rj_catalog_is_pending(at->catalog, req->detour.mark)) {
-        return RJ_RETRY;
+        /* Its own step finds that the change is stranded, and says so. */
+        return rj_shard_prospect(at->shard) == RJ_ERR_WAIT
+                   ? RJ_RETRY
+                   : rj_then(req, RJ_YIELD, req->detour.resume);
     }
     struct rj_bulletin *bulletin = &rj_rocketmq_of(at)->bulletin;
     rj_bulletin_post(bulletin);

@@ -1,5 +1,6 @@
 /* Requests that walk every topic: the lists (codes 206, 224, 304 and 311 to 313), and wiping or
  * restoring a broker's write permission (205 and 327). They start on the slow lane. */
+#include "dataplane/core/standing.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/state.h"
@@ -127,12 +128,18 @@ static bool named_before(const struct rj_fleet *fleet, const struct rj_node *nod
 enum rj_verdict rj_process_list_system_topics(struct rj_station *at, struct rj_request *req)
 {
     const struct rj_fleet *fleet = rj_registry_fleet(&rj_rocketmq_of(at)->registry);
+    struct rj_replica_roster roster;
+    const struct rj_address *leader =
+        rj_plant_read_roster(at->plant, &roster)
+            ? rj_replicas_address(&roster, roster.leader, at->plant, req->peer)
+            : NULL;
     char address[RJ_ADDRESS_TEXT_BYTES];
     struct rj_encoder enc = rj_reply_begin(at, req, RJ_REPLY_SUCCESS);
     struct rj_json_writer json = rj_json_writer_over(rj_encoder_body(&enc));
     rj_json_open_object(&json, NULL);
-    rj_json_text(&json, "brokerAddr",
-                 rj_slice_of_text(rj_address_format(&req->peer->broker, address)));
+    rj_json_text(
+        &json, "brokerAddr",
+        rj_slice_of_text(rj_address_format(leader != NULL ? leader : &req->peer->broker, address)));
     rj_json_open_array(&json, "topicList");
     for (const struct rj_node *node = fleet->nodes; node < fleet->nodes + fleet->count; node++) {
         if (!named_before(fleet, node, node->cluster)) {

@@ -4,6 +4,7 @@
 
 #include "codec/rocketmq/record.h"
 #include "codec/rocketmq/route.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/rocketmq/body.h"
 #include "dataplane/rocketmq/nameserver/values.h"
 #include "dataplane/rocketmq/reply.h"
@@ -174,7 +175,12 @@ enum rj_verdict rj_process_register_broker(struct rj_station *at, struct rj_requ
         return rj_reply_success(at, req);
     }
     if (strcmp(body->node.name, at->broker->name) == 0) {
-        return refuse_broker(at, req, "the name server's own broker has that name (broker.name)");
+        /* The roster says where the leader of this member's own group is. */
+        bool is_fellow = rj_plant_is_replicated(at->plant) && run != 0 &&
+                         strcmp(body->node.cluster, at->broker->cluster) == 0;
+        return is_fellow ? rj_reply_success(at, req)
+                         : refuse_broker(
+                               at, req, "the name server's own broker has that name (broker.name)");
     }
     struct rj_slice bytes = rj_command_body(&req->command);
     if (crc != 0 && crc != rj_record_crc(bytes)) {

@@ -1,5 +1,6 @@
 /* Where topics and brokers are (codes 105, 106 and 901). */
 #include "codec/rocketmq/route.h"
+#include "dataplane/core/standing.h"
 #include "dataplane/rocketmq/nameserver/values.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
@@ -13,14 +14,49 @@ struct survey {
     struct rj_route_broker *brokers;
     struct rj_route_queues *queues; /* For the caller to fill. */
     char local_address[RJ_ADDRESS_TEXT_BYTES];
+    bool is_behind; /* The local catalog may lack topics. */
 };
 
+/* Closing is what makes the Java client choose another name server. Go's takes them in turn, and
+ * would wait for a reply that is missing. */
+static enum rj_verdict send_on(struct rj_station *at, struct rj_request *req, const char *why)
+{
+    req->closes = true;
+    return rj_refuse(at, req, RJ_REPLY_SERVICE_NOT_AVAILABLE,
+                     "this member of the replica group %s %s; ask another name server",
+                     at->broker->name, why);
+}
+
+/* The local broker is its replica group's leader. False if that is not known. */
+static bool locate_local(const struct rj_station *at, const struct rj_request *req,
+                         struct survey *out)
+{
+    const struct rj_address *address = &req->peer->broker;
+    struct rj_replica_roster roster;
+    out->is_behind = false;
+    if (rj_plant_read_roster(at->plant, &roster)) {
+        address = roster.adrift ? NULL
+                                : rj_replicas_address(&roster, roster.leader, at->plant, req->peer);
+        out->is_behind = rj_replicas_left_us_behind(&roster);
+    }
+    if (address != NULL) {
+        (void)rj_address_format(address, out->local_address);
+    }
+    return address != NULL;
+}
+
+/* False with a refusal set. */
 static bool take_survey(struct rj_station *at, struct rj_request *req, struct survey *out)
 {
+    if (!locate_local(at, req, out)) {
+        (void)send_on(at, req, "does not know which one leads");
+        return false;
+    }
     const struct rj_fleet *fleet = rj_registry_fleet(&rj_rocketmq_of(at)->registry);
     size_t node_bytes = sizeof(struct rj_route_address) + sizeof *out->brokers +
                         sizeof *out->queues + sizeof(void *);
     if ((req->scratch = rj_pool_overdraw(at->pool, fleet->count * node_bytes)) == NULL) {
+        (void)rj_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
         return false;
     }
     struct rj_route_address *addresses = (void *)req->scratch->data;
@@ -28,7 +64,6 @@ static bool take_survey(struct rj_station *at, struct rj_request *req, struct su
     out->queues = (void *)(out->brokers + fleet->count);
     out->first_nodes = (void *)(out->queues + fleet->count);
     out->count = 0;
-    (void)rj_address_format(&req->peer->broker, out->local_address);
     for (size_t i = 0; i < fleet->count; i++) {
         const struct rj_node *node = &fleet->nodes[i];
         const char *address = node->broker == RJ_LOCAL_BROKER ? out->local_address : node->address;
@@ -83,9 +118,12 @@ enum rj_verdict rj_process_get_route(struct rj_station *at, struct rj_request *r
     }
     struct survey survey;
     if (!take_survey(at, req, &survey)) {
-        return rj_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
+        return RJ_DONE;
     }
     narrow_to_topic(at, &survey, name);
+    if (survey.count == 0 && survey.is_behind) {
+        return send_on(at, req, "is catching up, and has not heard of the topic");
+    }
     if (survey.count == 0) {
         return rj_refuse(at, req, RJ_REPLY_TOPIC_NOT_EXIST,
                          "No topic route info in name server for the topic: %.*s",
@@ -102,7 +140,7 @@ enum rj_verdict rj_process_get_cluster_info(struct rj_station *at, struct rj_req
 {
     struct survey survey;
     if (!take_survey(at, req, &survey)) {
-        return rj_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
+        return RJ_DONE;
     }
     struct rj_encoder enc = rj_reply_begin(at, req, RJ_REPLY_SUCCESS);
     rj_cluster_info_encode(rj_encoder_body(&enc), survey.brokers, survey.count);
@@ -119,7 +157,7 @@ enum rj_verdict rj_process_get_member_group(struct rj_station *at, struct rj_req
     }
     struct survey survey;
     if (!take_survey(at, req, &survey)) {
-        return rj_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
+        return RJ_DONE;
     }
     for (size_t i = 0; i < survey.count; i++) {
         group = rj_slice_equal(survey.brokers[i].name, group.name) ? survey.brokers[i] : group;

@@ -27,6 +27,9 @@ static enum rj_verdict refuse_unknown(struct rj_station *at, struct rj_request *
 /* An outcome comes twice when a check crosses the producer's own word. */
 static enum rj_verdict compare_with_first(struct rj_station *at, struct rj_request *req)
 {
+    if (req->append.result != RJ_OK) {
+        return rj_wait_or_refuse(at, req, req->append.result);
+    }
     const struct ending *ending = RJ_STATE(req, struct ending);
     enum rj_err err =
         rj_shard_confirm_outcome(at->shard, ending->id, ending->position, ending->commits);

@@ -65,6 +65,9 @@ struct recalling {
 
 static enum rj_verdict answer_recall(struct rj_station *at, struct rj_request *req)
 {
+    if (req->append.result != RJ_OK) {
+        return rj_wait_or_refuse(at, req, req->append.result);
+    }
     const struct recalling *recalling = RJ_STATE(req, struct recalling);
     struct rj_encoder enc = rj_reply_begin(at, req, RJ_REPLY_SUCCESS);
     rj_encoder_text(&enc, "msgId", rj_slice_of(recalling->key, recalling->key_bytes));
