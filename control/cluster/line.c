@@ -9,6 +9,7 @@
 
 #include "control/accounts.h"
 #include "store/os/clock.h"
+#include "store/os/socket_address.h"
 
 #define MAX_WAIT_NS (60 * RJ_NS_PER_S)
 
@@ -47,16 +48,10 @@ static int connect_within(struct rj_line *line, const struct addrinfo *to, uint6
 
 static struct rj_address local_address(int fd)
 {
-    union {
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } local = {.v6 = {0}};
-    socklen_t bytes = sizeof local;
-    (void)getsockname(fd, (struct sockaddr *)&local, &bytes);
-    bool v4 = local.v4.sin_family == AF_INET;
-    struct rj_address address = {.ip_bytes = v4 ? 4 : 16};
-    memcpy(address.ip, v4 ? (void *)&local.v4.sin_addr : (void *)&local.v6.sin6_addr,
-           address.ip_bytes);
+    union rj_socket_address local = {.v6 = {0}};
+    (void)getsockname(fd, &local.any, &(socklen_t){sizeof local});
+    struct rj_address address = rj_socket_address_read(&local);
+    address.port = 0;
     return address;
 }
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <microhttpd.h>
-#include <netinet/in.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "store/os/report.h"
+#include "store/os/socket_address.h"
 
 #define MAX_CONNECTIONS 96U
 #define MAX_CONNECTIONS_PER_IP 32U
@@ -32,12 +32,6 @@ struct rj_http {
 struct parcel {
     struct rj_http *http;
     struct rj_builder body;
-};
-
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
 };
 
 /* A page loads only its own files, cannot turn text into markup, and is shown in no other. */
@@ -134,17 +128,10 @@ static enum MHD_Result respond(struct rj_http *http, struct rj_exchange *exchang
 
 static struct rj_address address_of(struct MHD_Connection *connection)
 {
-    const union socket_address *peer =
+    const union rj_socket_address *peer =
         (const void *)MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
             ->client_addr;
-    struct rj_address address = {.ip_bytes = 4, .port = ntohs(peer->v4.sin_port)};
-    const uint8_t *ip = (const uint8_t *)&peer->v4.sin_addr;
-    if (peer->any.sa_family == AF_INET6) {
-        address.ip_bytes = IN6_IS_ADDR_V4MAPPED(&peer->v6.sin6_addr) ? 4 : 16;
-        ip = peer->v6.sin6_addr.s6_addr + 16 - address.ip_bytes;
-    }
-    memcpy(address.ip, ip, address.ip_bytes);
-    return address;
+    return rj_socket_address_read(peer);
 }
 
 static void serve_with_credentials(struct rj_http *http, struct rj_exchange *exchange)
@@ -195,20 +182,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 /* libmicrohttpd could make the socket, but does not pass on why that failed. Returns it or -1. */
 static int listen_on(const struct rj_address *address, uint16_t *port)
 {
-    union socket_address local;
-    memset(&local, 0, sizeof local);
-    bool v6 = address->ip_bytes == 16;
-    in_port_t *local_port = v6 ? &local.v6.sin6_port : &local.v4.sin_port;
-    socklen_t bytes = v6 ? sizeof local.v6 : sizeof local.v4;
-    local.any.sa_family = v6 ? AF_INET6 : AF_INET;
-    memcpy(v6 ? (void *)&local.v6.sin6_addr : &local.v4.sin_addr, address->ip, address->ip_bytes);
-    *local_port = htons(address->port);
-
+    union rj_socket_address local = rj_socket_address_of(address);
+    socklen_t bytes = sizeof local;
     int fd = socket(local.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
         bind(fd, &local.any, bytes) == 0 && listen(fd, SOMAXCONN) == 0 &&
         getsockname(fd, &local.any, &bytes) == 0) {
-        *port = ntohs(*local_port);
+        *port = rj_socket_address_read(&local).port;
         return fd;
     }
     const char *cause = strerror(errno);

@@ -9,6 +9,7 @@
 
 #include "store/os/clock.h"
 #include "store/os/report.h"
+#include "store/os/socket_address.h"
 
 /* A killed process keeps its ports until the kernel has torn down its rings. */
 #define PORT_PATIENCE_NS (2 * RJ_NS_PER_S)
@@ -26,40 +27,6 @@ struct rj_uring_listener {
     int error; /* Why it rests. */
     uint64_t quiet_until_ns;
 };
-
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
-static union socket_address to_socket_address(const struct rj_address *address)
-{
-    union socket_address out = {.v6 = {0}};
-    if (address->ip_bytes == sizeof out.v6.sin6_addr) {
-        out.v6.sin6_family = AF_INET6;
-        out.v6.sin6_port = htons(address->port);
-        memcpy(&out.v6.sin6_addr, address->ip, sizeof out.v6.sin6_addr);
-    } else {
-        out.v4.sin_family = AF_INET;
-        out.v4.sin_port = htons(address->port);
-        memcpy(&out.v4.sin_addr, address->ip, sizeof out.v4.sin_addr);
-    }
-    return out;
-}
-
-/* An IPv4 peer of an IPv6 socket gets its IPv4 address, so that it has one name everywhere. */
-static struct rj_address from_socket_address(const union socket_address *address)
-{
-    struct rj_address out = {.port = ntohs(address->v4.sin_port), .ip_bytes = 4};
-    const uint8_t *ip = (const uint8_t *)&address->v4.sin_addr;
-    if (address->any.sa_family == AF_INET6) {
-        out.ip_bytes = IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr) ? 4 : 16;
-        ip = address->v6.sin6_addr.s6_addr + 16 - out.ip_bytes;
-    }
-    memcpy(out.ip, ip, out.ip_bytes);
-    return out;
-}
 
 static bool set_option(int socket, int level, int name, uint32_t value)
 {
@@ -98,7 +65,7 @@ static void forgo_pacing(int socket)
 /* A listening socket, or a negated errno. */
 static int open_socket(const struct rj_listen_options *options)
 {
-    union socket_address address = to_socket_address(&options->address);
+    union rj_socket_address address = rj_socket_address_of(&options->address);
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0) {
         return -errno;
@@ -150,8 +117,8 @@ static void start_accepting(struct rj_uring_listener *listener)
 
 static void announce(struct rj_uring_listener *listener, int socket)
 {
-    union socket_address local = {.v6 = {0}};
-    union socket_address remote = {.v6 = {0}};
+    union rj_socket_address local = {.v6 = {0}};
+    union rj_socket_address remote = {.v6 = {0}};
     /* The second fails for a peer that has reset its connection already. */
     if (listener->stopped || getsockname(socket, &local.any, &(socklen_t){sizeof local}) < 0 ||
         getpeername(socket, &remote.any, &(socklen_t){sizeof remote}) < 0) {
@@ -161,8 +128,8 @@ static void announce(struct rj_uring_listener *listener, int socket)
     struct rj_incoming incoming = {
         .handle = (uintptr_t)socket,
         .listener = listener->options.listener,
-        .local = from_socket_address(&local),
-        .remote = from_socket_address(&remote),
+        .local = rj_socket_address_read(&local),
+        .remote = rj_socket_address_read(&remote),
     };
     listener->owner->events->incoming(listener->owner->context, &incoming);
 }
