@@ -8,6 +8,7 @@ codec_sources = files(
     'base/error.c',
     'base/inflate.c',
     'base/number.c',
+    'base/spelling.c',
     'base/utf8.c',
     'base/trim.c',
     'kafka/batch.c',

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "codec/base/assert.h"
+#include "codec/base/spelling.h"
 #include "control/config/alias.h"
 #include "control/config/text.h"
 
@@ -79,8 +80,8 @@ static unsigned distance_to(struct rj_slice wanted, struct slot slot)
 {
     const uint8_t *dot = wanted.len > 0 ? memrchr(wanted.data, '.', wanted.len) : NULL;
     struct rj_slice name = rj_slice_after(wanted, dot ? (size_t)(dot + 1 - wanted.data) : 0);
-    return rj_text_distance(wanted, rj_slice_of_text(origin_of(slot)->key)) +
-           2 * rj_text_distance(name, rj_slice_of_text(slot.key->name));
+    return rj_spelling_distance(wanted, rj_slice_of_text(origin_of(slot)->key)) +
+           2 * rj_spelling_distance(name, rj_slice_of_text(slot.key->name));
 }
 
 static struct slot nearest_slot(struct rj_slice wanted, struct rj_key_table table, void *owner)

@@ -62,22 +62,3 @@ bool rj_text_is_name(struct rj_slice text, const char *punctuation)
     }
     return text.len > 0;
 }
-
-unsigned rj_text_distance(struct rj_slice a, struct rj_slice b)
-{
-    a.len = rj_min(a.len, RJ_TEXT_DISTANCE_BYTES);
-    b.len = rj_min(b.len, RJ_TEXT_DISTANCE_BYTES);
-    uint64_t row[RJ_TEXT_DISTANCE_BYTES + 1];
-    for (size_t j = 0; j <= b.len; j++) {
-        row[j] = j;
-    }
-    for (size_t i = 0; i < a.len; i++) {
-        uint64_t diagonal = row[0]++;
-        for (size_t j = 0; j < b.len; j++) {
-            uint64_t replaced = diagonal + (tolower(a.data[i]) != tolower(b.data[j]));
-            diagonal = row[j + 1];
-            row[j + 1] = rj_min(replaced, rj_min(row[j], row[j + 1]) + 1);
-        }
-    }
-    return (unsigned)row[b.len];
-}

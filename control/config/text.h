@@ -21,8 +21,3 @@ struct rj_slice rj_text_take_line(struct rj_slice *rest);
 
 /* Whether it is one or more letters, digits and characters of `punctuation`. */
 bool rj_text_is_name(struct rj_slice text, const char *punctuation);
-
-#define RJ_TEXT_DISTANCE_BYTES 96
-
-/* The edits that turn one into the other, looking at RJ_TEXT_DISTANCE_BYTES of each. */
-unsigned rj_text_distance(struct rj_slice a, struct rj_slice b);

@@ -5,10 +5,10 @@
 #include <time.h>
 
 #include "codec/base/number.h"
+#include "codec/base/spelling.h"
 #include "tools/cli/output/document.h"
 
 #define MAX_QUANTITY 1e15
-#define MAX_GUESSED_BYTES 64
 
 struct unit {
     const char *name;
@@ -154,36 +154,16 @@ const char *rj_typed_read(struct rj_slice type, const char *text, int64_t now_ms
     return given ? NULL : "text that is not empty";
 }
 
-/* The insertions, deletions, changes and swaps that make one word of the other. */
-static size_t distance_between(const char *a, size_t a_len, const char *b, size_t b_len)
-{
-    uint8_t cost[MAX_GUESSED_BYTES + 1][MAX_GUESSED_BYTES + 1];
-    for (size_t i = 0; i <= a_len; i++) {
-        for (size_t j = 0; j <= b_len; j++) {
-            uint64_t least = i + j;
-            if (i > 0 && j > 0) {
-                bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
-                least =
-                    rj_min(rj_min(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + !same);
-            }
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-                least = rj_min(least, cost[i - 2][j - 2] + 1);
-            }
-            cost[i][j] = (uint8_t)least;
-        }
-    }
-    return cost[a_len][b_len];
-}
-
 void rj_guess_consider(struct rj_guess *guess, const char *candidate)
 {
     size_t len = strlen(guess->word);
-    if (len > MAX_GUESSED_BYTES || strlen(candidate) > MAX_GUESSED_BYTES) {
+    if (len > RJ_SPELLING_BYTES || strlen(candidate) > RJ_SPELLING_BYTES) {
         return;
     }
-    size_t distance = len > 1 && strncmp(candidate, guess->word, len) == 0
-                          ? 1
-                          : distance_between(guess->word, len, candidate, strlen(candidate));
+    size_t distance =
+        len > 1 && strncmp(candidate, guess->word, len) == 0
+            ? 1
+            : rj_spelling_distance(rj_slice_of(guess->word, len), rj_slice_of_text(candidate));
     if (distance <= 1 + (size_t)(len > 4) && (guess->best == NULL || distance < guess->distance)) {
         guess->best = candidate;
         guess->distance = distance;
