@@ -382,22 +382,6 @@ bool rj_value_equals(const struct rj_value_rules *rules, const void *one, const 
     return equal;
 }
 
-void rj_value_put_cpus(struct rj_builder *out, const cpu_set_t *cpus)
-{
-    const char *separator = "";
-    for (unsigned cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (!CPU_ISSET(cpu, cpus)) {
-            continue;
-        }
-        if (cpu == 0 || !CPU_ISSET(cpu - 1, cpus)) {
-            rj_builder_printf(out, "%s%u", separator, cpu);
-            separator = ",";
-        } else if (cpu + 1 == CPU_SETSIZE || !CPU_ISSET(cpu + 1, cpus)) {
-            rj_builder_printf(out, "-%u", cpu);
-        }
-    }
-}
-
 static void describe_range(const struct rj_value_rules *rules, const char *noun,
                            struct rj_builder *out)
 {

@@ -93,5 +93,3 @@ void rj_value_describe(const struct rj_value_rules *rules, struct rj_builder *ou
 
 /* Adds a number of bytes in the largest unit that is exact. */
 void rj_value_put_size(struct rj_builder *out, uint64_t bytes);
-/* Adds a set of CPUs as a list with ranges. */
-void rj_value_put_cpus(struct rj_builder *out, const cpu_set_t *cpus);

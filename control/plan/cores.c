@@ -1,5 +1,6 @@
 /* Puts roles on threads, and threads on CPUs. */
 #include "control/plan/plan.h"
+#include "store/os/cpus.h"
 
 static enum rj_err check_allowed(const struct rj_list *cpus, const struct rj_origin *origin,
                                  const cpu_set_t *allowed)
@@ -7,7 +8,7 @@ static enum rj_err check_allowed(const struct rj_list *cpus, const struct rj_ori
     for (unsigned i = 0; i < cpus->count; i++) {
         if (!CPU_ISSET(cpus->items[i], allowed)) {
             struct rj_builder list = rj_builder_growing();
-            rj_value_put_cpus(&list, allowed);
+            rj_cpus_put(&list, allowed);
             rj_origin_report(origin, RJ_ERROR,
                              "CPU %u is outside this process's affinity mask, which is %.*s; "
                              "choose from it, or widen it with taskset or CPUAffinity",

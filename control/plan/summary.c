@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "control/plan/plan.h"
+#include "store/os/cpus.h"
 
 static void put_label(struct rj_builder *out, const char *label)
 {
@@ -49,7 +50,7 @@ static void put_threads(const struct rj_plan *plan, struct rj_builder *out)
     }
     put_label(out, "control");
     rj_builder_printf(out, "CPU ");
-    rj_value_put_cpus(out, &plan->control_cpus);
+    rj_cpus_put(out, &plan->control_cpus);
     rj_builder_printf(out, ": rj-janitor, rj-indexer, %u rj-slow%s\n", plan->dataplane.slow_workers,
                       plan->http.port != 0 ? ", HTTP" : "");
 }

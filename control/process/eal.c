@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "codec/base/assert.h"
+#include "store/os/cpus.h"
 
 static_assert(RTE_MAX_LCORE > RJ_MAX_CORES, "every core and the main thread need an lcore id");
 
@@ -73,7 +74,7 @@ enum rj_err rj_eal_start(const struct rj_plan *plan)
     char lcores[32 + 5 * CPU_SETSIZE] = "";
     struct rj_builder text = rj_builder_over(lcores, sizeof lcores - 1);
     rj_builder_printf(&text, "--lcores=0@(");
-    rj_value_put_cpus(&text, &plan->control_cpus);
+    rj_cpus_put(&text, &plan->control_cpus);
     rj_builder_printf(&text, ")");
 
     /* Static, because the EAL keeps pointers into its arguments. */

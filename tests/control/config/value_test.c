@@ -1,5 +1,7 @@
 #include "tests/control/support.h"
 
+#include "store/os/cpus.h"
+
 static enum rj_err set(const char *key, const char *value)
 {
     rj_config_init(&config);
@@ -91,7 +93,7 @@ static void cpu_sets_are_written_with_ranges(void **state)
     CPU_CLR(4, &host.cpus);
     CPU_SET(CPU_SETSIZE - 1, &host.cpus);
     struct rj_builder text = rj_builder_growing();
-    rj_value_put_cpus(&text, &host.cpus);
+    rj_cpus_put(&text, &host.cpus);
     assert_string_equal(finish(&text), "0,2-3,5-7,1023");
 }
 

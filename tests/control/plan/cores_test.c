@@ -1,5 +1,7 @@
 #include "tests/control/support.h"
 
+#include "store/os/cpus.h"
+
 /* Each thread as its CPU and the initials of its roles, then the control plane's CPUs. */
 static const char *layout(const char *text)
 {
@@ -11,7 +13,7 @@ static const char *layout(const char *text)
                           roles.dispatch ? "d" : "", roles.write ? "w" : "");
     }
     rj_builder_printf(&out, "/ ");
-    rj_value_put_cpus(&out, &plan.control_cpus);
+    rj_cpus_put(&out, &plan.control_cpus);
     return finish(&out);
 }
 

@@ -11,8 +11,7 @@
 #include "tools/cli/output/text.h"
 #include "tools/cli/usage/args.h"
 
-/* What the broker's defaults take. */
-#define DEFAULT_CONNECTIONS 65536
+#define WANTED_FILES 65536 /* The default connections of five I/O roles. */
 #define LEAST_MEMORY_BYTES (512 * RJ_MIB)
 #define WANTED_BACKLOG 1024
 
@@ -185,7 +184,7 @@ static void check_limits(const struct visit *visit)
         rj_site_field(rj_site_read(&visit->site, "/proc/self/limits"), "Max open files");
     int64_t hard = rj_site_number(strchrnul(files, ' '));
     if (hard >= 0) {
-        bool enough = hard > DEFAULT_CONNECTIONS;
+        bool enough = hard > WANTED_FILES;
         rj_findings_add(visit->findings, enough ? RJ_GRADE_OK : RJ_GRADE_WARNING, "open-files",
                         "The hard limit on open files is %s.", rj_text_digits(hard));
         if (!enough) {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "codec/base/trim.h"
+#include "store/os/cpus.h"
 
 #define MAX_FILE_BYTES (64 * RJ_MIB)
 
@@ -63,12 +64,7 @@ cpu_set_t rj_cpus_parse(const char *list)
 const char *rj_cpus_text(const cpu_set_t *cpus)
 {
     struct rj_builder text = rj_builder_growing();
-    for (unsigned cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        bool follows = cpu > 0 && CPU_ISSET(cpu - 1, cpus);
-        if (CPU_ISSET(cpu, cpus) && !(follows && CPU_ISSET(cpu + 1, cpus))) {
-            rj_builder_printf(&text, "%s%u", follows ? "-" : text.len > 0 ? "," : "", cpu);
-        }
-    }
+    rj_cpus_put(&text, cpus);
     return rj_scratch_finish(&text);
 }
 
