@@ -113,7 +113,7 @@ struct ramjet_client *rj_session_client(void)
     return session.client;
 }
 
-enum rj_exit rj_session_status_of(const struct ramjet_error *error)
+static enum rj_exit status_of(const struct ramjet_error *error)
 {
     switch (error->reply_code) {
     case RJ_REPLY_REQUEST_CODE_NOT_SUPPORTED:
@@ -165,7 +165,8 @@ static const char *advice_for(const struct ramjet_error *error)
     }
 }
 
-void rj_session_advise(const struct ramjet_error *error)
+/* Prints the next step, where one is known, and not twice in a row. */
+static void advise(const struct ramjet_error *error)
 {
     const char *advice = advice_for(error);
     if (advice != NULL && advice != session.last_advice) {
@@ -176,8 +177,8 @@ void rj_session_advise(const struct ramjet_error *error)
 
 enum rj_exit rj_session_report(const struct ramjet_error *error, const char *doing)
 {
-    enum rj_exit status = rj_cli_fail(rj_session_status_of(error), "%s: %s", doing, error->text);
-    rj_session_advise(error);
+    enum rj_exit status = rj_cli_fail(status_of(error), "%s: %s", doing, error->text);
+    advise(error);
     return status;
 }
 
@@ -241,7 +242,7 @@ bool rj_round_take(struct rj_round *round, const json_t *broker, const struct rj
     if (!answer->ok) {
         const char *where = broker != NULL ? rj_doc_text(broker, "broker") : "the name server";
         enum rj_exit status =
-            round->silent ? rj_session_status_of(&answer->error)
+            round->silent ? status_of(&answer->error)
                           : rj_session_report(&answer->error,
                                               rj_scratch_format("%s on %s", round->doing, where));
         round->failure = round->failure != RJ_EXIT_OK ? round->failure : status;

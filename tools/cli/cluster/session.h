@@ -12,11 +12,8 @@ struct ramjet_client *rj_session_client(void);
 /* From now on, trouble that the client works around is printed, every few seconds at most. */
 void rj_session_mention_trouble(void);
 
-enum rj_exit rj_session_status_of(const struct ramjet_error *error);
 /* Prints the error after the words `doing`, as in "cannot send", and then the next step. */
 enum rj_exit rj_session_report(const struct ramjet_error *error, const char *doing);
-/* Prints the next step alone, where one is known. It prints each only once. */
-void rj_session_advise(const struct ramjet_error *error);
 
 /* All that it points to is scratch memory. */
 struct rj_answer {

@@ -1,6 +1,7 @@
 #include "tools/cli/output/text.h"
 
 #include <inttypes.h>
+#include <openssl/evp.h>
 #include <time.h>
 #include <wchar.h>
 
@@ -84,15 +85,10 @@ void rj_text_put_json(struct rj_builder *out, struct rj_slice text)
 
 void rj_text_put_base64(struct rj_builder *out, struct rj_slice bytes)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < bytes.len; at += 3) {
-        size_t count = rj_min(3, bytes.len - at);
-        uint8_t group[4] = {0};
-        memcpy(group + 1, bytes.data + at, count);
-        uint32_t bits = rj_load_be32(group);
-        for (size_t i = 0; i < 4; i++) {
-            rj_builder_u8(out, (uint8_t)(i <= count ? digits[bits >> (18 - 6 * i) & 63] : '='));
-        }
+    uint8_t *to = rj_builder_extend(out, (bytes.len + 2) / 3 * 4 + 1);
+    if (to != NULL) {
+        (void)EVP_EncodeBlock(to, bytes.data, (int)bytes.len);
+        out->len--; /* Its NUL. */
     }
 }
 
