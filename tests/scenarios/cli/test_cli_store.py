@@ -3,11 +3,11 @@
 import hashlib
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support.cli import Cli, Exit, checks
+from support.damage import overwrite
 from support.waiting import eventually
 
 pytestmark = [pytest.mark.own_core_plan, pytest.mark.long_on("five-threads")]
@@ -42,12 +42,6 @@ def state_of(store):
             return hashlib.sha256(file.read(1 << 20)).digest()
 
     return {path.name: (path.stat().st_mtime_ns, head(path)) for path in store.iterdir()}
-
-
-def overwrite(path: Path, at, data):
-    with path.open("r+b") as file:
-        file.seek(at)
-        file.write(data)
 
 
 def records(offline, store, *options, **keywords):

@@ -43,16 +43,11 @@ def run(stage, tmp_path):
     return lambda text, **options: stage.running(FileBroker(tmp_path, text, **options))
 
 
-def shown(wire):
-    lines = ok(wire.call(command(26, {}))).body.decode().splitlines()
-    return dict(line.split("=", 1) for line in lines)
-
-
 def test_the_keys_of_apaches_own_file_start_a_broker(run):
     text = "\ufeff" + BROKER_CONF.read_text().replace("\n", " \r\n")
     with run(text) as broker, Wire(broker) as wire:
         wire.store("orders", b"one")
-        values = shown(wire)
+        values = wire.config()
         assert (values["store.retention"], values["store.sync"]) == ("36h", "always")
         assert "no meaning here: brokerId, deleteWhen, brokerRole" in broker.process.stderr()
 
@@ -96,11 +91,11 @@ def test_sighup_changes_limits_and_a_bad_file_changes_nothing(run):
         with pytest.raises(ConnectionError):
             wire.connect().call(command(26, {}))
 
-        before = shown(wire)
+        before = wire.config()
         log = broker.reload("maxMessageSize=4096\nfileReservedTime=soon\n")
         assert 'broker.conf:2: fileReservedTime (store.retention): cannot be "soon"' in log
         assert "nothing has changed" in log
-        assert shown(wire) == before
+        assert wire.config() == before
 
 
 def test_a_shorter_retention_takes_effect_at_once(run):

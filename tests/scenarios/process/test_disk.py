@@ -13,6 +13,7 @@ from harness.errors import HarnessError
 from harness.ramjet import ramjetd_path
 from harness.records import decode_records
 from support import requests
+from support.damage import overwrite
 from support.requests import Reply
 from support.waiting import eventually
 from support.wire import Wire, ok
@@ -59,12 +60,6 @@ def fill_volume(path):
             with suppress(OSError):
                 os.posix_fallocate(file.fileno(), size, step)
             size, step = path.stat().st_size, step // 2
-
-
-def overwrite(path, at, data):
-    with path.open("r+b") as file:
-        file.seek(at)
-        file.write(data)
 
 
 def position_of(reply):

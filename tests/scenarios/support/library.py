@@ -94,11 +94,3 @@ class CApp(App):
 
     def close_consumer(self, consumer):
         self.session.call("close", name=consumer.name)
-
-    def wait_for_share(self, consumer, queues):
-        eventually(
-            lambda: (
-                self.session.call("queue_count", name=consumer.name, topic=self.topic) == queues
-            ),
-            f"a share of {queues} queues",
-        )

@@ -70,6 +70,10 @@ class Wire:
         ok(self.call(requests.create_topic(topic, queues, **fields)))
         self.route(topic)
 
+    def config(self):
+        lines = ok(self.call(requests.command(26, {}))).body.decode().splitlines()
+        return dict(line.split("=", 1) for line in lines)
+
     def topics(self):
         return sorted(ok(self.call(requests.command(21, {}))).json()["topicConfigTable"])
 

@@ -192,12 +192,8 @@ def test_one_bad_topic_refuses_its_whole_list(wire, bad):
 
 @pytest.mark.ramjet_only("the keys are Ramjet's")
 def test_the_configuration_changes_whole_or_not_at_all(stage):
-    def shown():
-        lines = ok(wire.call(command(26, {}))).body.decode().splitlines()
-        return dict(line.split("=", 1) for line in lines)
-
     with stage.own_broker() as broker, Wire(broker) as wire:
-        before = shown()
+        before = wire.config()
         assert before["store.dir"] == str(broker.store_directory)
         assert [before[key] for key in ("store.retention", "store.max_size")] == ["3d", "none"]
         for line, code in [
@@ -208,12 +204,12 @@ def test_the_configuration_changes_whole_or_not_at_all(stage):
         ]:
             refusal = wire.call(command(25, {}, b"autoCreateTopicEnable=false\n" + line))
             assert refusal.code == code
-        assert shown() == before
+        assert wire.config() == before
         wire.store("first", bytes(2000))
 
         lines = b"# Stricter\r\n\r\n AutoCreateTopicEnable = false\r\nbroker.max_message_size=1KiB"
         ok(wire.call(command(25, {}, lines)))
-        assert shown()["maxMessageSize"] == "1024"
+        assert wire.config()["maxMessageSize"] == "1024"
         assert wire.call(requests.send("first", bytes(2000))).code == Reply.MESSAGE_ILLEGAL
         assert wire.call(requests.send("second", b"x")).code == Reply.NO_SUCH_TOPIC
 
