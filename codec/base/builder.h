@@ -25,6 +25,14 @@ static inline struct rj_builder rj_builder_growing(void)
 
 void rj_builder_fini(struct rj_builder *out);
 
+/* Makes it empty and sound again, keeping its memory, and returns it. */
+static inline struct rj_builder *rj_builder_reset(struct rj_builder *out)
+{
+    out->len = 0;
+    out->failed = false;
+    return out;
+}
+
 /* The slow half of rj_builder_extend. */
 bool rj_builder_grow(struct rj_builder *out, size_t count);
 
@@ -45,6 +53,13 @@ static inline void rj_builder_put(struct rj_builder *out, struct rj_slice bytes)
     if (at != NULL) {
         memcpy(at, bytes.data, bytes.len);
     }
+}
+
+/* Puts the bytes, and returns the copy. The builder does not grow, and has room for them. */
+static inline struct rj_slice rj_builder_keep(struct rj_builder *out, struct rj_slice bytes)
+{
+    rj_builder_put(out, bytes);
+    return rj_slice_of(out->data + out->len - bytes.len, bytes.len);
 }
 
 static inline void rj_builder_u8(struct rj_builder *out, uint8_t value)

@@ -72,6 +72,14 @@ static inline uint8_t *rj_slice_copy(uint8_t *to, struct rj_slice slice)
     return to + slice.len;
 }
 
+/* Copies the bytes to `*to`, which it moves past them, and returns the copy. */
+static inline struct rj_slice rj_slice_keep(uint8_t **to, struct rj_slice slice)
+{
+    struct rj_slice kept = rj_slice_of(*to, slice.len);
+    *to = rj_slice_copy(*to, slice);
+    return kept;
+}
+
 /* Orders by bytes, as strcmp does. */
 static inline int rj_slice_compare(struct rj_slice a, struct rj_slice b)
 {

@@ -93,24 +93,17 @@ static enum rj_verdict undefine_some(struct rj_station *at, struct rj_request *r
     return rj_move(req, RJ_COORDINATOR);
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    uint64_t a = ((const struct rj_removed *)left)->id;
-    uint64_t b = ((const struct rj_removed *)right)->id;
-    return (a > b) - (a < b);
-}
-
 static bool is_among(const struct rj_removal *removal, size_t count, const struct rj_object *object)
 {
-    return bsearch(&(struct rj_removed){.id = object->id}, removal->objects.items, count,
-                   sizeof(struct rj_removed), compare_ids) != NULL;
+    return rj_array_find(removal->objects.items, count, sizeof(struct rj_removed), object->id) !=
+           NULL;
 }
 
 /* Adds the subscriptions that involve one of the objects, or a group that has gone. */
 static void add_subscriptions(const struct rj_station *at, struct rj_removal *removal)
 {
     size_t count = removal->objects.count;
-    qsort(removal->objects.items, count, sizeof(struct rj_removed), compare_ids);
+    RJ_ARRAY_SORT(&removal->objects);
     struct rj_directory_walk walk = {0};
     for (const struct rj_object *subscription;
          (subscription = rj_catalog_next(at->catalog, RJ_SUBSCRIPTION, &walk)) != NULL;) {

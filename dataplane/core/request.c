@@ -39,9 +39,7 @@ struct rj_builder *rj_station_text(struct rj_station *at)
     if (at->text.capacity > KEPT_TEXT_BYTES) {
         rj_builder_fini(&at->text);
     }
-    at->text.len = 0;
-    at->text.failed = false;
-    return &at->text;
+    return rj_builder_reset(&at->text);
 }
 
 bool rj_station_is_stopping(const struct rj_station *at)

@@ -136,5 +136,5 @@ uint64_t rj_stomp_plan_ack(struct rj_stomp_session *session, struct rj_station *
     }
     rj_stomp_set_receipt(at, req);
     req->step = rj_stomp_do_deeds;
-    return rj_stomp_deeds_path(at, rj_stomp_deeds_in(req->scratch));
+    return rj_stomp_deeds_path(at, rj_block_bytes(req->scratch));
 }

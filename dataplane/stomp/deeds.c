@@ -16,7 +16,7 @@
 /* Room for one more deed, or a builder that has none. */
 static struct rj_builder extend(struct rj_stomp_deeds *deeds, size_t bytes, uint64_t log_bytes)
 {
-    struct rj_slice held = rj_stomp_deeds_in(deeds->block);
+    struct rj_slice held = rj_block_bytes(deeds->block);
     if (deeds->log_bytes + log_bytes > RJ_STOMP_MAX_DEEDS_BYTES) {
         deeds->err = RJ_ERR_TOO_LARGE;
     } else if (deeds->block == NULL || deeds->block->capacity - held.len < bytes) {
@@ -58,7 +58,7 @@ void rj_stomp_add_message(struct rj_stomp_deeds *deeds, const struct rj_record *
 static bool lengthen(struct rj_stomp_deeds *deeds, uint64_t group_id, uint64_t queue_key,
                      uint64_t offset)
 {
-    struct rj_slice rest = rj_slice_after(rj_stomp_deeds_in(deeds->block), deeds->last_at);
+    struct rj_slice rest = rj_slice_after(rj_block_bytes(deeds->block), deeds->last_at);
     struct rj_stomp_deed last;
     bool follows = rj_stomp_next_deed(&rest, &last) && last.kind == RJ_STOMP_SETTLE &&
                    last.run.terms.due_ms == RJ_NEVER && last.group_id == group_id &&
@@ -120,7 +120,7 @@ uint64_t rj_stomp_deeds_path(const struct rj_station *at, struct rj_slice deeds)
 bool rj_stomp_resolve_deeds(struct rj_station *at, struct rj_request *req, enum rj_verdict *verdict)
 {
     struct rj_stomp_doing *doing = RJ_STATE(req, struct rj_stomp_doing);
-    struct rj_slice all = rj_stomp_deeds_in(req->scratch);
+    struct rj_slice all = rj_block_bytes(req->scratch);
     struct rj_stomp_deed deed;
     for (struct rj_slice rest = rj_slice_after(all, doing->resolved_bytes);
          rj_stomp_next_deed(&rest, &deed); doing->resolved_bytes = all.len - rest.len) {
@@ -145,7 +145,7 @@ bool rj_stomp_resolve_deeds(struct rj_station *at, struct rj_request *req, enum 
 void rj_stomp_choose_lanes(struct rj_station *at, struct rj_request *req)
 {
     struct rj_stomp_lanes *lanes = &RJ_STATE(req, struct rj_stomp_doing)->lanes;
-    struct rj_slice rest = rj_stomp_deeds_in(req->scratch);
+    struct rj_slice rest = rj_block_bytes(req->scratch);
     *lanes = (struct rj_stomp_lanes){0};
     for (struct rj_stomp_deed deed; rj_stomp_next_deed(&rest, &deed);) {
         unsigned lane = rj_key_lane(deed.queue_key);
@@ -168,7 +168,7 @@ static bool next_in_lanes(const struct rj_request *req, struct rj_slice *rest,
 
 bool rj_stomp_prepare_append(struct rj_station *at, struct rj_request *req)
 {
-    struct rj_slice rest = rj_stomp_deeds_in(req->scratch);
+    struct rj_slice rest = rj_block_bytes(req->scratch);
     req->append.fill = rj_stomp_write_deeds;
     req->append.bytes = 0;
     req->append.tier = RJ_TIER_STATE;
@@ -221,7 +221,7 @@ static void write_settlement(struct rj_shard *shard, struct rj_queue *queue,
 void rj_stomp_write_deeds(struct rj_append *append, struct rj_shard *shard)
 {
     struct rj_request *req = RJ_CONTAINER_OF(append, struct rj_request, append);
-    struct rj_slice rest = rj_stomp_deeds_in(req->scratch);
+    struct rj_slice rest = rj_block_bytes(req->scratch);
     for (struct rj_stomp_deed deed; next_in_lanes(req, &rest, &deed);) {
         struct rj_queue *queue = rj_shard_find_queue(shard, deed.queue_key);
         if (deed.kind == RJ_STOMP_STORE) {
@@ -238,7 +238,7 @@ static enum rj_verdict go_on(struct rj_station *at, struct rj_request *req)
         return rj_stomp_wait_or_refuse(at, req, req->append.result);
     }
     uint64_t further =
-        rj_stomp_deeds_path(at, rj_stomp_deeds_in(req->scratch)) & UINT64_MAX << at->number << 1;
+        rj_stomp_deeds_path(at, rj_block_bytes(req->scratch)) & UINT64_MAX << at->number << 1;
     req->step = rj_stomp_do_deeds;
     return further != 0 ? rj_move(req, (unsigned)__builtin_ctzll(further)) : RJ_DONE;
 }
@@ -267,7 +267,7 @@ static void on_home(struct rj_stomp_job *job)
 
 static void send_with(struct rj_stomp_job *job, struct rj_block *block, bool at_once)
 {
-    struct rj_slice list = rj_stomp_deeds_in(job->req.scratch = block);
+    struct rj_slice list = rj_block_bytes(job->req.scratch = block);
     if (block->data[0] == RJ_STOMP_STORE) {
         rj_stomp_job_send(job, RJ_COORDINATOR, rj_stomp_do_atomically);
     } else {
@@ -284,7 +284,7 @@ void rj_stomp_send_settlements(struct rj_stomp_job *job, struct rj_stomp_deeds *
 
 static void post(struct rj_stomp_role *role, struct rj_stomp_deeds *deeds, bool at_once)
 {
-    struct rj_slice list = rj_stomp_deeds_in(deeds->block);
+    struct rj_slice list = rj_block_bytes(deeds->block);
     /* Without a job the leases stay held, until the next start gives them back. */
     struct rj_stomp_job *job =
         list.len > 0 && !role->is_abandoned && role->away_count < RJ_MAX_OWN_REQUESTS
@@ -309,7 +309,7 @@ void rj_stomp_give_back_if_failed(struct rj_request *req, struct rj_stomp_role *
         return;
     }
     struct rj_stomp_deeds back = {.pool = role->at->pool};
-    struct rj_slice rest = rj_stomp_deeds_in(req->scratch);
+    struct rj_slice rest = rj_block_bytes(req->scratch);
     for (struct rj_stomp_deed deed; rj_stomp_next_deed(&rest, &deed);) {
         struct rj_lease_terms terms = {.deliveries =
                                            (uint32_t)rj_max(deed.run.terms.deliveries, 1)};

@@ -437,9 +437,7 @@ static void on_home(struct rj_stomp_job *job)
 {
     struct rj_stomp_feed *feed = RJ_CONTAINER_OF(job, struct rj_stomp_feed, job);
     struct rj_stomp_role *role = job->role;
-    const struct rj_block *block = job->req.reply;
-    struct rj_slice batch =
-        rj_slice_of(block != NULL ? block->data : NULL, block != NULL ? block->end : 0);
+    struct rj_slice batch = rj_block_bytes(job->req.reply);
     role->large_is_away &= !feed->is_large;
     struct rj_slice rest = batch.len > 0 ? distribute(feed, batch) : batch;
     struct rj_stomp_deeds deeds = {0};
@@ -458,7 +456,7 @@ static void on_home(struct rj_stomp_job *job)
     }
     rj_request_drop_reply(&job->req);
     /* It fetches nothing new before the rest is back, or that would overtake the rest. */
-    if (rest.len > 0 && feed->tap_count > 0 && rj_stomp_deeds_in(deeds.block).len > 0) {
+    if (rest.len > 0 && feed->tap_count > 0 && rj_block_bytes(deeds.block).len > 0) {
         job->on_home = on_given_back;
         rj_stomp_send_settlements(job, &deeds);
     } else {

@@ -119,9 +119,7 @@ enum rj_err rj_stomp_pack(struct rj_station *at, struct rj_stomp_feed *feed,
                           enum rj_stomp_packing *out)
 {
     struct rj_builder *memory = &at->plant->stomp->readers[at->number].record;
-    memory->len = 0;
-    memory->failed = false;
-    if (rj_builder_extend(memory, item->payload_bytes + 1U) == NULL) {
+    if (rj_builder_extend(rj_builder_reset(memory), item->payload_bytes + 1U) == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
     struct rj_entry entry;

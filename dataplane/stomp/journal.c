@@ -60,9 +60,8 @@ static enum rj_verdict on_decided(struct rj_station *at, struct rj_request *req)
 
 static struct rj_record record_of(const struct rj_request *req)
 {
-    return (struct rj_record){.body = rj_stomp_deeds_in(req->scratch),
-                              .topic = RJ_STOMP_JOURNAL,
-                              .born_host.ip_bytes = 4};
+    return (struct rj_record){
+        .body = rj_block_bytes(req->scratch), .topic = RJ_STOMP_JOURNAL, .born_host.ip_bytes = 4};
 }
 
 static void write_list(struct rj_append *append, struct rj_shard *shard)
@@ -104,7 +103,7 @@ enum rj_verdict rj_stomp_do_atomically(struct rj_station *at, struct rj_request 
     if (!rj_stomp_resolve_deeds(at, req, &verdict)) {
         return verdict;
     }
-    uint64_t path = rj_stomp_deeds_path(at, rj_stomp_deeds_in(req->scratch));
+    uint64_t path = rj_stomp_deeds_path(at, rj_block_bytes(req->scratch));
     bool spans = (path & (path - 1)) != 0;
     req->step = spans ? decide : rj_stomp_do_deeds;
     return rj_move(req, spans ? RJ_COORDINATOR : (unsigned)__builtin_ctzll(path));

@@ -32,8 +32,7 @@ static struct rj_slice receipt_id_of(const struct rj_request *req)
     if (req->frame != NULL) {
         return rj_stomp_get(&req->stomp, RJ_STOMP_RECEIPT);
     }
-    struct rj_slice reply =
-        req->reply != NULL ? rj_slice_of(req->reply->data, req->reply->end) : rj_slice_of(NULL, 0);
+    struct rj_slice reply = rj_block_bytes(req->reply);
     return rj_slice_starts_with(reply, RECEIPT_START)
                ? rj_slice_of(reply.data + RECEIPT_START.len,
                              reply.len - RECEIPT_START.len - FRAME_END.len)

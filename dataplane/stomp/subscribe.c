@@ -32,13 +32,6 @@ struct rj_stomp_subscription *rj_stomp_subscription_named(const struct rj_stomp_
     return each;
 }
 
-static struct rj_slice keep(uint8_t **to, struct rj_slice text)
-{
-    struct rj_slice kept = rj_slice_of(*to, text.len);
-    *to = rj_slice_copy(*to, text);
-    return kept;
-}
-
 /* It takes no messages until it seeks. */
 static const char *create(struct rj_stomp_session *session, struct rj_slice id,
                           const struct rj_stomp_target *target, struct rj_stomp_subscription **out)
@@ -62,9 +55,9 @@ static const char *create(struct rj_stomp_session *session, struct rj_slice id,
         return "the broker is out of memory";
     }
     uint8_t *text = subscription->text;
-    subscription->id = keep(&text, id);
-    subscription->name = keep(&text, name);
-    subscription->topic = keep(&text, target->topic);
+    subscription->id = rj_slice_keep(&text, id);
+    subscription->name = rj_slice_keep(&text, name);
+    subscription->topic = rj_slice_keep(&text, target->topic);
     subscription->session = session;
     subscription->serial = ++session->serial;
     subscription->kind = target->destination.kind;
@@ -281,7 +274,7 @@ static bool name_group(const struct rj_stomp_session *session, struct rj_request
 static enum rj_verdict find_group(struct rj_station *at, struct rj_request *req)
 {
     struct subscribing *subscribing = RJ_STATE(req, struct subscribing);
-    struct rj_slice name = rj_slice_of(req->scratch->data, req->scratch->end);
+    struct rj_slice name = rj_block_bytes(req->scratch);
     const struct rj_object *group = rj_catalog_find(at->catalog, RJ_GROUP, name);
     enum rj_verdict verdict = RJ_RETRY;
     struct rj_stomp_target target;
@@ -307,8 +300,7 @@ static enum rj_verdict find_group(struct rj_station *at, struct rj_request *req)
 
 static enum rj_verdict delete_group(struct rj_station *at, struct rj_request *req)
 {
-    enum rj_err err =
-        rj_shard_undefine(at->shard, RJ_GROUP, rj_slice_of(req->scratch->data, req->scratch->end));
+    enum rj_err err = rj_shard_undefine(at->shard, RJ_GROUP, rj_block_bytes(req->scratch));
     return err == RJ_OK ? RJ_DONE : rj_stomp_wait_or_refuse(at, req, err);
 }
 
@@ -389,8 +381,7 @@ uint64_t rj_stomp_plan_subscribe(struct rj_stomp_session *session, struct rj_sta
                                 RJ_SLICE_ARGS(rj_stomp_shown(req, RJ_STOMP_DESTINATION)), problem);
     }
     if (subscribing->is_durable &&
-        !rj_guard_require(at, req, RJ_ON_GROUP, rj_slice_of(req->scratch->data, req->scratch->end),
-                          RJ_MAY_SUB)) {
+        !rj_guard_require(at, req, RJ_ON_GROUP, rj_block_bytes(req->scratch), RJ_MAY_SUB)) {
         rj_stomp_subscription_destroy(subscribing->subscription);
         return rj_stomp_answered(at, req);
     }
@@ -416,8 +407,7 @@ uint64_t rj_stomp_plan_unsubscribe(struct rj_stomp_session *session, struct rj_s
         return RJ_STOMP_REFUSED(at, req, "the broker is out of memory");
     }
     deletes =
-        deletes && rj_catalog_find(at->catalog, RJ_GROUP,
-                                   rj_slice_of(req->scratch->data, req->scratch->end)) != NULL;
+        deletes && rj_catalog_find(at->catalog, RJ_GROUP, rj_block_bytes(req->scratch)) != NULL;
     if (subscription != NULL) {
         subscription->group_id = deletes ? 0 : subscription->group_id; /* Nothing goes back. */
         rj_stomp_subscription_destroy(subscription);

@@ -67,7 +67,7 @@ void rj_channel_release(struct rj_channel *channel)
 struct rj_slice rj_channel_peek(struct rj_channel *channel)
 {
     const struct rj_output *output = &channel->stream->output;
-    struct rj_builder *copy = rj_web_emptied(&channel->web->frame);
+    struct rj_builder *copy = rj_builder_reset(&channel->web->frame);
     struct iovec piece = {0};
     if (channel->closed || rj_output_peek(output, 0, SIZE_MAX, &piece, 1) == 0) {
         return rj_slice_of(NULL, 0);
@@ -100,11 +100,11 @@ void rj_channel_consume(struct rj_channel *channel, size_t bytes)
 
 struct rj_slice rj_channel_take_sockjs(struct rj_channel *channel)
 {
-    struct rj_builder *out = rj_web_emptied(&channel->web->text);
+    struct rj_builder *out = rj_builder_reset(&channel->web->text);
     size_t window_bytes = rj_web_window_bytes(channel->web);
     for (struct rj_slice frame;
          out->len < window_bytes && !out->failed && (frame = rj_channel_peek(channel)).len > 0;) {
-        struct rj_builder *mended = rj_web_emptied(&channel->web->mended);
+        struct rj_builder *mended = rj_builder_reset(&channel->web->mended);
         if (rj_utf8_valid_bytes(frame) < frame.len) {
             rj_stomp_put_as_text(mended, frame);
         }
@@ -115,7 +115,7 @@ struct rj_slice rj_channel_take_sockjs(struct rj_channel *channel)
     }
     if (out->failed) {
         rj_channel_end(channel, RJ_ERR_NO_MEMORY);
-        (void)rj_web_emptied(out);
+        (void)rj_builder_reset(out);
     }
     return rj_builder_slice(out);
 }

@@ -37,7 +37,7 @@ static const char *reason_for(unsigned status)
 static struct rj_builder *begin_response(struct rj_web_line *line, unsigned status,
                                          const char *type)
 {
-    struct rj_builder *out = rj_web_emptied(&line->web->text);
+    struct rj_builder *out = rj_builder_reset(&line->web->text);
     rj_builder_printf(out,
                       "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nCache-Control: no-store\r\n"
                       "X-Content-Type-Options: nosniff\r\n%s%s",
@@ -48,7 +48,7 @@ static struct rj_builder *begin_response(struct rj_web_line *line, unsigned stat
         rj_builder_printf(out,
                           "Access-Control-Allow-Origin: %.*s\r\n"
                           "Access-Control-Allow-Credentials: true\r\nVary: Origin\r\n",
-                          RJ_SLICE_ARGS(rj_web_gathered(line->origin)));
+                          RJ_SLICE_ARGS(rj_block_bytes(line->origin)));
     }
     if (line->is_preflight) {
         rj_builder_printf(out, "Access-Control-Allow-Methods: OPTIONS, GET, POST\r\n"
@@ -118,14 +118,14 @@ static void put_chunk(struct rj_builder *out, struct rj_slice frame)
 
 static void stream(struct rj_web_line *line, const struct rj_note *answer)
 {
-    struct rj_builder *out = rj_web_emptied(&line->web->text);
+    struct rj_builder *out = rj_builder_reset(&line->web->text);
     if (!line->streams) {
         uint8_t prelude[PRELUDE_BYTES];
         rj_builder_put(begin_response(line, 200, SCRIPT),
                        RJ_LITERAL("Transfer-Encoding: chunked\r\n\r\n"));
         put_chunk(out, rj_slice_of(memset(prelude, 'h', sizeof prelude), sizeof prelude));
     }
-    put_chunk(out, rj_web_gathered(answer->text));
+    put_chunk(out, rj_block_bytes(answer->text));
     rj_builder_put(out, answer->is_last ? RJ_LITERAL("0\r\n\r\n") : RJ_LITERAL(""));
     line->streams = true;
     line->wants_more = !answer->is_last;
@@ -138,7 +138,7 @@ static void stream(struct rj_web_line *line, const struct rj_note *answer)
 
 void rj_exchange_answer(struct rj_web_line *line, const struct rj_note *answer)
 {
-    struct rj_slice text = rj_web_gathered(answer->text);
+    struct rj_slice text = rj_block_bytes(answer->text);
     if (answer->status != 200 && line->streams) {
         rj_web_line_close(line);
     } else if (answer->status != 200) {
@@ -284,14 +284,14 @@ static void start(struct rj_web_line *line, const struct rj_http_request *reques
 
 static void read_head(struct rj_web_line *line, struct rj_slice *input)
 {
-    size_t held = rj_web_gathered(line->gathered).len;
+    size_t held = rj_block_bytes(line->gathered).len;
     struct rj_slice piece =
         rj_slice_of(input->data, rj_min(input->len, RJ_HTTP_MAX_HEAD_BYTES - held));
     if (!rj_web_gather(line->web, &line->gathered, piece)) {
         rj_web_line_close(line);
         return;
     }
-    size_t bytes = rj_http_head_bytes(rj_web_gathered(line->gathered), held);
+    size_t bytes = rj_http_head_bytes(rj_block_bytes(line->gathered), held);
     *input = rj_slice_after(*input, bytes > 0 ? bytes - held : piece.len);
     if (bytes == 0) {
         if (line->gathered->end == RJ_HTTP_MAX_HEAD_BYTES) {
@@ -315,7 +315,7 @@ static void read_body(struct rj_web_line *line, struct rj_slice *input)
     struct rj_slice piece;
     if (rj_http_body_take(&line->body, input, &piece) != RJ_OK) {
         refuse(line, 400, "the body's chunks are malformed");
-    } else if (rj_web_gathered(line->gathered).len + piece.len + line->body.left_bytes >
+    } else if (rj_block_bytes(line->gathered).len + piece.len + line->body.left_bytes >
                RJ_WEB_MAX_MESSAGE_BYTES) {
         refuse(line, 413, "the body is over 8 MiB");
     } else if (!rj_web_gather(line->web, &line->gathered, piece)) {

@@ -101,14 +101,8 @@ bool rj_web_post(struct rj_web *web, unsigned to, struct rj_note note);
 void rj_note_destroy(struct rj_note *note);
 /* Adds to a block that may be NULL, and moves it as it grows. False when memory is short. */
 RJ_MUST_USE bool rj_web_gather(struct rj_web *web, struct rj_block **block, struct rj_slice bytes);
-struct rj_builder *rj_web_emptied(struct rj_builder *builder);
 /* How far output is framed ahead of the network: one frame at a time while memory is short. */
 size_t rj_web_window_bytes(struct rj_web *web);
-
-static inline struct rj_slice rj_web_gathered(const struct rj_block *block)
-{
-    return block != NULL ? rj_slice_of(block->data, block->end) : rj_slice_of(NULL, 0);
-}
 
 /* channel.c */
 extern const struct rj_transport rj_channel_calls;

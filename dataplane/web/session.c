@@ -82,7 +82,7 @@ static void take_sends(struct session *session)
             why = RJ_LITERAL("the session has ended");
         } else if (channel->paused) {
             return;
-        } else if (rj_channel_deliver_json(channel, rj_web_gathered(send->text), &session->lent) ==
+        } else if (rj_channel_deliver_json(channel, rj_block_bytes(send->text), &session->lent) ==
                    RJ_OK) {
             session->first_is_delivered = true;
             continue;

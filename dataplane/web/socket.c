@@ -132,13 +132,13 @@ static void take_control(struct rj_socket *socket, uint8_t opcode, struct rj_sli
 static void take_sockjs(struct rj_socket *socket, struct rj_slice piece, struct rj_input *input)
 {
     struct rj_web_line *line = socket->line;
-    if (rj_web_gathered(line->gathered).len + piece.len + socket->frame_left_bytes >
+    if (rj_block_bytes(line->gathered).len + piece.len + socket->frame_left_bytes >
         RJ_WEB_MAX_MESSAGE_BYTES) {
         fail(socket, WSLAY_CODE_MESSAGE_TOO_BIG, "a SockJS message is over 8 MiB");
     } else if (!rj_web_gather(line->web, &line->gathered, piece)) {
         fail(socket, WSLAY_CODE_INTERNAL_SERVER_ERROR, "the broker is short of memory");
     } else if (!socket->in_message) {
-        struct rj_slice json = rj_web_gathered(line->gathered);
+        struct rj_slice json = rj_block_bytes(line->gathered);
         if (json.len > 0 && rj_channel_deliver_json(&socket->channel, json, input) != RJ_OK) {
             fail(socket, WSLAY_CODE_INVALID_FRAME_PAYLOAD_DATA,
                  "a SockJS message is not a JSON array of strings");

@@ -21,7 +21,7 @@ size_t rj_web_window_bytes(struct rj_web *web)
 
 bool rj_web_gather(struct rj_web *web, struct rj_block **block, struct rj_slice bytes)
 {
-    struct rj_slice held = rj_web_gathered(*block);
+    struct rj_slice held = rj_block_bytes(*block);
     if (*block == NULL || (*block)->capacity - held.len < bytes.len) {
         size_t room = rj_max(held.len + bytes.len, 2 * held.len);
         bool scarce = rj_pool_overdraft_bytes(web->host.pool) > MAX_OVERDRAFT_BYTES;
@@ -38,13 +38,6 @@ bool rj_web_gather(struct rj_web *web, struct rj_block **block, struct rj_slice 
     (void)rj_slice_copy((*block)->data + held.len, bytes);
     (*block)->end = (uint32_t)(held.len + bytes.len);
     return true;
-}
-
-struct rj_builder *rj_web_emptied(struct rj_builder *builder)
-{
-    builder->len = 0;
-    builder->failed = false;
-    return builder;
 }
 
 bool rj_web_post(struct rj_web *web, unsigned to, struct rj_note note)

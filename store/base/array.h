@@ -50,6 +50,23 @@ static inline void *rj_array_find(void *items, size_t count, size_t item_bytes, 
     return item != NULL && memcmp(item, &key, sizeof key) == 0 ? item : NULL;
 }
 
+static inline int rj_array_compare_keys(const void *left, const void *right)
+{
+    uint64_t a = 0;
+    uint64_t b = 0;
+    memcpy(&a, left, sizeof a);
+    memcpy(&b, right, sizeof b);
+    return (a > b) - (a < b);
+}
+
+/* Puts such items in that order. */
+static inline void rj_array_sort(void *items, size_t count, size_t item_bytes)
+{
+    if (count > 0) {
+        qsort(items, count, item_bytes, rj_array_compare_keys);
+    }
+}
+
 /* Adds a place at index `at`, for which there is room, and returns it. */
 static inline void *rj_array_open(void *items, size_t *count, size_t item_bytes, size_t at)
 {
@@ -73,6 +90,7 @@ static inline void rj_array_close(void *items, size_t *count, size_t item_bytes,
     rj_array_find((array)->items, (array)->count, sizeof *(array)->items, key)
 #define RJ_ARRAY_RANK(array, key) \
     rj_array_rank((array)->items, (array)->count, sizeof *(array)->items, key)
+#define RJ_ARRAY_SORT(array) rj_array_sort((array)->items, (array)->count, sizeof *(array)->items)
 #define RJ_ARRAY_OPEN(array, at) \
     rj_array_open((array)->items, &(array)->count, sizeof *(array)->items, at)
 #define RJ_ARRAY_CLOSE(array, at, gone) \

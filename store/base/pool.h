@@ -2,6 +2,7 @@
  * in a steady state never calls malloc. Thread: one owner takes; any thread releases. */
 #pragma once
 #include "codec/base/error.h"
+#include "codec/base/slice.h"
 
 struct rj_pool;
 
@@ -13,6 +14,12 @@ struct rj_block {
     uint32_t end;
     _Alignas(16) uint8_t data[];
 };
+
+/* The bytes of a block whose `start` is 0, or none for NULL. */
+static inline struct rj_slice rj_block_bytes(const struct rj_block *block)
+{
+    return block != NULL ? rj_slice_of(block->data, block->end) : rj_slice_of(NULL, 0);
+}
 
 RJ_MUST_USE enum rj_err rj_pool_create(uint64_t budget_bytes, struct rj_pool **out);
 /* Every block has been released. */

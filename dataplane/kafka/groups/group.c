@@ -18,12 +18,7 @@ const struct rj_slice *rj_kafka_member_metadata(const struct rj_kafka_member *me
 
 static struct rj_slice keep(uint8_t **to, struct rj_slice text)
 {
-    if (text.data == NULL) {
-        return text;
-    }
-    struct rj_slice kept = rj_slice_of(*to, text.len);
-    *to = rj_slice_copy(*to, text);
-    return kept;
+    return text.data != NULL ? rj_slice_keep(to, text) : text;
 }
 
 /* NULL for one that is too large, and without memory. */

@@ -112,12 +112,6 @@ struct rj_kafka_group *rj_kafka_open_group(struct rj_station *at, struct rj_slic
     return &live->group;
 }
 
-static struct rj_slice keep(struct rj_builder *texts, struct rj_slice text)
-{
-    rj_builder_put(texts, text);
-    return rj_slice_of(texts->data + texts->len - text.len, text.len);
-}
-
 /* NULL for a group with no members, and without memory. */
 static struct rj_kafka_roll *create_roll(const struct rj_kafka_group *group)
 {
@@ -133,12 +127,12 @@ static struct rj_kafka_roll *create_roll(const struct rj_kafka_group *group)
     }
     struct rj_builder texts = rj_builder_over(&roll->members[count], text_bytes);
     roll->state = group->state;
-    roll->protocol_type = keep(&texts, rj_kafka_group_protocol_type(group));
+    roll->protocol_type = rj_builder_keep(&texts, rj_kafka_group_protocol_type(group));
     for (size_t i = 0; i < group->members.count; i++) {
         const struct rj_kafka_member *member = group->members.items[i];
         if (!member->invited) {
             roll->members[roll->count++] =
-                (struct rj_kafka_enrolled){keep(&texts, member->id), member->address};
+                (struct rj_kafka_enrolled){rj_builder_keep(&texts, member->id), member->address};
         }
     }
     return roll;

@@ -52,13 +52,6 @@ static void end_search(struct rj_request *req)
     rj_builder_fini(&search->notes);
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-    uint64_t a = ((const struct found *)left)->key;
-    uint64_t b = ((const struct found *)right)->key;
-    return (a > b) - (a < b);
-}
-
 static void put_found(struct rj_kafka_writer *writer, const struct search *search, size_t at)
 {
     const struct found *found = &search->found.items[at];
@@ -123,9 +116,7 @@ static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)
     if (!RJ_KAFKA_REQUEST(req, offset_fetch_request, &request)) {
         return RJ_DONE;
     }
-    if (search->found.count > 0) {
-        qsort(search->found.items, search->found.count, sizeof(struct found), compare_keys);
-    }
+    RJ_ARRAY_SORT(&search->found);
     req->failed = search->error != RJ_KAFKA_OK;
     struct rj_kafka_writer writer;
     rj_kafka_reply_begin(at, req, &writer);

@@ -43,7 +43,7 @@ static enum rj_err compose_relayed(const struct rj_request *req, int32_t opaque,
         rj_encoder_text(&enc, "brokerName", rj_slice_of_text(relaying->broker_name));
         rj_encoder_number(&enc, "topicSysFlag", relaying->topic_sys_flag);
         rj_encoder_number(&enc, "groupSysFlag", relaying->group_sys_flag);
-        rj_builder_put(rj_encoder_body(&enc), rj_slice_of(req->scratch->data, req->scratch->end));
+        rj_builder_put(rj_encoder_body(&enc), rj_block_bytes(req->scratch));
     }
     return rj_encoder_end(&enc);
 }

@@ -4,12 +4,6 @@
 #include "dataplane/rocketmq/groups/members.h"
 #include "store/os/report.h"
 
-static struct rj_slice keep(struct rj_builder *texts, struct rj_slice text)
-{
-    rj_builder_put(texts, text);
-    return rj_slice_of(texts->data + texts->len - text.len, text.len);
-}
-
 static int compare_topics(const void *a, const void *b)
 {
     return rj_slice_compare(((const struct rj_subscription *)a)->topic,
@@ -44,14 +38,14 @@ struct rj_member *rj_member_create(const struct rj_request *req, struct rj_slice
         .subscription_count = count,
     };
     struct rj_builder texts = rj_builder_over(&member->subscriptions[count], text_bytes);
-    member->group = keep(&texts, group->group);
-    member->client_id = keep(&texts, client_id);
+    member->group = rj_builder_keep(&texts, group->group);
+    member->client_id = rj_builder_keep(&texts, client_id);
     for (size_t i = 0; i < count; i++) {
         const struct rj_heartbeat_subscription *said = &group->subscriptions[i];
         struct rj_subscription *kept = &member->subscriptions[i];
         *kept = (struct rj_subscription){.version = said->version, .sql = said->sql};
-        kept->topic = keep(&texts, said->topic);
-        kept->expression = keep(&texts, said->expression);
+        kept->topic = rj_builder_keep(&texts, said->topic);
+        kept->expression = rj_builder_keep(&texts, said->expression);
         if (!said->sql) {
             kept->tags = rj_tag_filter_compile(said->expression);
         }

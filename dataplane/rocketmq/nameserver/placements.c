@@ -101,13 +101,6 @@ static enum rj_err change(struct rj_registry *registry, uint64_t broker, struct 
     return replace(registry, old, topic, draft.items, draft.count);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 void rj_registry_sweep(struct rj_registry *registry)
 {
     const struct rj_fleet *fleet = rj_registry_fleet(registry);
@@ -115,7 +108,7 @@ void rj_registry_sweep(struct rj_registry *registry)
     for (size_t i = 0; i < fleet->count; i++) {
         present[i] = fleet->nodes[i].broker;
     }
-    qsort(present, fleet->count, sizeof *present, compare_numbers);
+    qsort(present, fleet->count, sizeof *present, rj_array_compare_keys);
     /* The walk outlives quiet points, so it starts again when the directory has been rebuilt. */
     if (registry->sweep.slots != atomic_load(&registry->topics.slots)) {
         registry->sweep = (struct rj_directory_walk){0};
@@ -131,7 +124,7 @@ void rj_registry_sweep(struct rj_registry *registry)
         draft.count = 0;
         for (size_t i = 0; i < old->count; i++, seen++) {
             if (bsearch(&old->items[i].broker, present, fleet->count, sizeof *present,
-                        compare_numbers) != NULL) {
+                        rj_array_compare_keys) != NULL) {
                 draft.items[draft.count++] = old->items[i];
             }
         }
