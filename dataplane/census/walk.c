@@ -194,7 +194,7 @@ enum rj_verdict rj_census_walk(struct rj_station *at, struct rj_request *req)
             continue;
         }
         uint64_t key = rj_queue_key(slice.topic->id, walk->queue);
-        bool own = rj_key_shard(key, at->dispatcher_count) == at->number;
+        bool own = rj_station_owns(at, key);
         slice.queue = own ? rj_shard_find_queue(at->shard, key) : NULL;
         slice.cost += own ? LOOK_UP_COST : 0;
         if (slice.queue == NULL) {

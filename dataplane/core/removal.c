@@ -51,9 +51,8 @@ static enum rj_verdict visit_queues(struct rj_station *at, struct rj_request *re
             continue;
         }
         uint64_t key = rj_queue_key(topic->id, (uint32_t)removal->queue);
-        struct rj_queue *queue = rj_key_shard(key, at->dispatcher_count) == at->number
-                                     ? rj_shard_find_queue(at->shard, key)
-                                     : NULL;
+        struct rj_queue *queue =
+            rj_station_owns(at, key) ? rj_shard_find_queue(at->shard, key) : NULL;
         if (queue != NULL && !removal->releases) {
             rj_shard_stir(at->shard, queue);
         } else if (queue != NULL && rj_shard_release_queue(at->shard, queue) != RJ_OK) {

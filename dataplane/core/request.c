@@ -47,6 +47,33 @@ bool rj_station_is_stopping(const struct rj_station *at)
     return atomic_load_explicit(&at->plant->stopping, memory_order_relaxed);
 }
 
+unsigned rj_route_coordinator(const struct rj_station *at, const struct rj_request *req)
+{
+    (void)at;
+    (void)req;
+    return RJ_COORDINATOR;
+}
+
+unsigned rj_route_anywhere(const struct rj_station *at, const struct rj_request *req)
+{
+    return (unsigned)(req->peer->id / RJ_MAX_CORES % at->dispatcher_count);
+}
+
+bool rj_request_keep_frame(struct rj_request *req, struct rj_pool *pool)
+{
+    if (req->frame_copy != NULL || req->frame == NULL) {
+        return true;
+    }
+    if ((req->frame_copy = rj_pool_overdraw(pool, req->frame_bytes)) == NULL) {
+        return false;
+    }
+    req->frame = memcpy(req->frame_copy->data, req->frame, req->frame_bytes);
+    if (req->peer->protocol->rebase != NULL) {
+        req->peer->protocol->rebase(req);
+    }
+    return true;
+}
+
 static uint64_t reply_bytes(const struct rj_request *req)
 {
     uint64_t bytes = 0;

@@ -261,7 +261,7 @@ struct rj_protocol {
     /* May be NULL. On the I/O role, after `decode`, and only if users' hooks are loaded: tells
      * them every topic and group that the request names, and its body. */
     void (*describe)(const struct rj_request *req, struct rj_subject *subject);
-    /* The frame has moved to `frame`. */
+    /* May be NULL. The frame has moved to `frame`. */
     void (*rebase)(struct rj_request *req);
     /* Sets a reply that refuses the request for a reason that is not the protocol's own. */
     void (*refuse)(struct rj_station *at, struct rj_request *req, enum rj_err err, const char *why);
@@ -269,7 +269,8 @@ struct rj_protocol {
      * the broker from serving its queues (standing.h): true for a request that goes on all the
      * same. Otherwise it has set a refusal that makes the client look elsewhere. */
     bool (*serves_aside)(struct rj_station *at, struct rj_request *req, enum rj_err standing);
-    /* On each dispatcher in turn, once a connection with an RJ_ROW_FOLLOWS request has ended. */
+    /* May be NULL. On each dispatcher in turn, once a connection has ended that had an
+     * RJ_ROW_FOLLOWS request, or has one that waits. */
     void (*peer_left)(struct rj_station *at, const struct rj_peer *peer);
 };
 
@@ -290,6 +291,40 @@ static inline enum rj_verdict rj_move(struct rj_request *req, unsigned dispatche
     return RJ_MOVE;
 }
 
+/* Parks the request until `deadline_ns`, or until `queue` grows if it is not NULL. */
+static inline enum rj_verdict rj_park(struct rj_request *req, struct rj_queue *queue,
+                                      uint64_t deadline_ns)
+{
+    req->wait.queue = queue;
+    req->wait.deadline_ns = deadline_ns;
+    return RJ_PARK;
+}
+
+/* Parks it until `deadline_ns`, or until the beacon has had more than `flashes`. */
+static inline enum rj_verdict rj_watch(struct rj_request *req, unsigned beacon, uint64_t flashes,
+                                       uint64_t deadline_ns)
+{
+    req->wait.beacon = beacon;
+    req->wait.flashes = flashes;
+    req->wait.deadline_ns = deadline_ns;
+    return RJ_WATCH;
+}
+
+/* The dispatcher that owns the queue. */
+static inline unsigned rj_owner_of(const struct rj_station *at, uint64_t queue_key)
+{
+    return at->dispatcher_count > 1 ? rj_key_shard(queue_key, at->dispatcher_count) : 0;
+}
+
+static inline bool rj_station_owns(const struct rj_station *at, uint64_t queue_key)
+{
+    return rj_owner_of(at, queue_key) == at->number;
+}
+
+/* Two routes for a row. The second spreads connections over the dispatchers. */
+unsigned rj_route_coordinator(const struct rj_station *at, const struct rj_request *req);
+unsigned rj_route_anywhere(const struct rj_station *at, const struct rj_request *req);
+
 /* The one way to reach every owner: the request visits the dispatchers in order, gathering as it
  * goes. Start it on dispatcher 0. True while there is a further one to RJ_MOVE to. */
 static inline bool rj_tour_continues(const struct rj_station *at, struct rj_request *req)
@@ -301,6 +336,14 @@ static inline bool rj_tour_continues(const struct rj_station *at, struct rj_requ
 
 /* Makes `at->text` empty, and returns it. */
 struct rj_builder *rj_station_text(struct rj_station *at);
+
+static inline struct rj_slice rj_request_frame(const struct rj_request *req)
+{
+    return rj_slice_of(req->frame, req->frame_bytes);
+}
+
+/* Copies the frame out of the receive buffer, unless it is out or gone. False without memory. */
+RJ_MUST_USE bool rj_request_keep_frame(struct rj_request *req, struct rj_pool *pool);
 
 /* Makes a copy of `frame` the reply. Without memory for it, there is none. */
 void rj_request_set_reply(struct rj_station *at, struct rj_request *req, struct rj_slice frame);

@@ -120,7 +120,9 @@ enum rj_verdict rj_dispatcher_farewell(struct rj_station *at, struct rj_request 
     struct rj_dispatcher *dispatcher = RJ_CONTAINER_OF(at, struct rj_dispatcher, station);
     dispatcher->abandoned_ns =
         rj_min(dispatcher->abandoned_ns, at->now.mono_ns + ABANDONED_EVERY_NS);
-    req->peer->protocol->peer_left(at, req->peer);
+    if (req->peer->protocol->peer_left != NULL) {
+        req->peer->protocol->peer_left(at, req->peer);
+    }
     return rj_tour_continues(at, req) ? RJ_MOVE : RJ_DONE;
 }
 
@@ -132,15 +134,7 @@ static bool borrows_frame(const struct rj_request *req)
 /* Copies the frame out of the receive buffer. */
 static bool keep_frame(struct rj_dispatcher *dispatcher, struct rj_request *req)
 {
-    if (!borrows_frame(req)) {
-        return true;
-    }
-    if ((req->frame_copy = rj_pool_overdraw(dispatcher->frames, req->frame_bytes)) == NULL) {
-        return false;
-    }
-    req->frame = memcpy(req->frame_copy->data, req->frame, req->frame_bytes);
-    req->peer->protocol->rebase(req);
-    return true;
+    return !borrows_frame(req) || rj_request_keep_frame(req, dispatcher->frames);
 }
 
 bool rj_dispatcher_keep_frame(struct rj_station *at, struct rj_request *req)

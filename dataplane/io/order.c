@@ -15,18 +15,6 @@ static void start(struct rj_connection *conn, struct rj_request *req)
     rj_io_dispatch(conn->io, req);
 }
 
-static bool keep_frame(struct rj_io *io, struct rj_request *req)
-{
-    if (req->frame_copy == NULL) {
-        if ((req->frame_copy = rj_pool_overdraw(io->station.pool, req->frame_bytes)) == NULL) {
-            return false;
-        }
-        req->frame = memcpy(req->frame_copy->data, req->frame, req->frame_bytes);
-        req->peer->protocol->rebase(req);
-    }
-    return true;
-}
-
 bool rj_order_submit(struct rj_connection *conn, struct rj_request *req)
 {
     struct rj_order_line *line = &conn->order;
@@ -44,7 +32,7 @@ bool rj_order_submit(struct rj_connection *conn, struct rj_request *req)
     }
     line->next = req;
     line->blocked = true;
-    if (!keep_frame(conn->io, req)) {
+    if (!rj_request_keep_frame(req, conn->io->station.pool)) {
         rj_connection_close(conn, RJ_CLOSE_NO_MEMORY);
     }
     return false;

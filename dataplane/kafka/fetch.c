@@ -251,17 +251,15 @@ static enum rj_verdict end_round(struct rj_station *at, struct rj_request *req)
     if (fetching->urgent) {
         return fetching->measuring ? begin_round(at, req) : answer(at, req);
     }
-    req->wait.beacon = beacon_of(req);
-    req->wait.flashes = fetching->flashes;
-    req->wait.deadline_ns = fetching->deadline_ns;
-    return rj_then(req, RJ_WATCH, begin_round);
+    req->step = begin_round;
+    return rj_watch(req, beacon_of(req), fetching->flashes, fetching->deadline_ns);
 }
 
 static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
 {
     struct fetching *fetching = RJ_STATE(req, struct fetching);
     for (struct wanted *each = wanted_of(req); each < wanted_of(req) + fetching->count; each++) {
-        if (each->served || rj_kafka_owner(at, each->queue_key) != at->number) {
+        if (each->served || !rj_station_owns(at, each->queue_key)) {
             continue;
         }
         enum rj_verdict verdict = RJ_RETRY;
@@ -305,16 +303,15 @@ static enum rj_verdict begin_round(struct rj_station *at, struct rj_request *req
             wanted->error = rj_kafka_find_partition(topic, asked.index, &wanted->queue_key);
             wanted->served = wanted->error != RJ_KAFKA_OK;
             fetching->urgent |= wanted->served;
-            fetching->unvisited |= (uint64_t)!wanted->served
-                                   << rj_kafka_owner(at, wanted->queue_key);
+            fetching->unvisited |= (uint64_t)!wanted->served << rj_owner_of(at, wanted->queue_key);
         }
     }
     fetching->measuring = !fetching->urgent && fetching->min_bytes > 1;
     req->cleanup = release_parcels;
     /* Clients take turns at which partition they name first, so it has first call on the bytes. */
     req->step = visit;
-    return rj_move(req, fetching->count > 0 ? rj_kafka_owner(at, wanted_of(req)->queue_key)
-                                            : at->number);
+    return rj_move(req,
+                   fetching->count > 0 ? rj_owner_of(at, wanted_of(req)->queue_key) : at->number);
 }
 
 static uint32_t clamp(int32_t value, uint64_t most)

@@ -42,10 +42,9 @@ static void destroy(struct rj_plant *plant)
 static enum rj_err decode(struct rj_request *req, int32_t *opaque)
 {
     (void)opaque;
-    enum rj_err err =
-        rj_kafka_decode_bare_token(req)
-            ? RJ_OK
-            : rj_kafka_header_decode(rj_slice_of(req->frame, req->frame_bytes), &req->kafka);
+    enum rj_err err = rj_kafka_decode_bare_token(req)
+                          ? RJ_OK
+                          : rj_kafka_header_decode(rj_request_frame(req), &req->kafka);
     if (err == RJ_OK) {
         req->oneway = false;
         req->row = rj_kafka_row_for(&req->kafka);
@@ -58,23 +57,12 @@ static uint64_t schedule(struct rj_station *at, struct rj_request *req)
     return req->step == rj_kafka_process_produce ? rj_kafka_schedule_produce(at, req) : RJ_ALONE;
 }
 
-static void rebase(struct rj_request *req)
-{
-    (void)req;
-}
-
 /* Kafka has no error that every response can carry. */
 static void refuse(struct rj_station *at, struct rj_request *req, enum rj_err err, const char *why)
 {
     (void)at;
     (void)err;
     (void)rj_kafka_close(req, "%s", why);
-}
-
-static void peer_left(struct rj_station *at, const struct rj_peer *peer)
-{
-    (void)at;
-    (void)peer;
 }
 
 const struct rj_protocol rj_kafka_protocol = {
@@ -89,7 +77,5 @@ const struct rj_protocol rj_kafka_protocol = {
     .schedule = schedule,
     .end_session = rj_kafka_end_session,
     .describe = rj_kafka_describe,
-    .rebase = rebase,
     .refuse = refuse,
-    .peer_left = peer_left,
 };

@@ -79,7 +79,7 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
     unsigned seeks = 0;
     for (uint32_t i = 0; i < *RJ_STATE(req, uint32_t); i++) {
         struct listed *listed = &listed_of(req)[i];
-        unsigned owner = rj_kafka_owner(at, listed->queue_key);
+        unsigned owner = rj_owner_of(at, listed->queue_key);
         if (listed->served) {
             continue;
         }

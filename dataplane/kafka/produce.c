@@ -132,7 +132,7 @@ enum rj_verdict rj_kafka_process_produce(struct rj_station *at, struct rj_reques
         if (part->stored_bytes == 0) {
             continue;
         }
-        if (rj_kafka_owner(at, part->queue_key) != at->number ||
+        if (!rj_station_owns(at, part->queue_key) ||
             (full |= bytes + part->stored_bytes > RJ_MAX_APPEND_BYTES)) {
             has_more = true;
         } else if (RJ_UNLIKELY(rj_catalog_get(at->catalog, rj_key_topic(part->queue_key)) ==
@@ -167,7 +167,7 @@ static enum rj_verdict go_on(struct rj_station *at, struct rj_request *req)
             parts[i].queue = NULL;
             rj_kafka_part_fail(&parts[i], rj_kafka_produce_error(at, result), rj_err_text(result));
         } else if (parts[i].stored_bytes > 0) {
-            next = (unsigned)rj_min(next, rj_kafka_owner(at, parts[i].queue_key));
+            next = (unsigned)rj_min(next, rj_owner_of(at, parts[i].queue_key));
         }
     }
     if (next == RJ_MAX_CORES) {

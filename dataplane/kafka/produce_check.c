@@ -176,7 +176,7 @@ uint64_t rj_kafka_schedule_produce(struct rj_station *at, struct rj_request *req
     const struct rj_kafka_part *parts = rj_kafka_parts(req);
     for (uint32_t i = 0; i < RJ_STATE(req, struct rj_kafka_producing)->count; i++) {
         bytes += parts[i].stored_bytes;
-        path |= (uint64_t)(parts[i].stored_bytes > 0) << rj_kafka_owner(at, parts[i].queue_key);
+        path |= (uint64_t)(parts[i].stored_bytes > 0) << rj_owner_of(at, parts[i].queue_key);
     }
     req->owner = 0;
     return bytes <= RJ_MAX_APPEND_BYTES ? path : RJ_ALONE;

@@ -12,8 +12,7 @@ enum {
 
 bool rj_kafka_request(struct rj_request *req, const struct rj_kafka_layout *layout, void *out)
 {
-    struct rj_slice body =
-        rj_slice_after(rj_slice_of(req->frame, req->frame_bytes), req->kafka.body_at);
+    struct rj_slice body = rj_slice_after(rj_request_frame(req), req->kafka.body_at);
     bool sound = rj_kafka_read(body, req->kafka.dialect, layout, out) == RJ_OK;
     if (!sound) {
         (void)rj_kafka_close(req, "it is malformed");
@@ -51,7 +50,7 @@ enum rj_verdict rj_kafka_close(struct rj_request *req, const char *format, ...)
 
     /* A bare SASL token has no header, and may hold a secret. */
     struct rj_slice client = req->frame != NULL && req->kafka.body_at > 0
-                                 ? rj_kafka_client_id(rj_slice_of(req->frame, req->frame_bytes))
+                                 ? rj_kafka_client_id(rj_request_frame(req))
                                  : rj_slice_of(NULL, 0);
     client.len = rj_min(client.len, SHOWN_CLIENT_BYTES);
     char address[RJ_ADDRESS_TEXT_BYTES];

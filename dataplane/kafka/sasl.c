@@ -122,9 +122,7 @@ static enum rj_verdict conclude(struct rj_station *at, struct rj_request *req, r
 {
     rj_kafka_end_session(req->peer);
     if (login == RJ_NOBODY) {
-        req->wait.queue = NULL;
-        req->wait.deadline_ns = at->now.mono_ns + REFUSAL_DELAY_NS;
-        return rj_then(req, RJ_PARK, refuse);
+        return rj_then(req, rj_park(req, NULL, at->now.mono_ns + REFUSAL_DELAY_NS), refuse);
     }
     atomic_store(&req->peer->login, login);
     *session_of(req) = (struct session){.phase = LOGGED_IN};

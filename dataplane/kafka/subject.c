@@ -75,7 +75,7 @@ void rj_kafka_describe(const struct rj_request *req, struct rj_subject *subject)
         subject->body = rj_slice_of(NULL, 0); /* It may hold a secret. */
         return;
     }
-    subject->body = rj_slice_after(rj_slice_of(req->frame, req->frame_bytes), req->kafka.body_at);
+    subject->body = rj_slice_after(rj_request_frame(req), req->kafka.body_at);
     switch (req->kafka.key) {
 #define X(api, name, adds)                            \
     case RJ_KAFKA_##api:                              \

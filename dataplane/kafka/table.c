@@ -2,13 +2,6 @@
 
 #include "dataplane/kafka/reply.h"
 
-enum route {
-    ROUTE_anywhere,
-    ROUTE_coordinator
-};
-
-static unsigned route(const struct rj_station *at, const struct rj_request *req);
-
 static enum rj_verdict process_unsupported(struct rj_station *at, struct rj_request *req)
 {
     (void)at;
@@ -27,27 +20,17 @@ static_assert(RJ_FIRST_KAFKA_ROW + ROW_UNSUPPORTED < RJ_FIRST_STOMP_ROW, "rows h
 static const struct served {
     struct rj_row row;
     struct rj_kafka_api_range range;
-    enum route route;
 } table[] = {
-#define X(api, processor, oldest, newest, start, lane, flags, permission)        \
-    {{"KAFKA_" #api, rj_kafka_process_##processor, route, RJ_LANE_##lane, flags, \
-      RJ_FIRST_KAFKA_ROW + ROW_##api, permission},                               \
-     {RJ_KAFKA_##api, oldest, newest},                                           \
-     ROUTE_##start},
+#define X(api, processor, oldest, newest, start, lane, flags, permission)                   \
+    {{"KAFKA_" #api, rj_kafka_process_##processor, rj_route_##start, RJ_LANE_##lane, flags, \
+      RJ_FIRST_KAFKA_ROW + ROW_##api, permission},                                          \
+     {RJ_KAFKA_##api, oldest, newest}},
     RJ_KAFKA_ROWS(X)
 #undef X
-        {{"KAFKA_UNSUPPORTED", process_unsupported, route, RJ_LANE_FAST, 0,
+        {{"KAFKA_UNSUPPORTED", process_unsupported, rj_route_anywhere, RJ_LANE_FAST, 0,
           RJ_FIRST_KAFKA_ROW + ROW_UNSUPPORTED, RJ_NEEDS_NOTHING},
-         {0},
-         ROUTE_anywhere},
+         {0}},
 };
-
-static unsigned route(const struct rj_station *at, const struct rj_request *req)
-{
-    return table[req->row->number - RJ_FIRST_KAFKA_ROW].route == ROUTE_coordinator
-               ? RJ_COORDINATOR
-               : (unsigned)(req->peer->id / RJ_MAX_CORES % at->dispatcher_count);
-}
 
 const struct rj_row *rj_kafka_row(unsigned index)
 {

@@ -47,12 +47,6 @@ static inline struct rj_kafka_holding rj_kafka_held_elsewhere(struct rj_kafka_to
 /* It is 0 for NULL. */
 uint32_t rj_kafka_partition_count(const struct rj_object *listing);
 
-/* The dispatcher that owns the queue. */
-static inline unsigned rj_kafka_owner(const struct rj_station *at, uint64_t queue_key)
-{
-    return at->dispatcher_count > 1 ? rj_key_shard(queue_key, at->dispatcher_count) : 0;
-}
-
 /* The half of rj_kafka_find_partition for a cluster. `table` may be NULL. */
 enum rj_kafka_error rj_kafka_find_led_partition(const struct rj_object *object,
                                                 const struct rj_object *table, uint16_t self,

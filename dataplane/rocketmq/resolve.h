@@ -67,7 +67,7 @@ bool rj_resolve_queue_id(struct rj_station *at, struct rj_request *req,
 static inline bool rj_resolve_owner(const struct rj_station *at, struct rj_request *req,
                                     uint64_t key, enum rj_verdict *verdict)
 {
-    unsigned owner = at->dispatcher_count > 1 ? rj_key_shard(key, at->dispatcher_count) : 0;
+    unsigned owner = rj_owner_of(at, key);
     *verdict = owner == at->number ? RJ_DONE : rj_move(req, owner);
     return owner == at->number;
 }

@@ -7,25 +7,16 @@
 #include "dataplane/rocketmq/rocketmq.h"
 #include "store/shard/halves.h"
 
-static unsigned route_coordinator(const struct rj_station *at, const struct rj_request *req)
-{
-    (void)at;
-    (void)req;
-    return RJ_COORDINATOR;
-}
-
-static unsigned route_anywhere(const struct rj_station *at, const struct rj_request *req)
-{
-    return (unsigned)(req->peer->id / RJ_MAX_CORES % at->dispatcher_count);
-}
+#define route_coordinator rj_route_coordinator
+#define route_anywhere rj_route_anywhere
+#define route_pop_queue rj_pop_route
 
 /* An unknown topic may have to be created. */
 static unsigned owner_of(const struct rj_station *at, struct rj_slice name, int32_t queue_id)
 {
     const struct rj_object *topic = rj_catalog_find(at->catalog, RJ_TOPIC, name);
-    return topic != NULL
-               ? rj_key_shard(rj_queue_key(topic->id, (uint16_t)queue_id), at->dispatcher_count)
-               : RJ_COORDINATOR;
+    return topic != NULL ? rj_owner_of(at, rj_queue_key(topic->id, (uint16_t)queue_id))
+                         : RJ_COORDINATOR;
 }
 
 static unsigned route_send_queue(const struct rj_station *at, const struct rj_request *req)
@@ -43,16 +34,10 @@ static unsigned route_queue(const struct rj_station *at, const struct rj_request
     return owner_of(at, topic, rj_field_i32(&in, "queueId"));
 }
 
-static unsigned route_pop_queue(const struct rj_station *at, const struct rj_request *req)
-{
-    return rj_pop_route(at, req);
-}
-
 static unsigned route_half(const struct rj_station *at, const struct rj_request *req)
 {
     struct rj_field_reader in = rj_field_reader_over(&req->command);
-    return rj_key_shard(rj_half_key((uint64_t)rj_field_i64(&in, "tranStateTableOffset")),
-                        at->dispatcher_count);
+    return rj_owner_of(at, rj_half_key((uint64_t)rj_field_i64(&in, "tranStateTableOffset")));
 }
 
 static enum rj_verdict process_unsupported(struct rj_station *at, struct rj_request *req)

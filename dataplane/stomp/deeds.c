@@ -112,7 +112,7 @@ uint64_t rj_stomp_deeds_path(const struct rj_station *at, struct rj_slice deeds)
 {
     uint64_t path = 0;
     for (struct rj_stomp_deed deed; rj_stomp_next_deed(&deeds, &deed);) {
-        path |= UINT64_C(1) << rj_stomp_owner(at, deed.queue_key);
+        path |= UINT64_C(1) << rj_owner_of(at, deed.queue_key);
     }
     return path;
 }
@@ -149,8 +149,7 @@ void rj_stomp_choose_lanes(struct rj_station *at, struct rj_request *req)
     *lanes = (struct rj_stomp_lanes){0};
     for (struct rj_stomp_deed deed; rj_stomp_next_deed(&rest, &deed);) {
         unsigned lane = rj_key_lane(deed.queue_key);
-        lanes->bits[lane / 64] |= (uint64_t)(rj_stomp_owner(at, deed.queue_key) == at->number)
-                                  << lane % 64;
+        lanes->bits[lane / 64] |= (uint64_t)(rj_station_owns(at, deed.queue_key)) << lane % 64;
     }
 }
 
@@ -254,9 +253,7 @@ enum rj_verdict rj_stomp_do_deeds(struct rj_station *at, struct rj_request *req)
 
 static enum rj_verdict begin_later(struct rj_station *at, struct rj_request *req)
 {
-    req->wait.queue = NULL;
-    req->wait.deadline_ns = at->now.mono_ns + TRY_AGAIN_NS;
-    return rj_then(req, RJ_PARK, rj_stomp_do_deeds);
+    return rj_then(req, rj_park(req, NULL, at->now.mono_ns + TRY_AGAIN_NS), rj_stomp_do_deeds);
 }
 
 static void on_home(struct rj_stomp_job *job)

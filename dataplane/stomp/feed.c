@@ -286,9 +286,8 @@ static void launch(struct rj_stomp_feed *feed, bool is_large)
         feed->moved = feed->needs_room = feed->at_end = false;
         role->large_is_away |= feed->is_large = is_large;
         rj_stomp_job_send(&feed->job,
-                          rj_stomp_owner(at, feed->again.count > 0
-                                                 ? feed->again.queue_key
-                                                 : rj_queue_key(feed->topic_id, 0)),
+                          rj_owner_of(at, feed->again.count > 0 ? feed->again.queue_key
+                                                                : rj_queue_key(feed->topic_id, 0)),
                           rj_stomp_gather);
     }
 }

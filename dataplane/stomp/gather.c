@@ -197,10 +197,11 @@ static enum rj_verdict end_round(struct rj_station *at, struct rj_stomp_feed *fe
         return RJ_DONE;
     }
     rj_request_drop_reply(req);
-    req->wait.beacon = rj_beacon_of(feed->topic_id);
-    req->wait.flashes = feed->flashes;
-    req->wait.deadline_ns = at->now.mono_ns + (feed->stalled ? STALLED_NS : LOOK_AGAIN_NS);
-    return rj_then(req, feed->at_end || feed->stalled ? RJ_WATCH : RJ_YIELD, rj_stomp_gather);
+    req->step = rj_stomp_gather;
+    uint64_t due_ns = at->now.mono_ns + (feed->stalled ? STALLED_NS : LOOK_AGAIN_NS);
+    return feed->at_end || feed->stalled
+               ? rj_watch(req, rj_beacon_of(feed->topic_id), feed->flashes, due_ns)
+               : RJ_YIELD;
 }
 
 /* A dispatcher visits all its queues before the feed moves on, and the first queue takes turns. */
@@ -215,7 +216,7 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
     for (uint32_t i = 0; i < feed->cursor_count && !is_full(feed); i++) {
         uint32_t number = (feed->next_queue + i) % feed->cursor_count;
         uint64_t key = rj_queue_key(feed->topic_id, number);
-        if (at->dispatcher_count > 1 && rj_key_shard(key, at->dispatcher_count) != at->number) {
+        if (!rj_station_owns(at, key)) {
             continue;
         }
         struct rj_queue *queue = rj_shard_queue(at->shard, key);
@@ -253,10 +254,9 @@ enum rj_verdict rj_stomp_gather(struct rj_station *at, struct rj_request *req)
         feed->copies = (struct rj_stomp_copies){0};
     }
     if (feed->again.count > 0) {
-        req->wait.queue = NULL;
-        req->wait.deadline_ns = at->now.mono_ns + feed->delay_ms * RJ_NS_PER_MS;
+        uint64_t due_ns = at->now.mono_ns + feed->delay_ms * RJ_NS_PER_MS;
         feed->delay_ms = 0;
-        return rj_then(req, RJ_PARK, fetch_again);
+        return rj_then(req, rj_park(req, NULL, due_ns), fetch_again);
     }
     /* Whoever cancels it flashes the beacon afterwards. */
     feed->flashes = rj_beacon_flashes(&at->plant->beacons, rj_beacon_of(feed->topic_id));
@@ -270,7 +270,7 @@ enum rj_verdict rj_stomp_gather(struct rj_station *at, struct rj_request *req)
     uint64_t *unvisited = RJ_STATE(req, uint64_t);
     *unvisited = 0;
     for (uint32_t i = 0; i < rj_min(feed->cursor_count, RJ_LANES); i++) {
-        *unvisited |= UINT64_C(1) << rj_stomp_owner(at, rj_queue_key(feed->topic_id, i));
+        *unvisited |= UINT64_C(1) << rj_owner_of(at, rj_queue_key(feed->topic_id, i));
     }
     feed->at_end = true;
     feed->stalled = (topic->is.topic.perm & RJ_PERM_READ) == 0;
@@ -281,5 +281,5 @@ enum rj_verdict rj_stomp_gather(struct rj_station *at, struct rj_request *req)
     RJ_ASSERT(feed->cursor_count > 0); /* No feed is launched without one. */
     feed->next_queue = (feed->next_queue + 1) % feed->cursor_count;
     req->step = visit;
-    return rj_move(req, rj_stomp_owner(at, rj_queue_key(feed->topic_id, feed->next_queue)));
+    return rj_move(req, rj_owner_of(at, rj_queue_key(feed->topic_id, feed->next_queue)));
 }

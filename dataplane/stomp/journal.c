@@ -115,9 +115,9 @@ static rj_step_fn take_list;
 
 static enum rj_verdict pause_before(struct rj_station *at, struct rj_request *req, rj_step_fn *step)
 {
-    req->wait.queue = NULL;
-    req->wait.deadline_ns = at->now.mono_ns + TRY_AGAIN_NS;
-    return rj_station_is_stopping(at) ? RJ_DONE : rj_then(req, RJ_PARK, step);
+    return rj_station_is_stopping(at)
+               ? RJ_DONE
+               : rj_then(req, rj_park(req, NULL, at->now.mono_ns + TRY_AGAIN_NS), step);
 }
 
 static void write_list_done(struct rj_append *append, struct rj_shard *shard)
@@ -231,9 +231,7 @@ static enum rj_verdict take_list(struct rj_station *at, struct rj_request *req)
         return pause_before(at, req, take_list);
     }
     if ((playing->offset = mark_of(lists, playing)) >= lists->max_offset) {
-        req->wait.queue = lists;
-        req->wait.deadline_ns = at->now.mono_ns + LOOK_AGAIN_NS;
-        return RJ_PARK;
+        return rj_park(req, lists, at->now.mono_ns + LOOK_AGAIN_NS);
     }
     enum rj_err err = load_list(at, req, lists);
     if (err != RJ_OK) {

@@ -75,7 +75,7 @@ static enum rj_verdict delete_topic(struct rj_station *at, struct rj_request *re
         rj_beacon_flash(&at->plant->beacons, rj_beacon_of(reclaiming->topic_id),
                         at->plant->dispatcher_bells);
         req->step = release_queue;
-        return rj_move(req, rj_stomp_owner(at, rj_queue_key(reclaiming->topic_id, 0)));
+        return rj_move(req, rj_owner_of(at, rj_queue_key(reclaiming->topic_id, 0)));
     }
     if (rj_shard_undefine(at->shard, RJ_TOPIC, topic->is.name) == RJ_ERR_WAIT) {
         return RJ_RETRY;
@@ -146,7 +146,7 @@ static void consider(struct rj_stomp_role *role, const struct rj_object *topic)
         *RJ_STATE(&job->req, struct reclaiming) =
             (struct reclaiming){topic->id, sent_ns, .is_overdue = is_overdue};
         role->reclaiming++;
-        rj_stomp_job_send(job, rj_stomp_owner(at, rj_queue_key(topic->id, 0)), count_unread);
+        rj_stomp_job_send(job, rj_owner_of(at, rj_queue_key(topic->id, 0)), count_unread);
     }
 }
 

@@ -85,7 +85,7 @@ static bool aim(struct rj_station *at, struct rj_request *req, const struct rj_o
         return false;
     }
     sending->draft.queue_key = rj_queue_key(topic->id, number);
-    req->owner = (uint8_t)rj_stomp_owner(at, sending->draft.queue_key);
+    req->owner = (uint8_t)rj_owner_of(at, sending->draft.queue_key);
     req->step = store;
     return true;
 }
@@ -106,9 +106,7 @@ static enum rj_verdict await_rate(struct rj_station *at, struct rj_request *req)
         req->step = rj_stomp_has(&req->stomp, RJ_STOMP_TRANSACTION) ? NULL : find_topic;
         return req->step != NULL ? find_topic(at, req) : RJ_DONE;
     }
-    req->wait.queue = NULL;
-    req->wait.deadline_ns = at->now.mono_ns + rj_min(wait_ns, RJ_NS_PER_S);
-    return RJ_PARK;
+    return rj_park(req, NULL, at->now.mono_ns + rj_min(wait_ns, RJ_NS_PER_S));
 }
 
 /* Gives the destination to which others reply, in `out`, if the sender has named a temporary one.

@@ -210,11 +210,6 @@ static inline struct rj_stomp_session **rj_stomp_session_at(struct rj_peer *peer
     return RJ_SESSION(peer, struct rj_stomp_session *);
 }
 
-static inline unsigned rj_stomp_owner(const struct rj_station *at, uint64_t queue_key)
-{
-    return at->dispatcher_count > 1 ? rj_key_shard(queue_key, at->dispatcher_count) : 0;
-}
-
 static inline bool rj_stomp_memory_is_scarce(const struct rj_stomp_role *role)
 {
     return rj_pool_used_bytes(role->at->pool) > role->at->plant->settings.io_pool_bytes / 2;

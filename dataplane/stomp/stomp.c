@@ -85,8 +85,8 @@ static enum rj_err decode(struct rj_request *req, int32_t *opaque)
 {
     (void)opaque;
     const struct rj_stomp_session *session = *rj_stomp_session_at(req->peer);
-    rj_stomp_decode(rj_slice_of(req->frame, req->frame_bytes),
-                    session != NULL ? session->version : RJ_STOMP_1_0, &req->stomp);
+    rj_stomp_decode(rj_request_frame(req), session != NULL ? session->version : RJ_STOMP_1_0,
+                    &req->stomp);
     req->stomp_in_session = session != NULL;
     req->oneway = false;
     req->row = rj_stomp_row(req->stomp.command);
@@ -132,12 +132,6 @@ static bool serves_aside(struct rj_station *at, struct rj_request *req, enum rj_
     req->closes = true;
     refuse(at, req, standing, rj_excuse(at->plant, req->peer, standing, text));
     return false;
-}
-
-static void peer_left(struct rj_station *at, const struct rj_peer *peer)
-{
-    (void)at;
-    (void)peer;
 }
 
 static unsigned step(struct rj_station *at)
@@ -209,5 +203,4 @@ const struct rj_protocol rj_stomp_protocol = {
     .rebase = rebase,
     .refuse = refuse,
     .serves_aside = serves_aside,
-    .peer_left = peer_left,
 };

@@ -1,10 +1,5 @@
 #include "dataplane/stomp/table.h"
 
-static unsigned route(const struct rj_station *at, const struct rj_request *req)
-{
-    return (unsigned)(req->peer->id / RJ_MAX_CORES % at->dispatcher_count);
-}
-
 /* Every plan replaces it. */
 static enum rj_verdict process_unplanned(struct rj_station *at, struct rj_request *req)
 {
@@ -15,10 +10,11 @@ static const struct {
     struct rj_row row;
     rj_stomp_plan_fn *plan;
 } table[] = {
-#define X(command, planner, permission)                                                    \
-    [RJ_STOMP_##command] = {{"STOMP_" #command, process_unplanned, route, RJ_LANE_FAST, 0, \
-                             RJ_FIRST_STOMP_ROW + RJ_STOMP_##command, permission},         \
-                            rj_stomp_plan_##planner},
+#define X(command, planner, permission)                                                        \
+    [RJ_STOMP_##                                                                               \
+        command] = {{"STOMP_" #command, process_unplanned, rj_route_anywhere, RJ_LANE_FAST, 0, \
+                     RJ_FIRST_STOMP_ROW + RJ_STOMP_##command, permission},                     \
+                    rj_stomp_plan_##planner},
     RJ_STOMP_ROWS(X)
 #undef X
 };

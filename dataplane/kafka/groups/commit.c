@@ -157,7 +157,7 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
     for (uint32_t i = 0;
          i < RJ_STATE(req, struct committing)->count && req->append.bytes < APPEND_BYTES; i++) {
         struct change *change = &changes_of(req)[i];
-        unsigned owner = rj_kafka_owner(at, change->queue_key);
+        unsigned owner = rj_owner_of(at, change->queue_key);
         if (!change->served && owner == at->number) {
             draft(at, req, change, &note_bytes);
         } else if (!change->served) {

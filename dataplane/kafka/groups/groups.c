@@ -173,11 +173,8 @@ void rj_kafka_settle_group(struct rj_station *at, struct rj_kafka_group *group)
 enum rj_verdict rj_kafka_await_group(struct rj_station *at, struct rj_request *req,
                                      struct rj_slice stored)
 {
-    req->wait.queue = NULL;
-    req->wait.deadline_ns = RJ_NEVER - 1;
-    req->wait.beacon = beacon_of(at, stored);
-    req->wait.flashes = rj_beacon_flashes(&at->plant->beacons, req->wait.beacon);
-    return RJ_WATCH;
+    unsigned beacon = beacon_of(at, stored);
+    return rj_watch(req, beacon, rj_beacon_flashes(&at->plant->beacons, beacon), RJ_NEVER - 1);
 }
 
 const struct rj_kafka_roll *rj_kafka_roll_of(const struct rj_plant *plant, struct rj_slice stored)

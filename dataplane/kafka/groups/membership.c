@@ -193,7 +193,7 @@ enum rj_verdict rj_kafka_process_join_group(struct rj_station *at, struct rj_req
     struct rj_kafka_applicant applicant = {
         .request = &request,
         .needs_invitation = req->kafka.dialect.version >= 4,
-        .client_id = rj_kafka_client_id(rj_slice_of(req->frame, req->frame_bytes)),
+        .client_id = rj_kafka_client_id(rj_request_frame(req)),
         .address = req->peer->remote,
     };
     struct rj_kafka_group_name name;

@@ -135,9 +135,8 @@ static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)
 
 static void look(struct rj_station *at, struct search *search, uint64_t queue_key, uint64_t key)
 {
-    const struct rj_queue *queue = rj_kafka_owner(at, queue_key) == at->number
-                                       ? rj_shard_find_queue(at->shard, queue_key)
-                                       : NULL;
+    const struct rj_queue *queue =
+        rj_station_owns(at, queue_key) ? rj_shard_find_queue(at->shard, queue_key) : NULL;
     const struct rj_progress *progress =
         queue != NULL ? rj_queue_progress(queue, search->group_id) : NULL;
     if (progress == NULL || progress->committed == RJ_NEVER) {

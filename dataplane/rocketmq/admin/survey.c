@@ -135,7 +135,7 @@ static enum rj_err visit_next(struct rj_station *at, struct rj_survey *survey, s
         return RJ_OK;
     }
     enum rj_err err = RJ_OK;
-    if (rj_key_shard(key, at->dispatcher_count) == at->number) {
+    if (rj_station_owns(at, key)) {
         struct rj_queue *queue = rj_shard_find_queue(at->shard, key);
         size_t found = survey->findings.count;
         struct rj_finding finding = {

@@ -88,10 +88,9 @@ static enum rj_verdict wait_or_answer(struct rj_station *at, struct rj_request *
     }
     pulling->parked = true;
     pulling->skipped_to = offset;
-    req->wait.queue = queue;
-    req->wait.deadline_ns =
-        at_end ? deadline_ns : rj_min(deadline_ns, at->now.mono_ns + DISPUTE_RECHECK_NS);
-    return RJ_PARK;
+    return rj_park(req, queue,
+                   at_end ? deadline_ns
+                          : rj_min(deadline_ns, at->now.mono_ns + DISPUTE_RECHECK_NS));
 }
 
 static enum rj_verdict serve(struct rj_station *at, struct rj_request *req,

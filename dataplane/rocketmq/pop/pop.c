@@ -40,7 +40,7 @@ static uint32_t first_queue(const struct rj_request *req, const struct rj_object
 static unsigned owner_of(const struct rj_station *at, const struct rj_object *topic,
                          uint32_t queue_id)
 {
-    return rj_key_shard(rj_queue_key(topic->id, queue_id % RJ_MAX_QUEUES), at->dispatcher_count);
+    return rj_owner_of(at, rj_queue_key(topic->id, queue_id % RJ_MAX_QUEUES));
 }
 
 unsigned rj_pop_route(const struct rj_station *at, const struct rj_request *req)
@@ -196,11 +196,10 @@ static enum rj_verdict go_on(struct rj_station *at, struct rj_request *req,
     if (at->now.mono_ns >= deadline_ns || !rj_request_may_park(at, req)) {
         return answer_empty(at, req, offer);
     }
-    req->wait.beacon = rj_beacon_of(offer->topic->id);
-    req->wait.flashes = popping->flashes;
-    req->wait.deadline_ns =
-        popping->stalled ? rj_min(deadline_ns, at->now.mono_ns + STALL_RECHECK_NS) : deadline_ns;
-    return RJ_WATCH;
+    if (popping->stalled) {
+        deadline_ns = rj_min(deadline_ns, at->now.mono_ns + STALL_RECHECK_NS);
+    }
+    return rj_watch(req, rj_beacon_of(offer->topic->id), popping->flashes, deadline_ns);
 }
 
 static enum rj_verdict visit(struct rj_station *at, struct rj_request *req, struct rj_offer *offer)

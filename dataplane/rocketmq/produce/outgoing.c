@@ -138,5 +138,5 @@ enum rj_verdict rj_outgoing_store(struct rj_station *at, struct rj_request *req,
     };
     RJ_STATE(req, struct rj_stored)->as_of = at->now;
     req->step = stage_from_scratch;
-    return rj_move(req, rj_key_shard(outgoing->draft.queue_key, at->dispatcher_count));
+    return rj_move(req, rj_owner_of(at, outgoing->draft.queue_key));
 }

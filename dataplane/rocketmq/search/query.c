@@ -129,7 +129,7 @@ static enum rj_verdict drop_expired(struct rj_station *at, struct rj_request *re
     size_t kept = 0;
     for (size_t i = 0; i < search->count; i++) {
         struct rj_hit hit = search->hits[i];
-        if (rj_key_shard(hit.queue_key, at->dispatcher_count) != at->number ||
+        if (!rj_station_owns(at, hit.queue_key) ||
             rj_found_is_kept(at, hit.queue_key, hit.item.end - 1)) {
             search->hits[kept++] = hit;
         }
@@ -154,9 +154,7 @@ static enum rj_verdict search_slowly(struct rj_station *at, struct rj_request *r
 
 static enum rj_verdict pause_for(struct rj_station *at, struct rj_request *req, uint64_t ns)
 {
-    req->wait.queue = NULL;
-    req->wait.deadline_ns = at->now.mono_ns + ns;
-    return rj_then(req, RJ_PARK, go_on);
+    return rj_then(req, rj_park(req, NULL, at->now.mono_ns + ns), go_on);
 }
 
 static enum rj_verdict go_on(struct rj_station *at, struct rj_request *req)
