@@ -2,10 +2,10 @@
 
 #include "codec/rocketmq/names.h"
 #include "dataplane/census/walk.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/core/plant.h"
 #include "dataplane/protocols.h"
 #include "dataplane/rocketmq/admin/attributes.h"
-#include "dataplane/rocketmq/resolve.h"
 #include "store/base/array.h"
 
 void rj_backlog_add(struct rj_backlog *sum, const struct rj_backlog *part)

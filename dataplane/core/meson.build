@@ -6,6 +6,7 @@ dataplane_sources += files(
     'link.c',
     'loop.c',
     'metrics.c',
+    'objects.c',
     'removal.c',
     'request.c',
     'standing.c',

@@ -1,12 +1,9 @@
 #include "dataplane/core/removal.h"
 
-#include "dataplane/rocketmq/nameserver/bulletin.h"
-#include "dataplane/rocketmq/resolve.h"
+#include "dataplane/core/objects.h"
 #include "store/base/array.h"
 #include "store/shard/lending.h"
 
-/* Leaves room in the catalog for topics and groups that clients create meanwhile. */
-#define MAX_AT_ONCE (RJ_MAX_PENDING_OBJECTS / 2)
 #define QUEUES_PER_STEP 1024
 
 static void end_removal(struct rj_request *req)
@@ -72,7 +69,7 @@ static enum rj_verdict visit_queues(struct rj_station *at, struct rj_request *re
 static enum rj_verdict undefine_some(struct rj_station *at, struct rj_request *req)
 {
     struct rj_removal *removal = rj_removal_of(req);
-    size_t end = rj_min(removal->objects.count, removal->done + MAX_AT_ONCE);
+    size_t end = rj_min(removal->objects.count, removal->done + RJ_MAX_CHANGES_AT_ONCE);
     for (size_t i = removal->done; i < end && removal->result == RJ_OK; i++) {
         const struct rj_object *object = rj_catalog_get(at->catalog, removal->objects.items[i].id);
         enum rj_err err =
@@ -87,9 +84,7 @@ static enum rj_verdict undefine_some(struct rj_station *at, struct rj_request *r
         return RJ_RETRY;
     }
     removal->done = 0;
-    req->step = visit_queues;
-    rj_bulletin_detain(at, req, RJ_LITERAL("")); /* All are committed, so it need name none. */
-    return rj_move(req, RJ_COORDINATOR);
+    return rj_objects_announce(at, req, visit_queues);
 }
 
 static bool is_among(const struct rj_removal *removal, size_t count, const struct rj_object *object)

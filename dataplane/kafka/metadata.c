@@ -1,11 +1,12 @@
 /* Metadata: the brokers and their topics. Asking for a topic may create it. */
 #include "dataplane/access/guard.h"
+#include "dataplane/core/objects.h"
+#include "dataplane/core/plant.h"
 #include "dataplane/core/standing.h"
 #include "dataplane/kafka/cluster/view.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/table.h"
 #include "dataplane/kafka/topics.h"
-#include "dataplane/rocketmq/resolve.h"
 
 #define SEEING (RJ_MAY_PUB | RJ_MAY_SUB | RJ_MAY_GET)
 #define UNKNOWN_OPERATIONS INT32_MIN
@@ -217,8 +218,9 @@ static enum rj_verdict prepare(struct rj_station *at, struct rj_request *req)
             if (at->number != RJ_COORDINATOR) {
                 return rj_move(req, RJ_COORDINATOR);
             }
-            enum rj_err err =
-                rj_kafka_create_topic(at, req, name, at->plant->settings.kafka.default_partitions);
+            struct rj_definition wish =
+                rj_topic_default(name, at->plant->settings.kafka.default_partitions);
+            enum rj_err err = rj_object_define(at, req, &wish);
             waits |= err == RJ_ERR_WAIT;
             if (err == RJ_ERR_FULL) {
                 describing->uncreated = RJ_KAFKA_POLICY_VIOLATION;

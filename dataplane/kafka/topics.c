@@ -4,7 +4,6 @@
 #include "dataplane/core/standing.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/state.h"
-#include "dataplane/rocketmq/nameserver/bulletin.h"
 
 static struct rj_kafka_topic failure(enum rj_kafka_error error)
 {
@@ -147,20 +146,4 @@ bool rj_kafka_take_scratch(struct rj_station *at, struct rj_request *req, int32_
         (void)rj_kafka_close(req, "the broker is out of memory");
     }
     return req->scratch != NULL;
-}
-
-enum rj_err rj_kafka_create_topic(struct rj_station *at, struct rj_request *req,
-                                  struct rj_slice stored_name, uint32_t partitions)
-{
-    struct rj_definition topic = {.kind = RJ_TOPIC, .name = stored_name};
-    topic.topic = (struct rj_topic_settings){
-        .read_queues = partitions,
-        .write_queues = partitions,
-        .perm = RJ_PERM_READ | RJ_PERM_WRITE,
-    };
-    enum rj_err err = rj_shard_define(at->shard, &topic);
-    if (err == RJ_ERR_WAIT) {
-        rj_bulletin_detain(at, req, stored_name);
-    }
-    return err;
 }

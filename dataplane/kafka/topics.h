@@ -1,8 +1,8 @@
 /* Topics and partitions as Kafka's clients name them. Thread: any station's. */
 #pragma once
 #include "codec/kafka/mapping.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/kafka/cluster/chart.h"
-#include "dataplane/rocketmq/resolve.h"
 
 /* The most partitions, and the most topics, that one request may name. */
 #define RJ_KAFKA_MAX_NAMED 16384
@@ -83,8 +83,3 @@ RJ_MUST_USE bool rj_kafka_check_named(struct rj_request *req, int32_t topics, ui
  * is short. That is from the station's pool, so the request must not go on to wait for the pool. */
 RJ_MUST_USE bool rj_kafka_take_scratch(struct rj_station *at, struct rj_request *req,
                                        int32_t topics, uint32_t partitions, size_t bytes_each);
-
-/* On the coordinator: as rj_shard_define, for a topic that may be read and written. After
- * RJ_ERR_WAIT give RJ_RETRY. */
-RJ_MUST_USE enum rj_err rj_kafka_create_topic(struct rj_station *at, struct rj_request *req,
-                                              struct rj_slice stored_name, uint32_t partitions);

@@ -4,25 +4,8 @@
  * it to return: a refusal, a retry, or a move to the dispatcher that can. So a processor starts
  * from the top on whichever dispatcher it finds itself. */
 #pragma once
-#include "codec/rocketmq/names.h"
 #include "codec/rocketmq/registration.h"
-#include "dataplane/core/request.h"
-
-#define RJ_REPLY_TOPIC_SUFFIX "_REPLY_TOPIC"
-
-/* Describes a stored topic, or a built-in one, which is stored when it is first used. */
-bool rj_topic_describe(const struct rj_station *at, struct rj_slice name,
-                       struct rj_topic_settings *out);
-
-/* A walk over all those topics, which starts zeroed and ends as a directory's does. */
-struct rj_topic_walk {
-    unsigned built_in;
-    struct rj_directory_walk stored;
-    uint8_t name[RJ_GROUP_TOPIC_NAME_MAX_BYTES];
-};
-/* False at the end. The name in `out` is valid until the next call. */
-bool rj_topic_next(const struct rj_catalog *catalog, const struct rj_broker_settings *broker,
-                   struct rj_topic_walk *walk, struct rj_definition *out);
+#include "dataplane/core/objects.h"
 
 /* What a route says of the topic. */
 static inline struct rj_topic_shape rj_topic_shape_of(const struct rj_topic_settings *topic)
@@ -31,10 +14,7 @@ static inline struct rj_topic_shape rj_topic_shape_of(const struct rj_topic_sett
                                    (int32_t)topic->perm, (int32_t)topic->sys_flag};
 }
 
-bool rj_topic_is_built_in(const struct rj_broker_settings *broker, struct rj_slice name);
-
-/* What a group gets on first use, and the topics that come with it. Names go to `memory`. */
-struct rj_definition rj_group_default(struct rj_slice name);
+/* The topics that come with a group. Names go to `memory`. */
 struct rj_definition rj_retry_topic_of(const struct rj_object *group,
                                        uint8_t memory[RJ_GROUP_TOPIC_NAME_MAX_BYTES]);
 struct rj_definition rj_dead_letter_topic_of(const struct rj_object *group,
@@ -76,15 +56,3 @@ static inline bool rj_resolve_owner(const struct rj_station *at, struct rj_reque
 struct rj_queue *rj_resolve_queue(struct rj_station *at, struct rj_request *req,
                                   const struct rj_object *topic, int32_t queue_id, uint64_t count,
                                   enum rj_verdict *verdict);
-
-/* The queues that hold or may get messages. */
-static inline uint64_t rj_topic_queue_count(const struct rj_object *topic)
-{
-    return rj_max(topic->is.topic.read_queues, topic->is.topic.write_queues);
-}
-
-#define RJ_SUBSCRIPTION_NAME_BYTES (8 + RJ_GROUP_TOPIC_NAME_MAX_BYTES)
-
-/* The catalog's name for a group's subscription to a valid topic name. It goes to `memory`. */
-struct rj_slice rj_subscription_name(const struct rj_object *group, struct rj_slice topic,
-                                     uint8_t memory[RJ_SUBSCRIPTION_NAME_BYTES]);

@@ -5,7 +5,7 @@
 
 #include "codec/base/assert.h"
 #include "dataplane/access/guard.h"
-#include "dataplane/rocketmq/resolve.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/stomp/table.h"
 
 enum {

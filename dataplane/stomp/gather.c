@@ -3,8 +3,8 @@
 #include "codec/base/number.h"
 #include "codec/rocketmq/compression.h"
 #include "codec/stomp/mapping.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/rocketmq/admin/traffic.h"
-#include "dataplane/rocketmq/resolve.h"
 #include "dataplane/stomp/feed.h"
 #include "store/shard/room.h"
 

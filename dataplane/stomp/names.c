@@ -4,8 +4,7 @@
 
 #include "codec/base/siphash.h"
 #include "dataplane/access/guard.h"
-#include "dataplane/rocketmq/nameserver/bulletin.h"
-#include "dataplane/rocketmq/resolve.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/stomp/table.h"
 
 #define HEX_WORD_BYTES 16
@@ -125,14 +124,11 @@ bool rj_stomp_define(struct rj_station *at, struct rj_request *req,
         *verdict = rj_move(req, RJ_COORDINATOR);
         return false;
     }
-    enum rj_err err = rj_shard_define(at->shard, definition);
-    if (err == RJ_ERR_WAIT && definition->kind == RJ_TOPIC && !definition->topic.transient) {
-        rj_bulletin_detain(at, req, definition->name);
-    }
+    enum rj_err err = rj_object_define(at, req, definition);
     if (err == RJ_ERR_FULL) {
-        *verdict = rj_stomp_refuse(at, req, "cannot create \"%.*s\": broker.max_%s is reached",
-                                   RJ_SLICE_ARGS(definition->name),
-                                   definition->kind == RJ_TOPIC ? "topics" : "groups");
+        *verdict =
+            rj_stomp_refuse(at, req, "cannot create \"%.*s\": %s", RJ_SLICE_ARGS(definition->name),
+                            rj_object_limit_text(definition->kind));
     } else if (err != RJ_OK) {
         *verdict = rj_stomp_wait_or_refuse(at, req, err);
     }
@@ -158,12 +154,8 @@ const struct rj_object *rj_stomp_resolve_topic(struct rj_station *at, struct rj_
                 RJ_SLICE_ARGS(name));
             return NULL;
         }
-        definition.topic = (struct rj_topic_settings){
-            .read_queues = 1,
-            .write_queues = 1,
-            .perm = RJ_PERM_READ | RJ_PERM_WRITE,
-            .transient = (use & RJ_STOMP_TRANSIENT) != 0,
-        };
+        definition = rj_topic_default(name, 1);
+        definition.topic.transient = (use & RJ_STOMP_TRANSIENT) != 0;
     }
     definition.topic.keeps_unread |= (use & RJ_STOMP_KEEPS_UNREAD) != 0;
     *verdict = RJ_RETRY; /* Until a topic that is being reclaimed has gone. */

@@ -2,7 +2,7 @@
  *
  * Such a topic's `meters` hold when it last had a subscriber and when it was last sent to. Any I/O
  * role stamps the first, and the first role looks at them in turn. */
-#include "dataplane/rocketmq/resolve.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/stomp/table.h"
 #include "store/base/array.h"
 #include "store/os/report.h"

@@ -4,10 +4,6 @@
 #include <stdio.h>
 
 #include "codec/base/utf8.h"
-#include "dataplane/rocketmq/nameserver/bulletin.h"
-
-/* Leaves room in the catalog for topics and groups that clients create meanwhile. */
-#define MAX_AT_ONCE (RJ_MAX_PENDING_OBJECTS / 2)
 
 bool rj_kafka_begin_outcomes(struct rj_station *at, struct rj_request *req, int32_t count)
 {
@@ -102,7 +98,7 @@ bool rj_kafka_is_due(struct rj_station *at, struct rj_kafka_pass *pass,
         outcome->over =
             !rj_catalog_is_pending(at->catalog, outcome->change) || !may_await(at, outcome);
     }
-    bool due = !outcome->over && !outcome->started && pass->waiting < MAX_AT_ONCE;
+    bool due = !outcome->over && !outcome->started && pass->waiting < RJ_MAX_CHANGES_AT_ONCE;
     pass->waiting += !outcome->over && !due;
     return due;
 }
@@ -123,7 +119,8 @@ void rj_kafka_define(struct rj_station *at, struct rj_kafka_pass *pass,
     if (err == RJ_ERR_WAIT) {
         pass->waiting++;
     } else if (err == RJ_ERR_FULL) {
-        (void)rj_kafka_fail(outcome, RJ_KAFKA_POLICY_VIOLATION, "broker.max_topics is reached");
+        (void)rj_kafka_fail(outcome, RJ_KAFKA_POLICY_VIOLATION, "%s",
+                            rj_object_limit_text(RJ_TOPIC));
     } else if (err != RJ_OK) {
         (void)rj_kafka_fail(outcome, rj_kafka_change_error(err), "%s", rj_err_text(err));
     }
@@ -135,7 +132,5 @@ enum rj_verdict rj_kafka_end_pass(struct rj_station *at, struct rj_request *req,
     if (pass->waiting > 0) {
         return RJ_RETRY;
     }
-    req->step = answer;
-    rj_bulletin_detain(at, req, RJ_LITERAL("")); /* All are committed, so it need name none. */
-    return rj_move(req, RJ_COORDINATOR);
+    return rj_objects_announce(at, req, answer);
 }

@@ -1,4 +1,5 @@
 /* CreateTopics, CreatePartitions and DeleteTopics. */
+#include "dataplane/core/objects.h"
 #include "dataplane/core/plant.h"
 #include "dataplane/core/removal.h"
 #include "dataplane/core/standing.h"
@@ -6,7 +7,6 @@
 #include "dataplane/kafka/cluster/view.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/table.h"
-#include "dataplane/rocketmq/resolve.h"
 
 /* In place of a count: the broker's default. */
 #define USUAL (-1)

@@ -1,9 +1,7 @@
 /* Works through a list of changes to the chart. */
+#include "dataplane/core/objects.h"
 #include "dataplane/kafka/cluster/exchange.h"
 #include "store/base/array.h"
-
-/* Leaves room in the catalog for topics and groups that clients create meanwhile. */
-#define MAX_AT_ONCE (RJ_MAX_PENDING_OBJECTS / 2)
 
 static void end_chore(struct rj_request *req)
 {
@@ -48,7 +46,7 @@ bool rj_kafka_chore_work(struct rj_station *at, struct rj_request *req,
     if (!rj_request_may_park(at, req)) {
         chore->problem = "the broker is stopping, or the caller has gone";
     }
-    size_t end = rj_min(chore->tasks.count, chore->done + MAX_AT_ONCE);
+    size_t end = rj_min(chore->tasks.count, chore->done + RJ_MAX_CHANGES_AT_ONCE);
     for (size_t i = chore->done; i < end && chore->problem == NULL; i++) {
         enum rj_err err = perform(at, req, &chore->tasks.items[i]);
         chore->done += err == RJ_OK && i == chore->done;

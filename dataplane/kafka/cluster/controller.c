@@ -1,9 +1,9 @@
 /* The controller's side of a report: it admits the node, numbers its queues, and answers. */
+#include "dataplane/core/objects.h"
 #include "dataplane/kafka/cluster/exchange.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/kafka/topics.h"
 #include "dataplane/rocketmq/reply.h"
-#include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/table.h"
 #include "store/os/report.h"
 
@@ -115,11 +115,11 @@ static enum rj_err chart_topic(struct rj_station *at, struct rj_request *req,
         return revise(at, task->name, runs, own);
     }
     if (news.topic_id == 0) {
-        return runs.len == 0 && own.topic_id == 0 && at->broker->auto_create_topics &&
-                       !rj_topic_is_built_in(at->broker, task->name)
-                   ? rj_kafka_create_topic(at, req, task->name,
-                                           at->plant->settings.kafka.default_partitions)
-                   : RJ_OK;
+        struct rj_definition wish =
+            rj_topic_default(task->name, at->plant->settings.kafka.default_partitions);
+        bool creates = runs.len == 0 && own.topic_id == 0 && at->broker->auto_create_topics &&
+                       !rj_topic_is_built_in(at->broker, task->name);
+        return creates ? rj_object_define(at, req, &wish) : RJ_OK;
     }
     enum rj_err err = news.node != RJ_KAFKA_CONTROLLER
                           ? shelve(at, task->name, rj_kafka_table_holding(runs, news.node), news)

@@ -1,8 +1,8 @@
 /* Writes a broker's report to the controller. */
+#include "dataplane/core/objects.h"
 #include "dataplane/core/standing.h"
 #include "dataplane/kafka/cluster/exchange.h"
 #include "dataplane/kafka/state.h"
-#include "dataplane/rocketmq/resolve.h"
 
 struct items {
     struct rj_builder *out;

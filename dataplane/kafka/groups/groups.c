@@ -4,15 +4,14 @@
 
 #include "dataplane/access/guard.h"
 #include "dataplane/census/census.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/core/standing.h"
 #include "dataplane/kafka/state.h"
-#include "dataplane/rocketmq/resolve.h"
 #include "store/os/report.h"
 
 /* Looking for what is due reads every group, so it is not done more often than this. */
 #define TICK_NS (50 * RJ_NS_PER_MS)
 #define CLEANING_AFTER_NS (600 * RJ_NS_PER_S)
-#define CLEANED_AT_ONCE (RJ_MAX_PENDING_OBJECTS / 2)
 
 struct live_group {
     struct rj_retired retired;
@@ -79,8 +78,8 @@ enum rj_kafka_error rj_kafka_store_group(struct rj_station *at,
                           ? rj_shard_prospect(at->shard)
                           : rj_shard_define(at->shard, &group);
     if (err == RJ_ERR_FULL) {
-        rj_report(RJ_WARNING, "cannot create group \"%.*s\": broker.max_groups is reached",
-                  RJ_SLICE_ARGS(name->stored));
+        rj_report(RJ_WARNING, "cannot create group \"%.*s\": %s", RJ_SLICE_ARGS(name->stored),
+                  rj_object_limit_text(RJ_GROUP));
         return RJ_KAFKA_POLICY_VIOLATION;
     }
     return err == RJ_OK         ? RJ_KAFKA_OK
@@ -190,7 +189,7 @@ static unsigned clean(struct rj_station *at, bool removes)
     unsigned count = 0;
     struct rj_directory_walk walk = {0};
     for (const struct rj_object *group;
-         count < CLEANED_AT_ONCE &&
+         count < RJ_MAX_CHANGES_AT_ONCE &&
          (group = rj_catalog_next(at->catalog, RJ_GROUP, &walk)) != NULL;) {
         if (group->is.group.is_transient && rj_kafka_find_group(at, group->is.name) == NULL) {
             count +=

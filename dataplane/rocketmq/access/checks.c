@@ -4,8 +4,8 @@
 
 #include "codec/rocketmq/batch.h"
 #include "codec/rocketmq/send.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/rocketmq/reply.h"
-#include "dataplane/rocketmq/resolve.h"
 
 rj_login rj_remoting_identify(struct rj_station *at, struct rj_request *req)
 {

@@ -1,11 +1,8 @@
 #include "dataplane/rocketmq/admin/changes.h"
 
+#include "dataplane/core/objects.h"
 #include "dataplane/rocketmq/body.h"
-#include "dataplane/rocketmq/nameserver/bulletin.h"
 #include "dataplane/rocketmq/reply.h"
-
-/* Leaves room in the catalog for topics and groups that clients create meanwhile. */
-#define MAX_AT_ONCE (RJ_MAX_PENDING_OBJECTS / 2)
 
 struct rj_changes *rj_changes_attach(struct rj_station *at, struct rj_request *req)
 {
@@ -35,7 +32,7 @@ void rj_changes_read(struct rj_changes *changes, const char *member, rj_json_ite
 static enum rj_verdict make_some(struct rj_station *at, struct rj_request *req)
 {
     struct rj_changes *changes = rj_body_of(req);
-    size_t end = rj_min(changes->count, changes->made + MAX_AT_ONCE);
+    size_t end = rj_min(changes->count, changes->made + RJ_MAX_CHANGES_AT_ONCE);
     for (size_t i = changes->made; i < end; i++) {
         enum rj_err err = changes->make(at, (uint8_t *)changes->items + i * changes->item_bytes);
         if (err == RJ_ERR_FULL) {
@@ -50,9 +47,7 @@ static enum rj_verdict make_some(struct rj_station *at, struct rj_request *req)
     if (changes->made < changes->count) {
         return RJ_RETRY;
     }
-    req->step = changes->then;
-    rj_bulletin_detain(at, req, RJ_LITERAL("")); /* All are committed, so it need name none. */
-    return rj_move(req, RJ_COORDINATOR);
+    return rj_objects_announce(at, req, changes->then);
 }
 
 enum rj_verdict rj_changes_make(struct rj_request *req, rj_change_fn *make, rj_step_fn *then)

@@ -1,10 +1,10 @@
 /* Deletes topics (215, 5002) and groups (207, 5003), with all that belongs to them. */
 #include "dataplane/access/guard.h"
+#include "dataplane/core/objects.h"
 #include "dataplane/core/removal.h"
 #include "dataplane/rocketmq/admin/changes.h"
 #include "dataplane/rocketmq/body.h"
 #include "dataplane/rocketmq/reply.h"
-#include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/table.h"
 
 static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)

@@ -1,8 +1,8 @@
 /* Requests that walk every topic: the lists (codes 206, 224, 304 and 311 to 313), and wiping or
  * restoring a broker's write permission (205 and 327). They start on the slow lane. */
+#include "dataplane/core/objects.h"
 #include "dataplane/core/standing.h"
 #include "dataplane/rocketmq/reply.h"
-#include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
 
