@@ -6,6 +6,7 @@
 #include "dataplane/core/latency.h"
 #include "dataplane/core/metrics.h"
 #include "dataplane/core/standing.h"
+#include "dataplane/core/traffic.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/dispatch/slow_lane.h"
 #include "dataplane/io/resident.h"
@@ -79,7 +80,9 @@ static enum rj_err create_roles(struct rj_dataplane *dataplane)
     unsigned ios = 0;
     unsigned dispatchers = 0;
     plant->stopwatches = calloc(plant->io_count, sizeof *plant->stopwatches);
-    enum rj_err err = plant->stopwatches != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
+    plant->traffic = rj_traffic_create(plant->dispatcher_count);
+    enum rj_err err =
+        plant->stopwatches != NULL && plant->traffic != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
     for (unsigned i = 0; err == RJ_OK && i < plant->settings.core_count; i++) {
         struct rj_core *core = &dataplane->cores[i];
         struct rj_core_roles roles = plant->settings.cores[i];
@@ -161,6 +164,7 @@ void rj_dataplane_destroy(struct rj_dataplane *dataplane)
     }
     free(plant->links);
     free(plant->stopwatches);
+    free(plant->traffic);
     for (struct rj_core *core = dataplane->cores;
          core < dataplane->cores + RJ_MAX_CORES && core->bell != NULL; core++) {
         rj_io_destroy(core->io);

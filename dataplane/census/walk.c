@@ -1,5 +1,6 @@
 #include "dataplane/census/walk.h"
 
+#include "dataplane/core/traffic.h"
 #include "dataplane/rocketmq/state.h"
 #include "store/base/array.h"
 #include "store/shard/lending.h"

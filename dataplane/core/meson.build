@@ -10,4 +10,5 @@ dataplane_sources += files(
     'removal.c',
     'request.c',
     'standing.c',
+    'traffic.c',
 )

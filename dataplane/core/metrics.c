@@ -4,6 +4,7 @@
 
 #include "dataplane/core/core.h"
 #include "dataplane/core/latency.h"
+#include "dataplane/core/traffic.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/protocols.h"
 #include "store/os/clock.h"
@@ -192,5 +193,6 @@ void rj_dataplane_collect(struct rj_dataplane *dataplane, struct rj_sample_sink 
                 sleeps);
     put_rings(plant, sink);
     rj_latency_collect(plant, sink);
+    rj_traffic_collect(plant, sink);
     rj_protocols_collect(plant, sink);
 }

@@ -17,6 +17,7 @@ struct rj_plant {
     struct rj_kafka *kafka;
     struct rj_stomp *stomp;
     struct rj_hooks hooks;
+    struct rj_traffic *traffic;       /* By dispatcher. */
     struct rj_stopwatch *stopwatches; /* By I/O role. */
 
     unsigned io_count;

@@ -4,6 +4,7 @@
 
 #include "dataplane/core/latency.h"
 #include "dataplane/core/plant.h"
+#include "dataplane/core/traffic.h"
 #include "dataplane/dispatch/slow_lane.h"
 #include "dataplane/dispatch/waitlist.h"
 #include "dataplane/protocols.h"
@@ -410,6 +411,7 @@ unsigned rj_dispatcher_step(struct rj_dispatcher *dispatcher, struct rj_time now
     work += run_committed(dispatcher);
     work += run_woken(dispatcher);
     work += run_arrivals(dispatcher);
+    rj_traffic_sample(at);
     uint64_t deadline_ns = rj_protocols_tend(at);
     work += rj_shard_end_turn(at->shard);
     return_inputs(dispatcher);

@@ -2,12 +2,12 @@
  * little, it waits for its connection's beacon, which any of those queues flashes when it grows. */
 #include "codec/base/random.h"
 #include "dataplane/core/plant.h"
+#include "dataplane/core/traffic.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/kafka/parcel.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/table.h"
 #include "dataplane/kafka/topics.h"
-#include "dataplane/rocketmq/admin/traffic.h"
 #include "store/base/array.h"
 #include "store/shard/batches.h"
 

@@ -153,7 +153,7 @@ enum rj_verdict rj_kafka_process_produce(struct rj_station *at, struct rj_reques
 static bool was_written_here(const struct rj_station *at, const struct rj_kafka_part *part)
 {
     return part->error == RJ_KAFKA_OK && part->stored_bytes == 0 &&
-           rj_kafka_owner(at, part->queue_key) == at->number;
+           rj_station_owns(at, part->queue_key);
 }
 
 static enum rj_verdict go_on(struct rj_station *at, struct rj_request *req)

@@ -18,7 +18,6 @@ dataplane_sources += files(
     'admin/statistics.c',
     'admin/survey.c',
     'admin/topics.c',
-    'admin/traffic.c',
     'body.c',
     'consume/filter.c',
     'consume/offsets.c',

@@ -81,8 +81,7 @@ static enum rj_err create(struct rj_plant *plant)
     rj_properties_append(stamp, RJ_LITERAL("TRACE_ON"), RJ_LITERAL("true"));
     rj_properties_append(stamp, RJ_LITERAL("CLUSTER"),
                          rj_slice_of_text(plant->settings.broker.cluster));
-    rocketmq->traffic = rj_traffic_create(plant->dispatcher_count);
-    if (stamp->failed || rocketmq->traffic == NULL ||
+    if (stamp->failed ||
         rj_bulletin_init(&rocketmq->bulletin, catalog, &plant->settings) != RJ_OK ||
         rj_registry_init(&rocketmq->registry, catalog->rcu, rocketmq->seed,
                          &plant->settings.broker) != RJ_OK) {
@@ -103,14 +102,12 @@ static void destroy(struct rj_plant *plant)
             rj_programs_fini(&rocketmq->programs[i]);
         }
         rj_builder_fini(&rocketmq->stamp);
-        free(rocketmq->traffic);
         free(rocketmq);
     }
 }
 
 static uint64_t tend(struct rj_station *at)
 {
-    rj_traffic_sample(at);
     bool stands = rj_plant_standing(at->plant) == RJ_OK;
     uint64_t due_ns = stands ? rj_transactions_tend(at) : RJ_NEVER;
     if (at->number != RJ_COORDINATOR) {
@@ -128,7 +125,6 @@ static uint64_t tend(struct rj_station *at)
 static void collect(const struct rj_plant *plant, struct rj_sample_sink *sink)
 {
     const struct rj_rocketmq *rocketmq = plant->rocketmq;
-    rj_traffic_collect(plant, sink);
     rj_members_collect(&rocketmq->members, sink);
     rj_sample_put(sink, "ramjet_nameserver_brokers",
                   "Brokers and replicas in this name server's routes.",

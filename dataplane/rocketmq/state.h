@@ -1,7 +1,6 @@
 /* What the RocketMQ processors keep in memory only. */
 #pragma once
 #include "dataplane/core/plant.h"
-#include "dataplane/rocketmq/admin/traffic.h"
 #include "dataplane/rocketmq/consume/programs.h"
 #include "dataplane/rocketmq/groups/locks.h"
 #include "dataplane/rocketmq/groups/members.h"
@@ -18,7 +17,6 @@ struct rj_rocketmq {
     struct rj_locks locks;
     _Atomic size_t survey_bytes;
     _Atomic size_t registering_topics; /* In registrations that are read and not yet answered. */
-    struct rj_traffic *traffic;        /* One for each dispatcher. */
     uint64_t checks_paused_until_ns[RJ_MAX_CORES]; /* Each dispatcher's own. */
     struct rj_programs programs[RJ_MAX_CORES];     /* By dispatcher. */
     _Atomic unsigned searches; /* Look-ups by key that are using the slow lane. */

@@ -4,7 +4,7 @@
 #include "codec/rocketmq/compression.h"
 #include "codec/stomp/mapping.h"
 #include "dataplane/core/objects.h"
-#include "dataplane/rocketmq/admin/traffic.h"
+#include "dataplane/core/traffic.h"
 #include "dataplane/stomp/feed.h"
 #include "store/shard/room.h"
 

@@ -1,6 +1,6 @@
 /* Lends a queue's messages to a feed: first those that have come back, then those that a selector
  * has passed over or an earlier run has left lent, and then new ones. */
-#include "dataplane/rocketmq/admin/traffic.h"
+#include "dataplane/core/traffic.h"
 #include "dataplane/stomp/feed.h"
 #include "store/shard/lending.h"
 

@@ -1,7 +1,7 @@
 /* How far consumer groups have got: their offsets beside the queues' ends (208, 317, 303). */
+#include "dataplane/core/traffic.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/survey.h"
-#include "dataplane/rocketmq/admin/traffic.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
 

@@ -2,9 +2,9 @@
  * group's (314). They are committed by the time of the reply. */
 #include <inttypes.h>
 
+#include "dataplane/core/traffic.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/survey.h"
-#include "dataplane/rocketmq/admin/traffic.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "dataplane/core/plant.h"
+#include "dataplane/core/traffic.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/survey.h"
-#include "dataplane/rocketmq/admin/traffic.h"
-#include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
 #include "store/shard/timers.h"
 
@@ -160,7 +160,7 @@ static enum rj_verdict answer_runtime(struct rj_station *at, struct rj_request *
     put(json, "brokerActive", "true");
     put(json, "brokerVersion", "%d", RJ_REMOTING_VERSION);
     put(json, "brokerVersionDesc", "Ramjet_%s", RJ_VERSION);
-    put(json, "bootTimestamp", "%" PRIu64, rj_rocketmq_of(at)->traffic[0].started_ms);
+    put(json, "bootTimestamp", "%" PRIu64, at->plant->traffic[0].started_ms);
     put(json, "earliestMessageTimeStamp", "%" PRId64, rj_survey_of(req)->terms[OLDEST_TIME_MS]);
     put(json, "timerReadBehind", "%" PRId64, rj_survey_of(req)->terms[TIMERS_BEHIND_MS] / 1000);
     put_flows(json, flows_of(req));

@@ -1,6 +1,6 @@
 /* Pulls (codes 11 and 361), which may wait for a message. */
+#include "dataplane/core/traffic.h"
 #include "dataplane/rocketmq/admin/group_rules.h"
-#include "dataplane/rocketmq/admin/traffic.h"
 #include "dataplane/rocketmq/consume/filter.h"
 #include "dataplane/rocketmq/consume/records.h"
 #include "dataplane/rocketmq/reply.h"

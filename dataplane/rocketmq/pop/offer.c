@@ -2,8 +2,8 @@
 
 #include "codec/base/number.h"
 #include "codec/rocketmq/names.h"
+#include "dataplane/core/traffic.h"
 #include "dataplane/rocketmq/admin/attributes.h"
-#include "dataplane/rocketmq/admin/traffic.h"
 #include "dataplane/rocketmq/consume/offsets.h"
 #include "dataplane/rocketmq/consume/records.h"
 #include "store/os/report.h"

@@ -1,8 +1,8 @@
-#include "dataplane/rocketmq/admin/traffic.h"
+#include "dataplane/core/traffic.h"
 
 #include <time.h>
 
-#include "dataplane/rocketmq/state.h"
+#include "dataplane/core/plant.h"
 #include "store/base/array.h"
 #include "store/shard/room.h"
 
@@ -12,7 +12,7 @@ const struct rj_windows rj_recent_windows = {{10002, 60000, 600000}};
 
 static struct rj_traffic *traffic_of(const struct rj_station *at)
 {
-    return &rj_rocketmq_of(at)->traffic[at->number];
+    return &at->plant->traffic[at->number];
 }
 
 static uint64_t now_ms(const struct rj_station *at)
@@ -127,8 +127,8 @@ void rj_traffic_collect(const struct rj_plant *plant, struct rj_sample_sink *sin
     uint64_t messages = 0;
     uint64_t bytes = 0;
     for (unsigned i = 0; i < plant->dispatcher_count; i++) {
-        messages += rj_counter_read(&plant->rocketmq->traffic[i].delivered);
-        bytes += rj_counter_read(&plant->rocketmq->traffic[i].delivered_bytes);
+        messages += rj_counter_read(&plant->traffic[i].delivered);
+        bytes += rj_counter_read(&plant->traffic[i].delivered_bytes);
     }
     rj_sample_put(sink, "ramjet_messages_delivered_total", "Messages handed to consumers.",
                   messages);
