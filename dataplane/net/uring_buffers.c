@@ -50,6 +50,7 @@ enum rj_err rj_uring_buffers_init(struct rj_uring_buffers *buffers, struct rj_re
 
     int result = -ENOMEM;
     if (buffers->all != NULL && buffers->memory != NULL && buffers->ring != NULL) {
+        io_uring_buf_ring_init(buffers->ring);
         result = rj_reactor_register_buffers(reactor, buffers->ring, RING_SLOTS, plan.group);
     }
     if (result < 0) {
