@@ -10,17 +10,6 @@ static void put_text(struct rj_builder *out, const char *text)
     rj_builder_put(out, rj_slice_of_text(text));
 }
 
-static bool is_utf8(const char *text)
-{
-    uint32_t point = 0;
-    size_t bytes = 1;
-    for (struct rj_slice rest = rj_slice_of_text(text); rest.len > 0 && bytes > 0;
-         rest = rj_slice_after(rest, bytes)) {
-        bytes = rj_utf8_read(rest, &point);
-    }
-    return bytes > 0;
-}
-
 /* One label that is not UTF-8 would fail the whole scrape, so its high bytes are written as %XX. */
 static void put_escaped(struct rj_builder *out, const char *text, bool quoted)
 {
@@ -29,7 +18,8 @@ static void put_escaped(struct rj_builder *out, const char *text, bool quoted)
         at++;
     }
     rj_builder_put(out, rj_slice_of(text, (size_t)(at - (const uint8_t *)text)));
-    bool utf8 = is_utf8((const char *)at);
+    struct rj_slice rest = rj_slice_of_text((const char *)at);
+    bool utf8 = rj_utf8_valid_bytes(rest) == rest.len;
     for (; *at != '\0'; at++) {
         if (*at == '\\' || *at == '\n' || (*at == '"' && quoted)) {
             rj_builder_u8(out, '\\');

@@ -94,11 +94,7 @@ void rj_text_put_base64(struct rj_builder *out, struct rj_slice bytes)
 
 bool rj_text_is_utf8(struct rj_slice text)
 {
-    uint32_t point = 0;
-    for (size_t step = 1; step > 0 && text.len > 0; text = rj_slice_after(text, step)) {
-        step = text.data[0] < 0x80 ? 1 : rj_utf8_read(text, &point);
-    }
-    return text.len == 0;
+    return rj_utf8_valid_bytes(text) == text.len;
 }
 
 /* Returns how many bytes fit in `limit` columns, and sets the columns that they take. */
