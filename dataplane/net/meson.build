@@ -1,6 +1,7 @@
 dataplane_sources += files(
     'admission.c',
     'derived_input.c',
+    'kernel_socket.c',
     'output.c',
     'turnstile.c',
     'uring.c',

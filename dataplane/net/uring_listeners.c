@@ -1,18 +1,12 @@
 #include "dataplane/net/uring_listeners.h"
 
 #include <liburing.h>
-#include <limits.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "store/os/clock.h"
+#include "dataplane/net/kernel_socket.h"
 #include "store/os/report.h"
-#include "store/os/socket_address.h"
 
-/* A killed process keeps its ports until the kernel has torn down its rings. */
-#define PORT_PATIENCE_NS (2 * RJ_NS_PER_S)
 #define REST_NS (50 * RJ_NS_PER_MS)
 #define WARNING_INTERVAL_NS (10 * RJ_NS_PER_S)
 
@@ -27,61 +21,6 @@ struct rj_uring_listener {
     int error; /* Why it rests. */
     uint64_t quiet_until_ns;
 };
-
-static bool set_option(int socket, int level, int name, uint32_t value)
-{
-    int number = (int)rj_min(value, INT_MAX);
-    return setsockopt(socket, level, name, &number, sizeof number) == 0;
-}
-
-/* A silent peer that has vanished is found in two minutes, as by the stack in tcp/. */
-static bool keep_alive(int socket)
-{
-    return set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1) &&
-           set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60) &&
-           set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10) &&
-           set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
-}
-
-/* Accepted sockets inherit all of these, which saves system calls for each. */
-static bool configure(int socket, int family, const struct rj_listen_options *options)
-{
-    return set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1) &&
-           set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1) && keep_alive(socket) &&
-           (family != AF_INET6 || set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
-           (options->send_buffer_bytes == 0 ||
-            set_option(socket, SOL_SOCKET, SO_SNDBUF, options->send_buffer_bytes)) &&
-           (options->receive_buffer_bytes == 0 ||
-            set_option(socket, SOL_SOCKET, SO_RCVBUF, options->receive_buffer_bytes));
-}
-
-/* Nothing is congested within one host, and where the default is BBR, its pacing timers take a
- * quarter of the time of large replies. Reno is always there, and this may fail harmlessly. */
-static void forgo_pacing(int socket)
-{
-    (void)setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
-}
-
-/* A listening socket, or a negated errno. */
-static int open_socket(const struct rj_listen_options *options)
-{
-    union rj_socket_address address = rj_socket_address_of(&options->address);
-    int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0) {
-        return -errno;
-    }
-    if (rj_address_is_loopback(&options->address)) {
-        forgo_pacing(fd);
-    }
-    /* The kernel trims the backlog to net.core.somaxconn. */
-    if (configure(fd, address.any.sa_family, options) &&
-        bind(fd, &address.any, sizeof address) == 0 && listen(fd, INT_MAX) == 0) {
-        return fd;
-    }
-    int error = errno;
-    (void)close(fd);
-    return -error;
-}
 
 static const char *remedy_for(int error)
 {
@@ -117,20 +56,12 @@ static void start_accepting(struct rj_uring_listener *listener)
 
 static void announce(struct rj_uring_listener *listener, int socket)
 {
-    union rj_socket_address local = {.v6 = {0}};
-    union rj_socket_address remote = {.v6 = {0}};
-    /* The second fails for a peer that has reset its connection already. */
-    if (listener->stopped || getsockname(socket, &local.any, &(socklen_t){sizeof local}) < 0 ||
-        getpeername(socket, &remote.any, &(socklen_t){sizeof remote}) < 0) {
+    struct rj_incoming incoming = {.handle = (uintptr_t)socket,
+                                   .listener = listener->options.listener};
+    if (listener->stopped || !rj_kernel_socket_ends(socket, &incoming.local, &incoming.remote)) {
         (void)close(socket);
         return;
     }
-    struct rj_incoming incoming = {
-        .handle = (uintptr_t)socket,
-        .listener = listener->options.listener,
-        .local = rj_socket_address_read(&local),
-        .remote = rj_socket_address_read(&remote),
-    };
     listener->owner->events->incoming(listener->owner->context, &incoming);
 }
 
@@ -167,11 +98,7 @@ enum rj_err rj_uring_listeners_add(struct rj_uring_listeners *listeners,
                                    const struct rj_listen_options *options)
 {
     struct rj_uring_listener *listener = malloc(sizeof *listener);
-    uint64_t deadline_ns = rj_clock_read().mono_ns + PORT_PATIENCE_NS;
-    int socket = listener != NULL ? open_socket(options) : -ENOMEM;
-    while (socket == -EADDRINUSE && rj_clock_nap_before(deadline_ns)) {
-        socket = open_socket(options);
-    }
+    int socket = listener != NULL ? rj_kernel_socket_listen(options) : -ENOMEM;
     if (listener == NULL || socket < 0) {
         free(listener);
         report_failure(RJ_ERROR, "listen", &options->address, -socket);
