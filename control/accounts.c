@@ -10,52 +10,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "control/private_file.h"
+
 #define ADMIN_FILE "admin.yml"
-#define MAX_FILE_BYTES (16 * RJ_KIB)
-
-struct secret_file {
-    struct rj_slice name;
-    struct rj_slice secret;
-    uint8_t text[MAX_FILE_BYTES];
-};
-
-/* Its group may read it, as when root owns it and the broker's user is in the group. */
-static const char *read_private(int file, struct secret_file *out)
-{
-    struct stat status;
-    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) {
-        return "it is not a regular file";
-    }
-    if ((status.st_mode & (S_IWGRP | S_IROTH | S_IWOTH)) != 0) {
-        return "it holds a secret, and others can read or change it; run chmod 600 on it";
-    }
-    ssize_t bytes = read(file, out->text, sizeof out->text);
-    if (bytes < 0) {
-        return strerrordesc_np(errno);
-    }
-    return (size_t)bytes == sizeof out->text
-               ? "it takes 16 KiB or more"
-               : rj_credentials_parse(rj_slice_of(out->text, (size_t)bytes), &out->name,
-                                      &out->secret);
-}
 
 /* Sets `keys` too, unless it is NULL. */
 static enum rj_err load(const struct rj_origin *origin, const char *path,
                         struct rj_credentials *credentials, struct rj_account_keys *keys)
 {
-    struct secret_file content = {0};
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const char *problem = file >= 0 ? read_private(file, &content) : strerrordesc_np(errno);
-    if (file >= 0) {
-        (void)close(file);
+    struct rj_private_file file;
+    struct rj_slice name = {0};
+    struct rj_slice secret = {0};
+    const char *problem = rj_private_file_read(&file, path);
+    if (problem == NULL) {
+        problem = rj_credentials_parse(rj_slice_of(file.text, file.len), &name, &secret);
     }
     if (problem == NULL) {
-        problem = rj_credentials_init(credentials, content.name, content.secret);
+        problem = rj_credentials_init(credentials, name, secret);
     }
-    if (problem == NULL && keys != NULL && rj_account_keys_derive(content.secret, keys) != RJ_OK) {
+    if (problem == NULL && keys != NULL && rj_account_keys_derive(secret, keys) != RJ_OK) {
         problem = "OpenSSL cannot derive its keys";
     }
-    OPENSSL_cleanse(&content, sizeof content);
+    rj_private_file_fini(&file);
     if (problem != NULL) {
         rj_origin_report(origin, RJ_ERROR, "cannot use %s: %s", path, problem);
     }

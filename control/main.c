@@ -7,6 +7,8 @@
 #include "control/options.h"
 #include "control/process/host.h"
 #include "control/process/store_dir.h"
+#include "control/replica/channel.h"
+#include "control/replica/etcd.h"
 #include "control/server.h"
 #include "control/tls.h"
 
@@ -20,6 +22,21 @@ static int print(struct rj_builder *text)
     return printed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static enum rj_err check_group_files(const struct rj_config *config, const struct rj_plan *plan)
+{
+    if (!plan->replicas.on) {
+        return RJ_OK;
+    }
+    struct rj_channel_secret secret;
+    struct rj_etcd *etcd = NULL;
+    enum rj_err err = rj_channel_secret_load(config, &secret);
+    if (err == RJ_OK) {
+        err = rj_etcd_create(config, plan, &etcd);
+    }
+    rj_etcd_destroy(etcd);
+    return err;
+}
+
 static int check_or_serve(struct rj_launch *launch, const struct rj_config *config,
                           enum rj_action action)
 {
@@ -29,7 +46,8 @@ static int check_or_serve(struct rj_launch *launch, const struct rj_config *conf
     }
     if (rj_plan_make(config, &launch->host, &plan) != RJ_OK ||
         rj_store_dir_check(config) != RJ_OK || rj_plugins_load(launch->plugins, config) != RJ_OK ||
-        rj_accounts_check(config) != RJ_OK || rj_tls_load(config, &plan.dataplane.tls) != RJ_OK) {
+        rj_accounts_check(config) != RJ_OK || check_group_files(config, &plan) != RJ_OK ||
+        rj_tls_load(config, &plan.dataplane.tls) != RJ_OK) {
         return EXIT_USAGE;
     }
     if (action == RJ_ACTION_SERVE) {

@@ -1,5 +1,5 @@
 control_deps = [dataplane, dependency('inih'), dependency('libmicrohttpd'), dependency('libsystemd')]
-control_deps += dependency('dl')
+control_deps += [dependency('dl'), dependency('libcurl')]
 control_sources = files(
     'accounts.c',
     'cluster/liaison.c',
@@ -42,12 +42,17 @@ control_sources = files(
     'plan/port.c',
     'plan/replicas.c',
     'plan/summary.c',
+    'private_file.c',
     'process/deadline.c',
     'process/eal.c',
     'process/events.c',
     'process/host.c',
     'process/manager.c',
     'process/store_dir.c',
+    'replica/channel.c',
+    'replica/charter_json.c',
+    'replica/etcd.c',
+    'replica/gateway.c',
     'server.c',
     'tls.c',
 )

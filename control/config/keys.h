@@ -391,8 +391,9 @@ enum rj_switch {
       .min = RJ_NS_PER_S, .max = 600 * RJ_NS_PER_S)                                                \
     X(cluster, force_epoch, NUMBER, "none",                                                        \
       "Lets this member take over from that epoch although it is not in sync, when all that were " \
-      "are gone for good. Acknowledged messages that it lacks are lost.",                          \
-      .min = 1, .max = INT64_MAX, .word = "none", .word_value = RJ_NEVER)                          \
+      "are gone for good. Acknowledged messages that it lacks are lost. 0 is for an etcd that "    \
+      "has lost the group's keys.",                                                                \
+      .max = INT64_MAX, .word = "none", .word_value = RJ_NEVER)                                    \
     X(cluster, etcd_authority, PATH, "auto",                                                       \
       "Certificates in PEM, one of which issued etcd's. `auto` is those that the system trusts.",  \
       .word = "auto")                                                                              \

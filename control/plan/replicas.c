@@ -155,10 +155,10 @@ static enum rj_err plan_name(const struct rj_config *config, struct rj_plan *pla
         (void)snprintf(self->name, sizeof self->name, "%s", rj_address_format(&address, text));
         return RJ_OK;
     }
-    if (name.len >= sizeof self->name || !rj_text_is_name(name, "-_.:[]")) {
+    if (name.len >= sizeof self->name || !rj_text_is_name(name, RJ_REPLICA_NAME_PUNCTUATION)) {
         rj_origin_report(&config->at.cluster_member, RJ_ERROR,
-                         "must be up to %zu letters, digits and characters of `-_.:[]`",
-                         sizeof self->name - 1);
+                         "must be up to %zu letters, digits and characters of `%s`",
+                         sizeof self->name - 1, RJ_REPLICA_NAME_PUNCTUATION);
         return RJ_ERR_INVALID;
     }
     (void)rj_slice_copy((uint8_t *)self->name, name);

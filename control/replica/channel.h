@@ -5,6 +5,8 @@
 #include "store/replica/pipe.h"
 
 #define RJ_CHANNEL_PROBLEM_BYTES 160
+/* RFC 8446 allows AES-GCM about three times as many, and OpenSSL does not count them. */
+#define RJ_CHANNEL_RECORDS_PER_KEY (UINT64_C(1) << 23)
 
 struct rj_channel_secret {
     uint8_t bytes[32];
@@ -22,7 +24,9 @@ struct rj_channel {
     int fd; /* Once a call of the pipe has moved nothing, poll this for the same direction. */
     struct rj_address remote;
     char problem[RJ_CHANNEL_PROBLEM_BYTES]; /* After any failure. */
-    struct ssl_st *tls;
+    struct ssl_st *tls;                     /* NULL on loopback. */
+    enum rj_err failure;
+    uint64_t sealed_records; /* Under the key in use. */
 };
 
 /* Gives a socket that does not block. A failure is reported. */

@@ -1,5 +1,6 @@
 /* One member's dealings with etcd, through its JSON gateway. Each call blocks for a second or so at
- * most, and after a failure the next tries another address. Thread: one at a time. */
+ * most, in which it tries one address after another; the next call goes on from there.
+ * Thread: one at a time. */
 #pragma once
 #include "control/plan/plan.h"
 
@@ -17,7 +18,7 @@ RJ_MUST_USE enum rj_err rj_etcd_attend(struct rj_etcd *etcd, const struct rj_pre
 /* One linearizable read. RJ_ERR_UNSUPPORTED and RJ_ERR_MALFORMED are about the charter. */
 RJ_MUST_USE enum rj_err rj_etcd_read(struct rj_etcd *etcd, struct rj_view *out);
 /* RJ_OK says only that etcd answered; a read shows the outcome. After a failure the motion may yet
- * take effect. */
+ * take effect. One that takes the lease fails unless rj_etcd_attend has got one. */
 RJ_MUST_USE enum rj_err rj_etcd_move(struct rj_etcd *etcd, const struct rj_motion *motion);
 
 /* Why the last call failed, with the address that it tried. */

@@ -3,6 +3,9 @@
 #include "control/config/endpoints.h"
 #include "control/replica/charter.h"
 
+/* What a member's name may have beside letters and digits. */
+#define RJ_REPLICA_NAME_PUNCTUATION "-_.:[]"
+
 struct rj_replica_settings {
     bool on;
     struct rj_endpoints etcd; /* Each has a scheme. */
