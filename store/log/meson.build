@@ -5,6 +5,7 @@ store_sources += files(
     'reader.c',
     'recovery.c',
     'scan.c',
+    'scribe.c',
     'segments.c',
     'tally.c',
     'writer.c',

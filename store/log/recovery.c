@@ -3,11 +3,9 @@
 #include <inttypes.h>
 
 #include "codec/base/assert.h"
-#include "store/os/region.h"
 #include "store/os/report.h"
 
 #define PROGRESS_BYTES RJ_GIB
-#define ERASE_STEP_BYTES RJ_MIB
 
 /* Looks for a flush in the first `bytes` of a segment, and notes whether they hold anything. */
 static enum rj_err identify_by(struct rj_scan *scan, uint64_t base, uint64_t bytes, bool *used)
@@ -226,31 +224,6 @@ static enum rj_err salvage(struct rj_scan *scan, struct rj_replay *replay, uint6
     return err != RJ_OK ? err : scan->err;
 }
 
-/* Zeroes the part of [start, end) that lies in one segment, and syncs the segment. */
-static enum rj_err settle_segment(struct rj_scan *scan, uint64_t base, uint64_t start, uint64_t end)
-{
-    struct rj_disk *disk = scan->disk;
-    uint8_t *zeros = rj_region_map(ERASE_STEP_BYTES, false);
-    if (zeros == NULL) {
-        return RJ_ERR_NO_MEMORY;
-    }
-    int file = -1;
-    enum rj_err err = rj_segment_open(disk, base, RJ_OPEN_WRITE, &file);
-    if (err == RJ_OK) {
-        end = rj_min(end, base + scan->segment_bytes);
-        for (start = rj_max(start, base); err == RJ_OK && start < end; start += ERASE_STEP_BYTES) {
-            err =
-                disk->write(disk, file, start - base, zeros, rj_min(end - start, ERASE_STEP_BYTES));
-        }
-        if (err == RJ_OK) {
-            err = disk->sync(disk, file);
-        }
-        disk->close(disk, file);
-    }
-    rj_region_unmap(zeros, ERASE_STEP_BYTES);
-    return err;
-}
-
 /* Puts the witness's word at the end of the log, before the torn tail that holds it is erased. It
  * claims an entry that is not there, so the log still ends here until a real flush replaces it. */
 static enum rj_err keep_witness(struct rj_scan *scan, struct rj_flush witness, uint64_t end)
@@ -288,7 +261,8 @@ static enum rj_err settle(struct rj_scan *scan, uint64_t end, const struct rj_fl
     uint64_t first = rj_align_down(end - unsynced_bytes, scan->segment_bytes);
     for (uint64_t base = first; err == RJ_OK && base < reach; base += scan->segment_bytes) {
         if (rj_segments_find(scan->segments, base) != NULL) {
-            err = settle_segment(scan, base, end + (keeps ? RJ_BLOCK_BYTES : 0), torn_end);
+            err = rj_segment_erase(scan->disk, scan->segment_bytes, base,
+                                   end + (keeps ? RJ_BLOCK_BYTES : 0), torn_end);
         }
     }
     return err;

@@ -6,6 +6,9 @@
 #include <string.h>
 
 #include "store/base/array.h"
+#include "store/os/region.h"
+
+#define ERASE_STEP_BYTES RJ_MIB
 
 const char *rj_segment_name(uint64_t base, char name[RJ_FILE_NAME_BYTES])
 {
@@ -17,6 +20,43 @@ enum rj_err rj_segment_open(struct rj_disk *disk, uint64_t base, enum rj_open_mo
 {
     char name[RJ_FILE_NAME_BYTES];
     return disk->open(disk, rj_segment_name(base, name), mode, file);
+}
+
+enum rj_err rj_segment_erase(struct rj_disk *disk, uint64_t segment_bytes, uint64_t base,
+                             uint64_t start, uint64_t end)
+{
+    uint8_t *zeros = rj_region_map(ERASE_STEP_BYTES, false);
+    if (zeros == NULL) {
+        return RJ_ERR_NO_MEMORY;
+    }
+    int file = -1;
+    enum rj_err err = rj_segment_open(disk, base, RJ_OPEN_WRITE, &file);
+    if (err == RJ_OK) {
+        end = rj_min(end, base + segment_bytes);
+        for (start = rj_max(start, base); err == RJ_OK && start < end; start += ERASE_STEP_BYTES) {
+            err =
+                disk->write(disk, file, start - base, zeros, rj_min(end - start, ERASE_STEP_BYTES));
+        }
+        if (err == RJ_OK) {
+            err = disk->sync(disk, file);
+        }
+        disk->close(disk, file);
+    }
+    rj_region_unmap(zeros, ERASE_STEP_BYTES);
+    return err;
+}
+
+enum rj_err rj_segment_read(struct rj_disk *disk, uint64_t segment_bytes, uint64_t position,
+                            uint8_t *to, size_t bytes)
+{
+    uint64_t base = rj_align_down(position, segment_bytes);
+    int file = -1;
+    enum rj_err err = rj_segment_open(disk, base, RJ_OPEN_READ, &file);
+    if (err == RJ_OK) {
+        err = disk->read(disk, file, position - base, to, bytes);
+        disk->close(disk, file);
+    }
+    return err;
 }
 
 struct listing {

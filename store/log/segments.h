@@ -20,6 +20,12 @@ struct rj_segments {
 const char *rj_segment_name(uint64_t base, char name[RJ_FILE_NAME_BYTES]);
 RJ_MUST_USE enum rj_err rj_segment_open(struct rj_disk *disk, uint64_t base, enum rj_open_mode mode,
                                         int *file);
+/* Zeroes the part of [start, end) that lies in the segment at `base`, and syncs the segment. */
+RJ_MUST_USE enum rj_err rj_segment_erase(struct rj_disk *disk, uint64_t segment_bytes,
+                                         uint64_t base, uint64_t start, uint64_t end);
+/* Reads whole blocks of one segment, by their position in the log. */
+RJ_MUST_USE enum rj_err rj_segment_read(struct rj_disk *disk, uint64_t segment_bytes,
+                                        uint64_t position, uint8_t *to, size_t bytes);
 
 /* Fills a zeroed list from the directory. */
 RJ_MUST_USE enum rj_err rj_segments_load(struct rj_segments *segments, struct rj_disk *disk);

@@ -2,17 +2,12 @@
 
 #include <stdlib.h>
 
-#include "codec/base/assert.h"
-#include "store/log/segments.h"
-#include "store/os/region.h"
-#include "store/os/report.h"
+#include "store/log/scribe.h"
 
 enum {
     MAX_FLUSHES = 8,
     /* Entries share a flush for as long as this many are in flight, unless they are many. */
     EAGER_FLUSHES = 4,
-    /* Flushes and priming together reach no further than this many segments. */
-    FILE_SLOTS = 4,
 };
 
 #define LARGE_FLUSH_BYTES (512 * RJ_KIB)
@@ -23,26 +18,14 @@ enum {
 #define RECORD_TIME_AFTER_NS (600 * RJ_NS_PER_S)
 #define RETRY_AFTER_NS (200 * RJ_NS_PER_US)
 
-/* A synced write over blocks that are merely allocated also waits for the file system's journal,
- * and takes twice as long. So while flushes are small, zeros are written a little way ahead. */
-#define PRIME_BYTES (256 * RJ_KIB)
-#define PRIMES_AHEAD 8
-#define PRIME_BELOW_BYTES (64 * RJ_KIB)
-
-struct write {
-    struct rj_disk_io io;
-    struct rj_writer *writer;
-    bool busy;
-};
-
 struct pending_flush {
-    struct write write;
+    struct rj_log_write write;
     struct rj_flush flush;
 };
 
 struct rj_writer {
     struct rj_log *log;
-    struct rj_disk_queue *queue;
+    struct rj_scribe scribe;
     enum rj_sync_mode sync;
     uint64_t interval_ns;
     uint64_t window_bytes;
@@ -60,31 +43,14 @@ struct rj_writer {
     uint64_t entries_cut; /* The end of the last flush that had entries. */
     uint64_t vouched;     /* The durable mark in the last flush. */
     uint64_t last_cut_ns;
-    uint64_t usual_flush_bytes;
     uint64_t deadline_ns;
-
-    struct write prime;
-    uint8_t *zeros;
-    uint64_t prime_bytes;
-    uint64_t primed_end;
-
-    struct file_slot {
-        uint64_t base;
-        int file;
-    } files[FILE_SLOTS];
-
-#define X(member, name, help) struct rj_counter member;
-    RJ_WRITER_COUNTERS(X)
-#undef X
 };
 
 enum rj_err rj_writer_create(struct rj_log *log, const struct rj_store_settings *settings,
                              const struct rj_flush *last, struct rj_writer **out)
 {
     struct rj_writer *writer = malloc(sizeof *writer);
-    uint8_t *zeros = writer != NULL ? rj_region_map(PRIME_BYTES, false) : NULL;
-    if (zeros == NULL) {
-        free(writer);
+    if (writer == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
     *writer = (struct rj_writer){
@@ -92,37 +58,24 @@ enum rj_err rj_writer_create(struct rj_log *log, const struct rj_store_settings 
         .sync = settings->sync,
         .interval_ns = settings->sync_interval_ms * RJ_NS_PER_MS,
         .window_bytes = rj_min(log->buffer_bytes / 2, rj_window_bytes(log->segment_bytes)),
-        .prime_bytes = rj_min(PRIME_BYTES, log->segment_bytes / 16),
         .last = *last,
         .tally = last->tally,
         .open_start = last->next,
         .entries_cut = last->next,
         .last_cut_ns = log->started.mono_ns,
-        .zeros = zeros,
     };
-    for (size_t i = 0; i < FILE_SLOTS; i++) {
-        writer->files[i].file = -1;
+    if (rj_scribe_init(&writer->scribe, log) != RJ_OK) {
+        free(writer);
+        return RJ_ERR_NO_MEMORY;
     }
     atomic_store(&log->limit, last->next + writer->window_bytes);
     *out = writer;
     return RJ_OK;
 }
 
-static void close_files_before(struct rj_writer *writer, uint64_t position)
-{
-    struct rj_log *log = writer->log;
-    for (struct file_slot *slot = writer->files; slot < writer->files + FILE_SLOTS; slot++) {
-        if (slot->file >= 0 && slot->base + log->segment_bytes <= position) {
-            log->disk->close(log->disk, slot->file);
-            slot->file = -1;
-        }
-    }
-}
-
 void rj_writer_destroy(struct rj_writer *writer)
 {
-    close_files_before(writer, RJ_NEVER);
-    rj_region_unmap(writer->zeros, PRIME_BYTES);
+    rj_scribe_fini(&writer->scribe);
     free(writer);
 }
 
@@ -133,47 +86,7 @@ void rj_writer_set_bell(struct rj_writer *writer, struct rj_doorbell *bell)
 
 void rj_writer_set_queue(struct rj_writer *writer, struct rj_disk_queue *queue)
 {
-    writer->queue = queue;
-}
-
-static void on_written(struct rj_disk_io *io, enum rj_err err)
-{
-    struct write *write = RJ_CONTAINER_OF(io, struct write, io);
-    write->busy = false;
-    if (err != RJ_OK) {
-        /* After a failed sync nobody knows what the disk holds, so a retry proves nothing. */
-        rj_report(RJ_ERROR, "cannot write the log (%s); nothing more will be acknowledged",
-                  rj_err_text(err));
-        rj_log_fail(write->writer->log);
-    }
-}
-
-static void start_write(struct rj_writer *writer, struct write *write, uint64_t position,
-                        uint8_t *data, uint64_t bytes)
-{
-    struct rj_log *log = writer->log;
-    uint64_t base = rj_align_down(position, log->segment_bytes);
-    struct file_slot *slot = &writer->files[base / log->segment_bytes % FILE_SLOTS];
-    *write = (struct write){.writer = writer, .busy = true};
-    if (slot->file < 0) {
-        slot->base = base;
-        enum rj_err err = rj_segment_open(log->disk, base, RJ_OPEN_WRITE, &slot->file);
-        if (err != RJ_OK) {
-            slot->file = -1;
-            on_written(&write->io, err);
-            return;
-        }
-    }
-    RJ_ASSERT(slot->base == base);
-    write->io = (struct rj_disk_io){
-        .done = on_written,
-        .write = true,
-        .file = slot->file,
-        .at = position - base,
-        .data = data,
-        .bytes = bytes,
-    };
-    writer->queue->submit(writer->queue, &write->io);
+    writer->scribe.queue = queue;
 }
 
 /* Every entry before the result is complete. */
@@ -207,9 +120,12 @@ static unsigned retire(struct rj_writer *writer)
     struct rj_log *log = writer->log;
     uint64_t before = writer->last.next;
     uint64_t checkpoint_at = atomic_load_explicit(&log->checkpoint_at, memory_order_relaxed);
-    while (writer->retired_count < writer->submitted_count &&
-           !writer->flushes[writer->retired_count % MAX_FLUSHES].write.busy) {
-        writer->last = writer->flushes[writer->retired_count++ % MAX_FLUSHES].flush;
+    for (; writer->retired_count < writer->submitted_count; writer->retired_count++) {
+        const struct pending_flush *pending = &writer->flushes[writer->retired_count % MAX_FLUSHES];
+        if (pending->write.busy || pending->flush.next > atomic_load(&log->replicated)) {
+            break;
+        }
+        writer->last = pending->flush;
         if (writer->last.next == checkpoint_at) {
             log->checkpoint_anchor = writer->last;
         }
@@ -327,7 +243,6 @@ static unsigned cut(struct rj_writer *writer, struct rj_time now)
     if (head > writer->open_start + RJ_FLUSH_BYTES) {
         writer->entries_cut = next;
     }
-    writer->usual_flush_bytes = (7 * writer->usual_flush_bytes + head - writer->open_start) / 8;
     writer->open_start = next;
     writer->last_cut_ns = now.mono_ns;
     return 1;
@@ -360,8 +275,7 @@ static unsigned submit(struct rj_writer *writer)
         struct pending_flush *pending = &writer->flushes[writer->submitted_count % MAX_FLUSHES];
         struct rj_flush *flush = &pending->flush;
         uint64_t end = rj_align_up(flush->entries_end, RJ_BLOCK_BYTES);
-        bool under_zeros = writer->prime.busy && end > writer->primed_end - writer->prime_bytes;
-        if (under_zeros || filled_end(log) < flush->entries_end) {
+        if (!rj_scribe_may_write(&writer->scribe, end) || filled_end(log) < flush->entries_end) {
             break;
         }
         uint8_t *data = rj_log_at(log, flush->position);
@@ -369,32 +283,15 @@ static unsigned submit(struct rj_writer *writer)
         tally(writer, flush);
         rj_flush_write(data, flush);
         memset(data + (flush->entries_end - flush->position), 0, end - flush->entries_end);
-        start_write(writer, &pending->write, flush->position, data, end - flush->position);
-        rj_counter_add(&writer->flushes_total, 1);
-        rj_counter_add(&writer->flushed_bytes, end - flush->position);
+        rj_scribe_write(&writer->scribe, &pending->write, flush->position, data,
+                        end - flush->position);
+        /* Releases the flush to the feeds, which send it while the disk writes it. */
+        atomic_store(&log->submitted, flush->next);
+    }
+    for (unsigned i = log->user_count - log->tap_count; work > 0 && i < log->user_count; i++) {
+        rj_doorbell_ring(log->users[i].bell);
     }
     return work;
-}
-
-static void prime(struct rj_writer *writer)
-{
-    struct rj_log *log = writer->log;
-    if (writer->prime.busy || writer->hurried || writer->sync != RJ_SYNC_ALWAYS ||
-        writer->usual_flush_bytes >= PRIME_BELOW_BYTES) {
-        return;
-    }
-    /* Beyond every flush that has been cut; later ones wait in `submit` if they get this far. */
-    uint64_t start =
-        rj_max(writer->primed_end,
-               rj_align_up(writer->open_start + writer->prime_bytes, writer->prime_bytes));
-    if (start > writer->open_start + PRIMES_AHEAD * writer->prime_bytes ||
-        start + writer->prime_bytes > atomic_load(&log->tier_end[RJ_TIER_UPKEEP]) ||
-        (atomic_load(&log->recycled) >> (start / log->segment_bytes % 64) & 1) != 0) {
-        return;
-    }
-    writer->primed_end = start + writer->prime_bytes;
-    start_write(writer, &writer->prime, start, writer->zeros, writer->prime_bytes);
-    rj_counter_add(&writer->primed_bytes, writer->prime_bytes);
 }
 
 unsigned rj_writer_step(struct rj_writer *writer, struct rj_time now)
@@ -405,17 +302,15 @@ unsigned rj_writer_step(struct rj_writer *writer, struct rj_time now)
         return 0;
     }
     unsigned work = retire(writer);
-    close_files_before(writer, writer->prime.busy ? rj_min(writer->last.next,
-                                                           writer->primed_end - writer->prime_bytes)
-                                                  : writer->last.next);
+    rj_scribe_close_before(&writer->scribe, writer->last.next);
     move_limit(writer, now);
     work += cut(writer, now);
     work += submit(writer);
     if (writer->sync == RJ_SYNC_INTERVAL) {
         work += commit(log, filled_end(log));
+    } else if (!writer->hurried) {
+        rj_scribe_prime(&writer->scribe, writer->open_start);
     }
-    prime(writer);
-    rj_counter_set(&writer->pending, writer->cut_count - writer->retired_count);
     return work;
 }
 
@@ -431,10 +326,7 @@ void rj_writer_hurry(struct rj_writer *writer)
 
 bool rj_writer_is_settled(const struct rj_writer *writer)
 {
-    bool busy = writer->prime.busy;
-    for (uint64_t i = writer->retired_count; i < writer->submitted_count; i++) {
-        busy |= writer->flushes[i % MAX_FLUSHES].write.busy;
-    }
+    bool busy = !rj_scribe_is_idle(&writer->scribe);
     if (busy || atomic_load(&writer->log->failed)) {
         return !busy;
     }
@@ -450,9 +342,7 @@ const struct rj_flush *rj_writer_last_flush(const struct rj_writer *writer)
 
 void rj_writer_collect(const struct rj_writer *writer, struct rj_sample_sink *sink)
 {
-#define X(member, name, help) rj_sample_put(sink, name, help, rj_counter_read(&writer->member));
-    RJ_WRITER_COUNTERS(X)
-#undef X
+    rj_scribe_collect(&writer->scribe, sink);
     uint64_t synced = atomic_load(&writer->log->durable) + RJ_FLUSH_BYTES;
     rj_sample_put(sink, "ramjet_log_unsynced_bytes", "Log that is yet to reach the disk.",
                   rj_max(atomic_load(&writer->log->head), synced) - synced);

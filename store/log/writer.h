@@ -3,13 +3,6 @@
 #pragma once
 #include "store/log/log.h"
 
-#define RJ_WRITER_COUNTERS(X)                                                                      \
-    X(pending, "ramjet_log_flushes_pending", "Writes of the log that the disk has yet to finish.") \
-    X(flushes_total, "ramjet_log_flushes_total", "Synced writes of the log.")                      \
-    X(flushed_bytes, "ramjet_log_flushed_bytes_total", "Bytes in those writes.")                   \
-    X(primed_bytes, "ramjet_log_primed_bytes_total",                                               \
-      "Zeros written ahead of the log, which make small writes to a new segment faster.")
-
 struct rj_writer;
 
 /* `last` is the flush after which the log goes on. */

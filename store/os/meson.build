@@ -8,4 +8,5 @@ store_sources += files(
     'reactor.c',
     'region.c',
     'report.c',
+    'whole.c',
 )

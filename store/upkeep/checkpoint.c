@@ -3,6 +3,7 @@
 #include "codec/base/cursor.h"
 #include "store/os/region.h"
 #include "store/os/report.h"
+#include "store/os/whole.h"
 
 #define MAGIC "RAMJETCP"
 #define UNFINISHED_NAME RJ_CHECKPOINT_NAME ".new"
@@ -19,17 +20,8 @@ static const char *const newest_first[] = {RJ_CHECKPOINT_NAME, RJ_CHECKPOINT_NAM
 
 static enum rj_err write_file(struct rj_disk *disk, const uint8_t *image, size_t bytes)
 {
-    int file = -1;
-    enum rj_err err = disk->open(disk, UNFINISHED_NAME, RJ_OPEN_CREATE, &file);
+    enum rj_err err = rj_whole_write(disk, UNFINISHED_NAME, image, bytes);
     if (err != RJ_OK) {
-        return err;
-    }
-    if ((err = disk->write(disk, file, 0, image, bytes)) == RJ_OK) {
-        err = disk->sync(disk, file);
-    }
-    disk->close(disk, file);
-    if (err != RJ_OK) {
-        (void)disk->remove(disk, UNFINISHED_NAME);
         return err;
     }
     err = disk->rename(disk, newest_first[0], newest_first[1]);
@@ -68,9 +60,8 @@ enum rj_err rj_checkpoint_write(struct rj_disk *disk, const struct rj_flush *anc
     return err;
 }
 
-/* Returns why the file is of no use, or NULL. */
-static const char *check(struct rj_slice image, struct rj_scan *scan, struct rj_flush *last,
-                         struct rj_slice *entries, bool *in_log)
+enum rj_err rj_checkpoint_parse(struct rj_slice image, struct rj_flush *anchor,
+                                struct rj_slice *entries)
 {
     struct rj_cursor cur = rj_cursor_over(image);
     struct rj_slice magic = rj_cursor_take(&cur, sizeof MAGIC - 1);
@@ -84,14 +75,24 @@ static const char *check(struct rj_slice image, struct rj_scan *scan, struct rj_
         checksum !=
             rj_checksum(UINT32_MAX, rj_slice_of(image.data + CHECKED_FROM,
                                                 HEADER_BYTES - CHECKED_FROM + entries->len))) {
-        return "is damaged";
+        return RJ_ERR_DAMAGED;
     }
+    bool known =
+        version == RJ_FORMAT_VERSION && rj_flush_read(header.data, position, anchor) == RJ_OK;
+    return known ? RJ_OK : RJ_ERR_UNSUPPORTED;
+}
+
+/* Returns why the file is of no use, or NULL. */
+static const char *check(struct rj_slice image, struct rj_scan *scan, struct rj_flush *last,
+                         struct rj_slice *entries, bool *in_log)
+{
     struct rj_flush anchor;
-    if (version != RJ_FORMAT_VERSION || rj_flush_read(header.data, position, &anchor) != RJ_OK) {
-        return "has another format";
+    enum rj_err err = rj_checkpoint_parse(image, &anchor, entries);
+    if (err != RJ_OK) {
+        return err == RJ_ERR_DAMAGED ? "is damaged" : "has another format";
     }
     struct rj_flush flush = anchor;
-    *in_log = rj_scan_flush(scan, position, &flush);
+    *in_log = rj_scan_flush(scan, anchor.position, &flush);
     if (anchor.salt != scan->salt || anchor.segment_bytes != scan->segment_bytes ||
         (*in_log && (flush.run != anchor.run || flush.next != anchor.next))) {
         return "belongs to another log";
@@ -131,25 +132,19 @@ static void report_if_ahead(struct rj_scan *scan, const char *name, const struct
     }
 }
 
-/* On success the caller unmaps `*image`. */
-static enum rj_err read_file(struct rj_disk *disk, const char *name, uint8_t **image, size_t *bytes)
+enum rj_err rj_checkpoint_fetch(struct rj_disk *disk, struct rj_builder *out)
 {
-    int file = -1;
-    enum rj_err err = disk->open(disk, name, RJ_OPEN_READ, &file);
-    if (err != RJ_OK) {
-        return err;
-    }
-    struct rj_file_size size = {0};
-    if ((err = disk->size(disk, file, &size)) == RJ_OK) {
-        *bytes = rj_align_up(rj_max(size.bytes, 1), RJ_BLOCK_BYTES);
-        *image = rj_region_map(*bytes, false);
-        err = *image != NULL ? disk->read(disk, file, 0, *image, *bytes) : RJ_ERR_NO_MEMORY;
-        if (err != RJ_OK && *image != NULL) {
-            rj_region_unmap(*image, *bytes);
+    enum rj_err err = RJ_ERR_NOT_FOUND;
+    /* For a moment, while a new one takes its place, only the older is there. */
+    for (size_t i = 0; err == RJ_ERR_NOT_FOUND && i < RJ_COUNT_OF(newest_first); i++) {
+        uint8_t *image = NULL;
+        size_t bytes = 0;
+        if ((err = rj_whole_read(disk, newest_first[i], &image, &bytes)) == RJ_OK) {
+            rj_builder_put(out, rj_slice_of(image, bytes));
+            rj_region_unmap(image, bytes);
         }
     }
-    disk->close(disk, file);
-    return err;
+    return out->failed ? RJ_ERR_NO_MEMORY : err;
 }
 
 static enum rj_err remove_for_good(struct rj_disk *disk, const char *name)
@@ -163,7 +158,7 @@ static enum rj_err load_one(struct rj_scan *scan, const char *name, struct rj_re
 {
     uint8_t *image = NULL;
     size_t bytes = 0;
-    enum rj_err err = read_file(scan->disk, name, &image, &bytes);
+    enum rj_err err = rj_whole_read(scan->disk, name, &image, &bytes);
     const char *fault = "cannot be read";
     if (err == RJ_OK) {
         struct rj_slice entries;

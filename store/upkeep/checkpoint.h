@@ -8,6 +8,12 @@
 RJ_MUST_USE enum rj_err rj_checkpoint_write(struct rj_disk *disk, const struct rj_flush *anchor,
                                             const struct rj_slice *parts, size_t part_count);
 
+/* Any thread. Adds the newest file's contents to `out`, unchecked, or gives RJ_ERR_NOT_FOUND. */
+RJ_MUST_USE enum rj_err rj_checkpoint_fetch(struct rj_disk *disk, struct rj_builder *out);
+/* Any thread. Checks such contents, from which `entries` borrows. */
+RJ_MUST_USE enum rj_err rj_checkpoint_parse(struct rj_slice image, struct rj_flush *anchor,
+                                            struct rj_slice *entries);
+
 /* Applies the newest checkpoint that is intact and of this log, and describes its flush in `last`.
  * If the log has lost that flush, the checkpoint alone knows the state, and still counts.
  * Others are reported and removed. RJ_ERR_NOT_FOUND when there is none, with nothing applied. */

@@ -26,15 +26,10 @@ void rj_retention_fini(struct rj_retention *retention)
 static uint64_t reached_ms(struct rj_retention *retention, uint64_t base, uint64_t otherwise_ms)
 {
     if (retention->reached.position != base) {
-        struct rj_disk *disk = retention->commons->log.disk;
+        const struct rj_log *log = &retention->commons->log;
         _Alignas(RJ_BLOCK_BYTES) uint8_t block[RJ_BLOCK_BYTES];
         struct rj_flush flush;
-        int file = -1;
-        enum rj_err err = rj_segment_open(disk, base, RJ_OPEN_READ, &file);
-        if (err == RJ_OK) {
-            err = disk->read(disk, file, 0, block, sizeof block);
-            disk->close(disk, file);
-        }
+        enum rj_err err = rj_segment_read(log->disk, log->segment_bytes, base, block, sizeof block);
         bool known = err == RJ_OK && rj_flush_read(block, base, &flush) == RJ_OK;
         retention->reached.position = base;
         retention->reached.running_ms = known ? flush.running_ms : otherwise_ms;
