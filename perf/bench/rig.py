@@ -15,6 +15,7 @@ from pathlib import Path
 
 from bench import machine
 from harness import HarnessError, certificates
+from harness.ramjet import add_set_option
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 
@@ -72,13 +73,6 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def _setting(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form section.key=value")
-    return key.strip(), value.strip()
-
-
 def add_rig_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("where it runs")
     group.add_argument(
@@ -91,14 +85,7 @@ def add_rig_options(parser: argparse.ArgumentParser) -> None:
         default=Path("/var/tmp"),
         help="a folder on the disk to measure, left as it was found (default: %(default)s)",
     )
-    group.add_argument(
-        "--set",
-        type=_setting,
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a setting for ramjetd; repeatable",
-    )
+    add_set_option(group)
 
 
 @contextmanager

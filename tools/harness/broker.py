@@ -49,7 +49,6 @@ class Broker(ABC):
         self.directory.mkdir(parents=True, exist_ok=True)
         self.store_directory = self.directory / "store"
         self.settings = dict(settings or {})
-        self.host = host
         self.name = name
         self.new_socket = new_socket
         self.joins = list(joins)
@@ -57,10 +56,7 @@ class Broker(ABC):
         self.ready_seconds = 0.0
         """How long the latest start took, until the broker said that it was ready."""
         self._prefix = [*prefix, *(["taskset", "-c", cpus] if cpus else [])]
-        self._ports = PortBlock()
-        self.nameserver = Address(host, self._ports[0])
-        self.vip = Address(host, self._ports[1])
-        self.remoting = Address(host, self.vip.port + 2)
+        self._place(host, PortBlock())
         self._processes: list[Process] = []
         self._runs = 0
 
@@ -136,6 +132,13 @@ class Broker(ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _place(self, host: str, ports: PortBlock) -> None:
+        self.host = host
+        self._ports = ports
+        self.nameserver = Address(host, ports[0])
+        self.vip = Address(host, ports[1])
+        self.remoting = Address(host, self.vip.port + 2)
 
     def _spawn(
         self, name: str, command: Sequence[str], env: Mapping[str, str] | None = None

@@ -23,6 +23,10 @@ _CALL_TIMEOUT_SECONDS = 5
 _ENVIRONMENT = {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {}
 
 
+def etcd_program() -> Path:
+    return debian_program("etcd-server", "etcd")
+
+
 def _encode(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
@@ -43,7 +47,7 @@ class Etcd:
     ) -> None:
         self.directory = directory.resolve()
         self.directory.mkdir(parents=True, exist_ok=True)
-        self._command = [*prefix, str(debian_program("etcd-server", "etcd"))]
+        self._command = [*prefix, str(etcd_program())]
         self._ports = PortBlock()
         self.addresses = [Address(host, self._ports[2 * n]) for n in range(size)]
         self._peer_urls = [f"http://{host}:{self._ports[2 * n + 1]}" for n in range(size)]
@@ -55,11 +59,15 @@ class Etcd:
         """The value for `cluster.etcd`."""
         return ",".join(map(str, self.addresses))
 
-    def start(self, *servers: int) -> None:
-        """Starts those that are not running, and returns once the cluster answers a read."""
+    def spawn(self, *servers: int) -> None:
+        """Starts those that are not running."""
         self._runs += 1
         for number in set(servers or range(len(self.addresses))) - set(self._processes):
-            self._processes[number] = self._spawn(number)
+            self._processes[number] = self._new_process(number)
+
+    def start(self, *servers: int) -> None:
+        """The same, but returns once the cluster answers a read."""
+        self.spawn(*servers)
         deadline = time.monotonic() + START_TIMEOUT_SECONDS
         while not self._answers():
             for process in self._processes.values():
@@ -137,7 +145,7 @@ class Etcd:
         for server in servers or self._processes:
             self._processes[server].send_signal(number)
 
-    def _spawn(self, number: int) -> Process:
+    def _new_process(self, number: int) -> Process:
         client_url, peer_url = f"http://{self.addresses[number]}", self._peer_urls[number]
         options = {
             "name": f"etcd{number}",

@@ -11,19 +11,22 @@ import shutil
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from harness.broker import START_TIMEOUT_SECONDS
 from harness.errors import HarnessError
 from harness.etcd import Etcd
-from harness.network import LOOPBACK, Address
-from harness.ramjet import RamjetBroker
+from harness.namespace import run_in
+from harness.network import LOOPBACK, Address, PortBlock
+from harness.ramjet import RamjetBroker, ramjetd_path
+from harness.remoting import Command, Connection
 from harness.switch import Machine, Switch
 
 _Result = TypeVar("_Result")
 _LOG_LINES = 25
+_GET_REPLICAS = 30020
 
 
 class Member(RamjetBroker):
@@ -45,11 +48,28 @@ class Member(RamjetBroker):
     def wait_until_ready(self) -> None:
         self.process.wait_for_output(r"\bready\b", START_TIMEOUT_SECONDS)
 
+    def status(self) -> dict[str, Any]:
+        """Its own view of the group, as in `ramjet cluster --json`. Empty if it gives none."""
+        with suppress(OSError), Connection(self.nameserver, account=self.admin) as connection:
+            if (reply := connection.call(Command(_GET_REPLICAS))).code == 0:
+                return dict(reply.json())
+        return {}
+
     def pause(self) -> None:
         self.process.send_signal(signal.SIGSTOP)
 
     def resume(self) -> None:
         self.process.send_signal(signal.SIGCONT)
+
+    def abandon(self) -> None:
+        """Kills it if it still runs, and does not ask how it ended."""
+        self._discard_processes()
+
+    def move_to(self, host: str, ports: PortBlock) -> None:
+        """For one that is not running."""
+        self._ports.release()
+        self._place(host, ports)
+        self.settings["cluster.port"] = str(self.link.port)
 
     def wipe(self) -> None:
         """Removes the store of a member that is not running."""
@@ -188,27 +208,45 @@ class ReplicaGroup:
             frozenset(seat["name"] for seat in seats if seat["in_sync"]),
         )
 
-    def leader(self, *, other_than: Member | None = None) -> Member:
-        """Waits until etcd names a running member, which may not yet serve."""
+    def leader(self, *, other_than: Member | None = None, accepting: bool = True) -> Member:
+        """Waits until the member that etcd names knows that it leads, and accepts sends."""
 
-        def named() -> Member | None:
-            name = self.charter().leader
-            candidates = (each for each in self.running if each is not other_than)
-            return next((each for each in candidates if each.member_name == name), None)
+        def serving() -> Member | None:
+            charter = self.charter()
+            for member in self.running:
+                if member.member_name == charter.leader and member is not other_than:
+                    status = member.status()
+                    agrees = (status.get("epoch"), status.get("leader")) == charter[:2]
+                    return member if agrees and (status["accepts"] or not accepting) else None
+            return None
 
-        return self.wait_for(named, "a leader")
+        return self.wait_for(serving, "a leader")
 
     def followers(self) -> list[Member]:
-        leader = self.leader()
+        leader = self.leader(accepting=False)
         return [member for member in self.running if member is not leader]
 
     def settle(self) -> Member:
-        """Waits until every running member is ready and in sync. Returns the leader."""
+        """Waits until each running member sees all of them in sync, under the leader it returns."""
+
+        def sees_all(member: Member, leader: Member) -> bool:
+            status = member.status()
+            good = {m["name"] for m in status.get("members", ()) if m["in_sync"]}
+            absent = {m["name"] for m in status.get("members", ()) if m["role"] == "absent"}
+            return status.get("leader") == leader.member_name and names <= good - absent
+
+        def settled() -> Member | None:
+            leader = self.leader()
+            return leader if all(sees_all(each, leader) for each in self.running) else None
+
         names = {member.member_name for member in self.running}
-        self.wait_for(lambda: names <= self.charter().in_sync, f"{sorted(names)} to be in sync")
-        for member in self.running:
-            member.wait_until_ready()
-        return self.leader()
+        return self.wait_for(settled, f"{sorted(names)} to be in sync")
+
+    def hand_over(self, to: Member | None = None) -> None:
+        """Asks through the `ramjet` command, which returns once the new leader accepts sends."""
+        command = [str(ramjetd_path().with_name("ramjet")), "cluster", "hand-over"]
+        command += [to.member_name] if to else []
+        run_in(None, *command, "-n", str(self.leader().nameserver))
 
     def wait_for(self, probe: Callable[[], _Result | None], what: str) -> _Result:
         """Returns the first true result. Raises, with the logs, if a member ends by itself."""

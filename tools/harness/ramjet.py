@@ -1,5 +1,6 @@
 """Runs ramjetd."""
 
+import argparse
 import os
 import re
 from ipaddress import ip_address
@@ -22,6 +23,25 @@ def ramjetd_path() -> Path:
     if not path.is_file():
         raise HarnessError(f"{path} does not exist: build it, or set RAMJETD")
     return path
+
+
+def add_set_option(parser: argparse._ActionsContainer) -> None:
+    """`--set`, as ramjetd has it. Its value is a list of pairs."""
+
+    def setting(text: str) -> tuple[str, str]:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise argparse.ArgumentTypeError(f"{text!r} is not of the form section.key=value")
+        return key.strip(), value.strip()
+
+    parser.add_argument(
+        "--set",
+        type=setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a setting for ramjetd; repeatable",
+    )
 
 
 class RamjetBroker(Broker):

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -111,3 +112,14 @@ def debian_program(package: str, name: str) -> Path:
         archive.unlink()
 
     return Path(shutil.which(name) or cached(name, [package], unpack) / name)
+
+
+def python_with(package: str) -> str:
+    """An interpreter that has this package, in the release that tools/requirements.txt names."""
+    requirements = Path(__file__).resolve().parents[1] / "requirements.txt"
+
+    def install(folder: Path) -> None:
+        _run([sys.executable, "-m", "venv", "."], folder)
+        _run(["bin/python", "-m", "pip", "install", "-q", "-c", str(requirements), package], folder)
+
+    return str(cached(package, [sys.version, requirements], install) / "bin" / "python")
