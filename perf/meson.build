@@ -40,4 +40,6 @@ load = declare_dependency(
 
 executable('producer-bench', 'producer/main.c', dependencies: libramjet)
 
+executable('steady-client', 'steady/main.c', dependencies: [libramjet, dependency('threads')])
+
 subdir('micro')
