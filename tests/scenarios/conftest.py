@@ -18,6 +18,7 @@ def pytest_addoption(parser):
     )
     group.addoption("--client", action="append", choices=CLIENTS, help="repeatable; default: all")
     group.addoption("--kill-rounds", type=int, default=8, help="rounds of the kill -9 test")
+    group.addoption("--fault-rounds", type=int, help="of a replica group; 8, or 200 with --long")
     group.addoption("--long", action="store_true", help="also run what is marked long_on")
     group.addoption("--seed", type=int, default=random.randrange(2**32), help="default: random")
 

@@ -7,17 +7,22 @@ from contextlib import suppress
 from harness.network import LOOPBACK, Address
 
 
-def _copy(source, sink):
+def _copy(source, sink, passes):
     with suppress(OSError):
         while data := source.recv(65536):
-            sink.sendall(data)
+            if passes():
+                sink.sendall(data)
         sink.shutdown(socket.SHUT_WR)
 
 
 class Relay:
-    """Has its `address` at once, and passes connections on from `start`."""
+    """Has its `address` at once, and passes connections on from `start`.
 
-    def __init__(self):
+    Bytes are lost while `passes` says no. It is asked before each piece, in either direction.
+    """
+
+    def __init__(self, passes=lambda: True):
+        self._passes = passes
         self._sockets = [socket.create_server((LOOPBACK, 0))]
         self.address = Address(*self._sockets[0].getsockname())
 
@@ -31,7 +36,7 @@ class Relay:
                 self._sockets.append(near)
                 self._sockets.append(far := socket.create_connection(target))
                 for ends in ((near, far), (far, near)):
-                    threading.Thread(target=_copy, args=ends, daemon=True).start()
+                    threading.Thread(target=_copy, args=[*ends, self._passes], daemon=True).start()
 
     def __enter__(self):
         return self

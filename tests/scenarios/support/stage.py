@@ -4,12 +4,13 @@ import itertools
 import os
 import shutil
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 from harness import ApacheBroker, KafkaBroker, RamjetBroker
 from harness.dpdk import DpdkBroker
+from harness.group import ReplicaGroup
 from harness.network import LOOPBACK
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -132,6 +133,19 @@ class Stage:
         if device:
             return DpdkBroker(directory, settings, device=device, **options)
         return RamjetBroker(directory, settings, **options)
+
+    @contextmanager
+    def replica_group(self, settings=None, **options):
+        """A group that is not yet started. Only its logs are kept, unless the scenario fails."""
+        settings = {**_RAMJET, **CORE_PLANS[self.kind], **(settings or {})}
+        group = ReplicaGroup(self._directory / unique("replicas"), settings, **options)
+        if self.kind == "one-core":
+            for member, cpu in zip(group.members, itertools.cycle(CPUS)):
+                member.settings |= core_plan([cpu], [cpu])
+        with closing(group):
+            yield group
+        for member in group.members:
+            member.wipe()
 
     def _nic_broker(self, directory, settings, **options):
         """On the device that `tools/dpdk qualify` names."""
