@@ -52,6 +52,21 @@ AVX512 static inline void list_avx512(uint16_t *to, uint64_t bits, size_t at)
     }
 }
 
+/* Leaves out each backslash that is itself escaped. */
+static inline uint64_t escape_starts(uint64_t backslashes, uint64_t first_is_escaped)
+{
+    if (RJ_LIKELY(((backslashes << 1 | first_is_escaped) & backslashes) == 0)) {
+        return backslashes;
+    }
+    uint64_t starts = 0;
+    for (uint64_t rest = backslashes & ~first_is_escaped; rest != 0;) {
+        uint64_t lowest = rest & -rest;
+        starts |= lowest;
+        rest &= ~(lowest | lowest << 1);
+    }
+    return starts;
+}
+
 /* Inlined into each caller, so that `match` and `list` are too. */
 RJ_ALWAYS_INLINE static inline bool build(match_fn *match, list_fn *list, const uint8_t *frame,
                                           size_t at, size_t end, struct rj_json_index *out)
@@ -65,18 +80,18 @@ RJ_ALWAYS_INLINE static inline bool build(match_fn *match, list_fn *list, const 
         uint64_t quotes = match(frame + from, '"') >> (at - from);
         uint64_t backslashes = match(frame + from, '\\') >> (at - from);
         if ((backslashes | first_is_escaped) != 0) {
-            uint64_t escaped = backslashes << 1 | first_is_escaped;
-            first_is_escaped = backslashes >> 63;
-            quotes &= ~escaped;
-            list(out->escapes + escape_count, backslashes, at);
-            escape_count += (size_t)__builtin_popcountll(backslashes);
-            if ((escaped & backslashes) != 0 || escape_count > RJ_JSON_INDEX_MAX_MARKS) {
+            uint64_t starts = escape_starts(backslashes, first_is_escaped);
+            quotes &= ~(starts << 1 | first_is_escaped);
+            first_is_escaped = starts >> 63;
+            list(out->escapes + escape_count, starts, at);
+            escape_count += (size_t)__builtin_popcountll(starts);
+            if (escape_count > RJ_JSON_INDEX_MAX_ESCAPES) {
                 return false;
             }
         }
         list(out->quotes + quote_count, quotes, at);
         quote_count += (size_t)__builtin_popcountll(quotes);
-        if (quote_count > RJ_JSON_INDEX_MAX_MARKS) {
+        if (quote_count > RJ_JSON_INDEX_MAX_QUOTES) {
             return false;
         }
     }

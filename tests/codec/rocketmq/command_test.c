@@ -84,6 +84,29 @@ static void java_and_go_take_the_fast_scanner(void **state)
     }
 }
 
+static void many_escapes_take_the_fast_scanner_up_to_its_limit(void **state)
+{
+    (void)state;
+    if (rj_scanner_best() == RJ_SCANNER_PORTABLE) {
+        skip();
+    }
+    for (size_t count = RJ_JSON_INDEX_MAX_ESCAPES; count <= RJ_JSON_INDEX_MAX_ESCAPES + 1;
+         count++) {
+        struct rj_builder frame = rj_builder_growing();
+        rj_builder_put(&frame, RJ_LITERAL("12345678{\"extFields\":{\"i\":\""));
+        for (size_t i = 0; i < count; i++) {
+            rj_builder_put(&frame, i % 8 != 0 ? RJ_LITERAL("\\\\") : RJ_LITERAL("\\u0001a"));
+        }
+        rj_builder_put(&frame, RJ_LITERAL("\"},\"code\":310}"));
+        assert_ok(
+            decode_json(rj_slice_after(rj_builder_slice(&frame), RJ_FRAME_PREFIX_BYTES), &command));
+        command = (struct rj_command){.base = frame.data, .body.at = (uint32_t)frame.len};
+        assert_err(rj_header_scan_compact(rj_scanner_best(), &command),
+                   count <= RJ_JSON_INDEX_MAX_ESCAPES ? RJ_OK : RJ_ERR_UNSUPPORTED);
+        rj_builder_fini(&frame);
+    }
+}
+
 static void a_binary_header_is_read_without_its_empty_values(void **state)
 {
     (void)state;
@@ -220,6 +243,7 @@ int main(void)
         cmocka_unit_test(a_prefix_that_disagrees_with_the_frame_is_refused),
         cmocka_unit_test(each_clients_header_is_read),
         cmocka_unit_test(java_and_go_take_the_fast_scanner),
+        cmocka_unit_test(many_escapes_take_the_fast_scanner_up_to_its_limit),
         cmocka_unit_test(a_binary_header_is_read_without_its_empty_values),
         cmocka_unit_test(a_command_moves_with_its_frame),
         cmocka_unit_test(loose_headers_are_accepted),
