@@ -55,8 +55,8 @@ static struct rj_slice take_line(struct rj_slice *rest)
 }
 
 /* The value's data is NULL if the line has no colon. */
-bool rj_stomp_next_header(struct rj_slice *lines, enum rj_stomp_version version,
-                          struct rj_slice *name, struct rj_slice *value)
+RJ_FLATTEN bool rj_stomp_next_header(struct rj_slice *lines, enum rj_stomp_version version,
+                                     struct rj_slice *name, struct rj_slice *value)
 {
     struct rj_slice line = lines->len > 0 ? take_line(lines) : *lines;
     *value = line;
@@ -108,6 +108,18 @@ static enum rj_stomp_command command_named(struct rj_slice name)
     return RJ_STOMP_UNKNOWN;
 }
 
+/* RJ_STOMP_HEADER_COUNT for one that the broker does not act on. */
+static enum rj_stomp_header header_named(struct rj_slice text)
+{
+#define X(constant, name)                         \
+    if (rj_slice_equal(text, RJ_LITERAL(name))) { \
+        return RJ_STOMP_##constant;               \
+    }
+    RJ_STOMP_HEADERS(X)
+#undef X
+    return RJ_STOMP_HEADER_COUNT;
+}
+
 static const char *index_headers(struct rj_stomp_frame *frame)
 {
     /* A password may begin or end with a space. */
@@ -120,10 +132,7 @@ static const char *index_headers(struct rj_stomp_frame *frame)
         if (value.data == NULL || ++count > RJ_STOMP_MAX_HEADERS) {
             return value.data == NULL ? "a header has no colon" : "the frame has over 256 headers";
         }
-        unsigned known = 0;
-        while (known < RJ_STOMP_HEADER_COUNT && !rj_slice_equal(name, header_names[known])) {
-            known++;
-        }
+        enum rj_stomp_header known = header_named(name);
         if (known < RJ_STOMP_HEADER_COUNT && !rj_stomp_has(frame, known)) {
             frame->present |= UINT32_C(1) << known;
             frame->values[known] = value;
@@ -137,8 +146,8 @@ static const char *index_headers(struct rj_stomp_frame *frame)
                : "a header has a backslash that starts none of \\n, \\r, \\c and \\\\";
 }
 
-void rj_stomp_decode(struct rj_slice wire, enum rj_stomp_version version,
-                     struct rj_stomp_frame *out)
+RJ_FLATTEN void rj_stomp_decode(struct rj_slice wire, enum rj_stomp_version version,
+                                struct rj_stomp_frame *out)
 {
     struct rj_stomp_extent extent;
     bool whole = false;

@@ -1,5 +1,9 @@
 #include "codec/stomp/mapping.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "codec/base/assert.h"
 #include "codec/base/trim.h"
 #include "codec/rocketmq/properties.h"
 #include "codec/rocketmq/reserved.h"
@@ -49,6 +53,7 @@ static const struct {
 
 static bool is_frame_header(struct rj_slice name)
 {
+#pragma GCC unroll 16
     for (size_t i = 0; i < RJ_COUNT_OF(frame_headers); i++) {
         if (rj_slice_equal(name, frame_headers[i])) {
             return true;
@@ -67,26 +72,63 @@ static struct rj_slice since(const struct rj_builder *out, size_t start)
     return rj_slice_after(rj_builder_slice(out), start);
 }
 
-static bool has_header(struct rj_slice lines, enum rj_stomp_version version, struct rj_slice wanted)
+/* The names that a frame has had so far. */
+struct names {
+    uint64_t filter[16]; /* A bit for each hash, which spares nearly every search. */
+    size_t count;
+    uint32_t hashes[RJ_STOMP_MAX_HEADERS];
+    struct rj_slice texts[RJ_STOMP_MAX_HEADERS];
+};
+
+/* False for a repeat. */
+static bool add_name(struct names *names, struct rj_slice name)
 {
-    struct rj_slice name;
-    struct rj_slice value;
-    while (rj_stomp_next_header(&lines, version, &name, &value)) {
-        if (rj_slice_equal(name, wanted)) {
-            return true;
+    uint32_t hash = (uint32_t)XXH3_64bits(name.data, name.len);
+    uint64_t *word = &names->filter[hash / 64 % RJ_COUNT_OF(names->filter)];
+    uint64_t bit = UINT64_C(1) << hash % 64;
+    for (size_t i = (*word & bit) != 0 ? names->count : 0; i-- > 0;) {
+        if (names->hashes[i] == hash && rj_slice_equal(names->texts[i], name)) {
+            return false;
         }
     }
-    return false;
+    RJ_ASSERT(names->count < RJ_STOMP_MAX_HEADERS);
+    *word |= bit;
+    names->hashes[names->count] = hash;
+    names->texts[names->count++] = name;
+    return true;
 }
 
-/* False if either part is no text. */
+/* Whether all of it stands for itself in a property: ASCII, with no escape and no separator. */
+static bool is_plain(struct rj_slice text)
+{
+    enum {
+        BLOCK_BYTES = 16
+    }; /* The compiler makes a vector of it. */
+    uint8_t odd[BLOCK_BYTES] = {0};
+    for (size_t at = 0; text.len >= BLOCK_BYTES && at < text.len; at += BLOCK_BYTES) {
+        const uint8_t *block = text.data + rj_min(at, text.len - BLOCK_BYTES);
+        for (size_t i = 0; i < BLOCK_BYTES; i++) {
+            odd[i] |= ((int8_t)block[i] <= RJ_PROPERTY_VALUE_END) | (block[i] == '\\');
+        }
+    }
+    return text.len >= BLOCK_BYTES && (rj_load_le64(odd) | rj_load_le64(odd + 8)) == 0;
+}
+
+/* False if either part is no text. `plain` says that both are known to be. */
 static bool put_property(struct rj_builder *out, struct rj_slice name, struct rj_slice value,
-                         enum rj_stomp_version version)
+                         enum rj_stomp_version version, bool plain)
 {
     bool wrapped = value.len == 0 || name.len == 0 || is_own(name);
     for (size_t i = 0; !wrapped && renamed[i].property != RJ_PROPERTY_UNIQ_KEY; i++) {
         name =
             rj_slice_equal(name, renamed[i].header) ? rj_property_name(renamed[i].property) : name;
+    }
+    if (RJ_LIKELY(plain && !wrapped)) {
+        rj_builder_put(out, name);
+        rj_builder_u8(out, RJ_PROPERTY_NAME_END);
+        rj_builder_put(out, value);
+        rj_builder_u8(out, RJ_PROPERTY_VALUE_END);
+        return true;
     }
     size_t start = out->len;
     rj_builder_put(out, wrapped ? WRAPPED_PREFIX : RJ_LITERAL(""));
@@ -105,22 +147,19 @@ const char *rj_stomp_put_properties(struct rj_builder *out, const struct rj_stom
                                     enum rj_stomp_kind kind, struct rj_slice reply_to)
 {
     rj_properties_append(out, KIND_PROPERTY, kind == RJ_STOMP_QUEUE ? TO_QUEUE : TO_TOPIC);
-    struct rj_slice earlier = rj_slice_of(send->lines.data, 0);
+    struct names seen;
+    memset(&seen, 0, offsetof(struct names, hashes));
+    bool plain = is_plain(send->lines);
     struct rj_slice name;
     struct rj_slice value;
-    uint64_t seen = 0; /* By a hash of the names, which spares nearly every search for a repeat. */
     for (struct rj_slice rest = send->lines;
-         rj_stomp_next_header(&rest, send->version, &name, &value);
-         earlier.len = send->lines.len - rest.len) {
-        uint64_t bit = UINT64_C(1)
-                       << (name.len > 0 ? name.len * 7 + name.data[name.len - 1] : 0) % 64;
-        if (is_frame_header(name) ||
-            ((seen & bit) != 0 && has_header(earlier, send->version, name))) {
+         rj_stomp_next_header(&rest, send->version, &name, &value);) {
+        if (is_frame_header(name) || !add_name(&seen, name)) {
             continue;
         }
-        seen |= bit;
         bool replaced = reply_to.len > 0 && rj_slice_equal(name, RJ_LITERAL("reply-to"));
-        if (!put_property(out, name, replaced ? reply_to : value, send->version)) {
+        if (!put_property(out, name, replaced ? reply_to : value, send->version,
+                          plain && !replaced)) {
             return "a header is not UTF-8, or has the control character 1 or 2";
         }
     }

@@ -152,10 +152,11 @@ static const char *prepare(struct rj_stomp_session *session, struct rj_station *
     (void)rj_slice_copy(rj_slice_copy(req->scratch->data, target.topic),
                         rj_builder_slice(properties));
     req->scratch->end = (uint32_t)(target.topic.len + properties->len);
+    struct rj_known_properties known;
+    rj_properties_scan(rj_builder_slice(properties), &known);
     *RJ_STATE(req, struct sending) = (struct sending){
         .draft.kind = RJ_ENTRY_RECORD,
-        .draft.tag = rj_tag_hash(
-            rj_properties_find(rj_builder_slice(properties), rj_property_name(RJ_PROPERTY_TAGS))),
+        .draft.tag = rj_tag_hash(rj_properties_get(&known, RJ_PROPERTY_TAGS)),
         .born_ms = at->now.wall_ms,
         .topic_bytes = (uint32_t)target.topic.len,
         .use = rj_stomp_use_of(&req->stomp, &target),

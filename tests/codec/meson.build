@@ -28,6 +28,7 @@ foreach stem : [
     'rocketmq/signature',
     'rocketmq/tags',
     'sql/sql',
+    'stomp/mapping',
 ]
     unit_tests += {'codec/' + stem: codec}
 endforeach
