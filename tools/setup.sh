@@ -44,7 +44,7 @@ need_packages() {
 need_build_packages() {
     need_packages gcc libc6-dev make meson ninja-build pkgconf libdpdk-dev libinih-dev \
         libisal-dev libjansson-dev libmicrohttpd-dev libssl-dev libsystemd-dev liburing-dev \
-        libwslay-dev libxxhash-dev uthash-dev zlib1g-dev liblz4-dev libsnappy-dev libzstd-dev
+        libxxhash-dev uthash-dev zlib1g-dev liblz4-dev libsnappy-dev libzstd-dev
     # Each of libcurl's flavours will do, and installing one removes the others.
     pkgconf --exists libcurl 2>/dev/null || need_packages libcurl4-openssl-dev
 }

@@ -1,1 +1,1 @@
-codec_sources += files('http.c', 'origin.c', 'sockjs.c')
+codec_sources += files('http.c', 'origin.c', 'sockjs.c', 'websocket.c')

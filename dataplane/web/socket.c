@@ -3,61 +3,38 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
-#include <wslay/wslay.h>
 
 #include "codec/base/utf8.h"
 #include "codec/web/origin.h"
+#include "codec/web/websocket.h"
 #include "dataplane/web/internal.h"
 #include "store/os/report.h"
 
 #define KEY_BYTES 24
 #define PROOF_BYTES 29 /* A SHA-1 digest in base64, and a NUL. */
 #define KEY_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
-#define MAX_CONTROL_BYTES 125
 
 struct rj_socket {
     struct rj_channel channel;
     struct rj_web_line *line;
-    wslay_frame_context_ptr frames;
-    struct rj_slice feed;
-    uint64_t frame_left_bytes; /* Of the one that is being received. */
+    struct rj_websocket_reader frames;
     uint16_t close_code;
     bool is_sockjs;
-    bool in_message;
     bool wire_paused;
     bool wire_broken;
     bool broken; /* Nothing more is read. */
     uint8_t ping_bytes;
-    uint8_t ping[MAX_CONTROL_BYTES];
+    uint8_t ping[RJ_WEBSOCKET_MAX_CONTROL_BYTES];
 };
 
-static ssize_t read_feed(uint8_t *to, size_t room, int flags, void *context)
+static void send_frame(struct rj_socket *socket, enum rj_websocket_opcode opcode,
+                       struct rj_slice payload)
 {
-    (void)flags;
-    struct rj_socket *socket = context;
-    size_t bytes = rj_min(room, socket->feed.len);
-    (void)rj_slice_copy(to, rj_slice_of(socket->feed.data, bytes));
-    socket->feed = rj_slice_after(socket->feed, bytes);
-    return bytes > 0 ? (ssize_t)bytes : -1;
-}
-
-static ssize_t write_line(const uint8_t *data, size_t bytes, int flags, void *context)
-{
-    (void)flags;
-    rj_web_line_write(((struct rj_socket *)context)->line, rj_slice_of(data, bytes));
-    return (ssize_t)bytes;
-}
-
-static void send_frame(struct rj_socket *socket, uint8_t opcode, struct rj_slice payload)
-{
-    struct wslay_frame_iocb frame = {
-        .fin = 1,
-        .opcode = opcode,
-        .payload_length = payload.len,
-        .data = payload.data,
-        .data_length = payload.len,
-    };
-    (void)wslay_frame_send(socket->frames, &frame);
+    uint8_t memory[RJ_WEBSOCKET_MAX_HEAD_BYTES];
+    rj_web_line_write(socket->line, rj_websocket_head(opcode, payload.len, memory));
+    if (payload.len > 0) {
+        rj_web_line_write(socket->line, payload);
+    }
 }
 
 static void send_output(struct rj_socket *socket)
@@ -71,7 +48,7 @@ static void send_output(struct rj_socket *socket)
             return;
         }
         bool is_text = socket->is_sockjs || rj_utf8_valid_bytes(frame) == frame.len;
-        send_frame(socket, is_text ? WSLAY_TEXT_FRAME : WSLAY_BINARY_FRAME, frame);
+        send_frame(socket, is_text ? RJ_WEBSOCKET_TEXT : RJ_WEBSOCKET_BINARY, frame);
         if (!socket->is_sockjs) {
             rj_channel_consume(channel, frame.len);
         }
@@ -89,9 +66,9 @@ static void serve(struct rj_channel *channel)
         uint8_t code[2];
         rj_store_be16(code, socket->close_code);
         if (socket->is_sockjs) {
-            send_frame(socket, WSLAY_TEXT_FRAME, RJ_SOCKJS_CLOSE);
+            send_frame(socket, RJ_WEBSOCKET_TEXT, RJ_SOCKJS_CLOSE);
         }
-        send_frame(socket, WSLAY_CONNECTION_CLOSE, rj_slice_of(code, sizeof code));
+        send_frame(socket, RJ_WEBSOCKET_CLOSE, rj_slice_of(code, sizeof code));
         rj_web_line_part(line);
         if (socket->wire_broken) {
             rj_web_line_close(line);
@@ -114,33 +91,34 @@ static void fail(struct rj_socket *socket, uint16_t code, const char *why)
     socket->close_code = code;
 }
 
-static void take_control(struct rj_socket *socket, uint8_t opcode, struct rj_slice piece)
+static void take_control(struct rj_socket *socket, struct rj_slice piece)
 {
+    enum rj_websocket_opcode opcode = socket->frames.opcode;
     (void)rj_slice_copy(socket->ping + socket->ping_bytes, piece);
     socket->ping_bytes += (uint8_t)piece.len;
-    if (socket->frame_left_bytes > 0) {
+    if (socket->frames.left_bytes > 0) {
         return;
     }
     /* A peer that does not read is owed only its last pong. */
-    if (opcode == WSLAY_PING && socket->line->wire.output.bytes < 2 * RJ_WEB_WINDOW_BYTES) {
-        send_frame(socket, WSLAY_PONG, rj_slice_of(socket->ping, socket->ping_bytes));
+    if (opcode == RJ_WEBSOCKET_PING && socket->line->wire.output.bytes < 2 * RJ_WEB_WINDOW_BYTES) {
+        send_frame(socket, RJ_WEBSOCKET_PONG, rj_slice_of(socket->ping, socket->ping_bytes));
     }
     socket->ping_bytes = 0;
-    socket->broken = opcode == WSLAY_CONNECTION_CLOSE;
+    socket->broken = opcode == RJ_WEBSOCKET_CLOSE;
 }
 
 static void take_sockjs(struct rj_socket *socket, struct rj_slice piece, struct rj_input *input)
 {
     struct rj_web_line *line = socket->line;
-    if (rj_block_bytes(line->gathered).len + piece.len + socket->frame_left_bytes >
+    if (rj_block_bytes(line->gathered).len + piece.len + socket->frames.left_bytes >
         RJ_WEB_MAX_MESSAGE_BYTES) {
-        fail(socket, WSLAY_CODE_MESSAGE_TOO_BIG, "a SockJS message is over 8 MiB");
+        fail(socket, RJ_WEBSOCKET_TOO_BIG, "a SockJS message is over 8 MiB");
     } else if (!rj_web_gather(line->web, &line->gathered, piece)) {
-        fail(socket, WSLAY_CODE_INTERNAL_SERVER_ERROR, "the broker is short of memory");
-    } else if (!socket->in_message) {
+        fail(socket, RJ_WEBSOCKET_INTERNAL_ERROR, "the broker is short of memory");
+    } else if (socket->frames.is_final && socket->frames.left_bytes == 0) {
         struct rj_slice json = rj_block_bytes(line->gathered);
         if (json.len > 0 && rj_channel_deliver_json(&socket->channel, json, input) != RJ_OK) {
-            fail(socket, WSLAY_CODE_INVALID_FRAME_PAYLOAD_DATA,
+            fail(socket, RJ_WEBSOCKET_INVALID_PAYLOAD,
                  "a SockJS message is not a JSON array of strings");
         }
         rj_block_release(line->gathered);
@@ -148,50 +126,23 @@ static void take_sockjs(struct rj_socket *socket, struct rj_slice piece, struct 
     }
 }
 
-/* What wslay leaves to its caller. */
-static bool is_in_order(const struct rj_socket *socket, const struct wslay_frame_iocb *frame)
-{
-    switch (frame->mask && frame->rsv == 0 ? frame->opcode : UINT8_MAX) {
-    case WSLAY_CONTINUATION_FRAME:
-        return socket->in_message;
-    case WSLAY_TEXT_FRAME:
-    case WSLAY_BINARY_FRAME:
-        return !socket->in_message;
-    case WSLAY_CONNECTION_CLOSE:
-    case WSLAY_PING:
-    case WSLAY_PONG:
-        return true;
-    default:
-        return false;
-    }
-}
-
 void rj_socket_read(struct rj_web_line *line, struct rj_input *input, struct rj_slice bytes)
 {
     struct rj_socket *socket = line->socket;
-    /* wslay unmasks in a buffer of its own, and payloads go back where their frames were. */
+    /* Payloads close up where their frames were. */
     uint8_t *payloads_end = input->data;
-    struct wslay_frame_iocb frame;
-    socket->feed = bytes;
-    for (ssize_t result; !socket->broken && (result = wslay_frame_recv(socket->frames, &frame)) !=
-                                                WSLAY_ERR_WANT_READ;) {
-        bool begins = socket->frame_left_bytes == 0;
-        if (result < 0 || (begins && !is_in_order(socket, &frame))) {
-            fail(socket, WSLAY_CODE_PROTOCOL_ERROR, "a frame breaks the rules of RFC 6455");
-            break;
-        }
-        struct rj_slice piece = rj_slice_of(frame.data, frame.data_length);
-        socket->frame_left_bytes =
-            (begins ? frame.payload_length : socket->frame_left_bytes) - piece.len;
-        if (wslay_is_ctrl_frame(frame.opcode)) {
-            take_control(socket, frame.opcode, piece);
-            continue;
-        }
-        socket->in_message = !frame.fin || socket->frame_left_bytes > 0;
-        if (socket->is_sockjs) {
+    struct rj_slice piece;
+    for (enum rj_err err;
+         !socket->broken &&
+         (err = rj_websocket_read(&socket->frames, &bytes, payloads_end, &piece)) != RJ_ERR_WAIT;) {
+        if (err != RJ_OK) {
+            fail(socket, RJ_WEBSOCKET_PROTOCOL_ERROR, "a frame breaks the rules of RFC 6455");
+        } else if (rj_websocket_is_control(socket->frames.opcode)) {
+            take_control(socket, piece);
+        } else if (socket->is_sockjs) {
             take_sockjs(socket, piece, input);
         } else {
-            payloads_end = rj_slice_copy(payloads_end, piece);
+            payloads_end += piece.len;
         }
     }
     input->bytes = (uint32_t)(payloads_end - input->data);
@@ -218,22 +169,14 @@ void rj_socket_send_heartbeat(struct rj_web_line *line)
 {
     line->deadline_ns = line->web->now_ns + RJ_SOCKJS_HEARTBEAT_NS;
     if (line->socket->is_sockjs && line->wire.output.bytes == 0) {
-        send_frame(line->socket, WSLAY_TEXT_FRAME, RJ_SOCKJS_HEARTBEAT);
-    }
-}
-
-static void free_socket(struct rj_socket *socket)
-{
-    if (socket != NULL) {
-        wslay_frame_context_free(socket->frames);
-        free(socket);
+        send_frame(line->socket, RJ_WEBSOCKET_TEXT, RJ_SOCKJS_HEARTBEAT);
     }
 }
 
 void rj_socket_destroy(struct rj_web_line *line)
 {
     rj_channel_release(&line->socket->channel);
-    free_socket(line->socket);
+    free(line->socket);
 }
 
 /* The newest that is offered, or NULL. */
@@ -275,7 +218,6 @@ static void accept_opening(struct rj_web_line *line, const uint8_t *proof, const
 
 static struct rj_socket *create_socket(struct rj_web_line *line)
 {
-    static const struct wslay_frame_callbacks callbacks = {write_line, read_feed, NULL};
     struct rj_socket *socket = malloc(sizeof *socket);
     if (socket == NULL) {
         return NULL;
@@ -283,12 +225,11 @@ static struct rj_socket *create_socket(struct rj_web_line *line)
     *socket = (struct rj_socket){
         .channel = {.web = line->web, .serve = serve},
         .line = line,
-        .close_code = WSLAY_CODE_NORMAL_CLOSURE,
+        .close_code = RJ_WEBSOCKET_NORMAL,
         .is_sockjs = line->endpoint == RJ_SOCKJS_SOCKET,
     };
-    if (wslay_frame_context_init(&socket->frames, &callbacks, socket) != 0 || line->web->stopping ||
-        !rj_channel_open(&socket->channel, &line->incoming)) {
-        free_socket(socket);
+    if (line->web->stopping || !rj_channel_open(&socket->channel, &line->incoming)) {
+        free(socket);
         return NULL;
     }
     return socket;
@@ -320,7 +261,7 @@ unsigned rj_socket_open(struct rj_web_line *line, const struct rj_http_request *
     line->deadline_ns = line->web->now_ns + RJ_SOCKJS_HEARTBEAT_NS;
     accept_opening(line, proof, subprotocol);
     if (line->socket->is_sockjs) {
-        send_frame(line->socket, WSLAY_TEXT_FRAME, RJ_SOCKJS_OPEN);
+        send_frame(line->socket, RJ_WEBSOCKET_TEXT, RJ_SOCKJS_OPEN);
     }
     return 0;
 }

@@ -29,6 +29,7 @@ foreach stem : [
     'rocketmq/tags',
     'sql/sql',
     'stomp/mapping',
+    'web/websocket',
 ]
     unit_tests += {'codec/' + stem: codec}
 endforeach
