@@ -175,6 +175,15 @@ static void take_request(struct rj_io *io, struct rj_request *req)
     }
 }
 
+/* The lines that the reply to a send is made from. A message of another kind does no harm. */
+static void prefetch_for_reply(const char *message)
+{
+    for (size_t at = 0; at < offsetof(struct rj_request, command.fields);
+         at += RJ_CACHE_LINE_BYTES) {
+        __builtin_prefetch(message + at);
+    }
+}
+
 unsigned rj_outlet_step(struct rj_io *io)
 {
     unsigned work = 0;
@@ -183,10 +192,7 @@ unsigned rj_outlet_step(struct rj_io *io)
         unsigned count = rj_link_receive(rj_plant_outbound(io->plant, from, io->station.number),
                                          messages, BURST);
         for (unsigned i = 0; i < count; i++) {
-            const char *soon = messages[rj_min(i + PREFETCH_AHEAD, count - 1)];
-            __builtin_prefetch(soon);
-            __builtin_prefetch(soon + offsetof(struct rj_request, state));
-            __builtin_prefetch(soon + offsetof(struct rj_request, state) + RJ_CACHE_LINE_BYTES);
+            prefetch_for_reply(messages[rj_min(i + PREFETCH_AHEAD, count - 1)]);
             void *object = rj_message_object(messages[i]);
             switch (rj_message_kind(messages[i])) {
             case RJ_MESSAGE_REQUEST:
