@@ -1,6 +1,8 @@
 #include "control/console/console.h"
 
 #include "codec/base/number.h"
+#include "dataplane/core/roster_report.h"
+#include "dataplane/core/standing.h"
 #include "store/os/clock.h"
 
 #define DATA_PREFIX "/api/"
@@ -56,6 +58,9 @@ static void put_overview(struct rj_visit *visit, struct rj_json_writer *json)
         rj_json_close_object(json);
     }
     rj_json_close_array(json);
+    if (rj_plant_is_replicated(visit->plant)) {
+        rj_roster_report_write(visit->plant, NULL, json, "replicas");
+    }
     int64_t first = 0;
     (void)!rj_number_parse_i64(rj_exchange_argument(visit->exchange, "first"), &first);
     rj_pulse_put_history(visit->pulse, (uint64_t)first, json);
@@ -72,6 +77,7 @@ static void give_status(struct rj_visit *visit)
     rj_json_text(&json, "version", RJ_LITERAL(RJ_VERSION));
     rj_json_text(&json, "problem", rj_slice_of_text(problem));
     rj_json_number(&json, "started", (int64_t)visit->started_ms);
+    rj_json_number(&json, "term", (int64_t)visit->attachments);
     rj_json_number(&json, "now", (int64_t)rj_clock_read().wall_ms);
     rj_errands_begin_reading(visit->plant);
     bool sees_cluster = rj_visit_may_see(visit, RJ_ON_CLUSTER, "");
@@ -111,6 +117,18 @@ static void give_members(struct rj_visit *visit)
           RJ_REPLY_CONSUMER_NOT_ONLINE);
 }
 
+static bool require_standing(struct rj_visit *visit)
+{
+    enum rj_err standing = rj_plant_standing(visit->plant);
+    if (standing != RJ_OK) {
+        char text[RJ_EXCUSE_BYTES];
+        const struct rj_peer client = {.service = RJ_SERVICE_BROKER};
+        rj_exchange_say(visit->exchange, 503, "%s.",
+                        rj_excuse(visit->plant, &client, standing, text));
+    }
+    return standing == RJ_OK;
+}
+
 void rj_console_serve_data(struct rj_visit *visit)
 {
     static const struct {
@@ -130,7 +148,9 @@ void rj_console_serve_data(struct rj_visit *visit)
     }
     for (size_t i = 0; i < RJ_COUNT_OF(sources); i++) {
         if (strcmp(visit->exchange->path + strlen(DATA_PREFIX), sources[i].name) == 0) {
-            sources[i].give(visit);
+            if (sources[i].give == give_status || require_standing(visit)) {
+                sources[i].give(visit);
+            }
             return;
         }
     }

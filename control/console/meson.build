@@ -11,6 +11,7 @@ control_sources += custom_target(
         'page/messages.js',
         'page/overview.js',
         'page/plot.js',
+        'page/replicas.js',
         'page/style.css',
     ],
     output: 'page.c',

@@ -12,7 +12,8 @@ struct rj_visit {
     struct rj_plant *plant;
     struct rj_pulse *pulse;
     struct rj_ledger *ledger;
-    uint64_t started_ms; /* The broker's. */
+    uint64_t started_ms;  /* The broker's. */
+    uint64_t attachments; /* The history starts again with each data plane. */
     struct rj_caller caller;
 };
 

@@ -9,7 +9,7 @@ void rj_health_judge(struct rj_health *health, const struct rj_vitals *earlier,
 {
     char problem[RJ_HEALTH_TEXT_BYTES] = "";
     bool disk_stands = earlier->sums.pending_flushes > 0 && later->sums.pending_flushes > 0 &&
-                       later->sums.durable == earlier->sums.durable;
+                       later->sums.durable == earlier->sums.durable && !later->awaits_group;
     health->disk_stalls = disk_stands ? health->disk_stalls + 1 : 0;
     if (health->disk_stalls >= patience) {
         (void)snprintf(problem, sizeof problem, "the disk does not finish a write of the log");

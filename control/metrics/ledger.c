@@ -1,6 +1,7 @@
 #include "control/metrics/ledger.h"
 
 #include "codec/rocketmq/names.h"
+#include "dataplane/core/standing.h"
 #include "store/base/array.h"
 #include "store/os/clock.h"
 
@@ -163,7 +164,8 @@ void rj_ledger_open(struct rj_ledger *ledger, struct rj_plant *plant)
         await_census(ledger);
     }
     uint64_t now_ns = rj_clock_mono_ns();
-    if (ledger->counting == NULL && now_ns >= ledger->reuse_until_ns) {
+    if (ledger->counting == NULL && now_ns >= ledger->reuse_until_ns &&
+        rj_plant_standing(plant) == RJ_OK) {
         ledger->started_ns = now_ns;
         if ((ledger->counting = rj_census_start(plant)) != NULL) {
             await_census(ledger);

@@ -8,6 +8,7 @@
 #include "control/metrics/exposition.h"
 #include "control/metrics/process.h"
 #include "control/metrics/rocketmq.h"
+#include "dataplane/core/standing.h"
 #include "store/os/clock.h"
 
 enum phase {
@@ -22,10 +23,13 @@ struct rj_monitor {
     struct rj_time started;
     struct rj_builder hosts;
     struct rj_http *http;
+    const char *_Atomic doing;
+    _Atomic bool is_replicated;
 
     /* The rest is there while it serves, and whoever uses it holds the lock for reading. */
     pthread_rwlock_t lock;
     _Atomic enum phase phase;
+    uint64_t attachments;
     struct rj_dataplane *dataplane;
     rj_collect_fn *more;
     void *more_context;
@@ -115,20 +119,45 @@ static void serve_metrics(struct rj_monitor *monitor, struct rj_visit *visit)
     }
 }
 
-static void say_not_ready(struct rj_exchange *exchange, enum phase phase)
+static void say_not_ready(const struct rj_monitor *monitor, struct rj_exchange *exchange,
+                          enum phase phase)
 {
-    rj_exchange_say(exchange, 503, "The broker is %s.",
-                    phase == RECOVERING ? "recovering its store" : "stopping");
+    const char *doing = monitor->doing;
+    if (doing == NULL) {
+        doing = phase == RECOVERING      ? "recovering its store"
+                : monitor->is_replicated ? "changing its role in the replica group, or stopping"
+                                         : "stopping";
+    }
+    rj_exchange_say(exchange, 503, "The broker is %s.", doing);
+}
+
+/* A follower is ready once it could take over, so that a rolling update waits for that. */
+static void serve_readiness(struct rj_monitor *monitor, struct rj_exchange *exchange)
+{
+    enum phase phase = enter(monitor);
+    if (phase != SERVING) {
+        say_not_ready(monitor, exchange, phase);
+        return;
+    }
+    struct rj_replica_roster roster;
+    bool replicated = rj_plant_read_roster(&monitor->dataplane->plant, &roster);
+    leave(monitor);
+    if (replicated && rj_replicas_are_lost(&roster)) {
+        rj_exchange_say(exchange, 503, "The broker does not know which member leads its group.");
+    } else if (replicated && rj_replicas_left_us_behind(&roster)) {
+        rj_exchange_say(exchange, 503, "The broker is catching up with its group's leader.");
+    } else {
+        rj_exchange_say(exchange, 200, "ok");
+    }
 }
 
 static void serve_health(struct rj_monitor *monitor, struct rj_exchange *exchange, bool readiness)
 {
     char problem[RJ_HEALTH_TEXT_BYTES];
-    enum phase phase = monitor->phase;
     if (!is_healthy(monitor, problem)) {
         rj_exchange_say(exchange, 503, "Unhealthy: %s.", problem);
-    } else if (readiness && phase != SERVING) {
-        say_not_ready(exchange, phase);
+    } else if (readiness) {
+        serve_readiness(monitor, exchange);
     } else {
         rj_exchange_say(exchange, 200, "ok");
     }
@@ -176,7 +205,7 @@ static void serve(void *context, struct rj_exchange *exchange)
     }
     enum phase phase = enter(monitor);
     if (phase != SERVING) {
-        say_not_ready(exchange, phase);
+        say_not_ready(monitor, exchange, phase);
         return;
     }
     struct rj_visit visit = {
@@ -185,6 +214,7 @@ static void serve(void *context, struct rj_exchange *exchange)
         .pulse = monitor->pulse,
         .ledger = &monitor->ledger,
         .started_ms = monitor->started.wall_ms,
+        .attachments = monitor->attachments,
     };
     if (metrics) {
         serve_metrics(monitor, &visit);
@@ -250,6 +280,8 @@ enum rj_err rj_monitor_attach(struct rj_monitor *monitor, struct rj_dataplane *d
         return err;
     }
     monitor->dataplane = dataplane;
+    monitor->attachments++;
+    monitor->is_replicated = rj_plant_is_replicated(&dataplane->plant);
     monitor->more = more;
     monitor->more_context = context;
     rj_ledger_init(&monitor->ledger, config->metrics_max_names, rj_clock_mono_ns());
@@ -262,14 +294,22 @@ enum rj_err rj_monitor_attach(struct rj_monitor *monitor, struct rj_dataplane *d
 
 void rj_monitor_detach(struct rj_monitor *monitor)
 {
+    struct rj_errands *errands = &monitor->dataplane->plant.errands;
     monitor->phase = STOPPING;
+    rj_errands_hurry(errands, true);
     if (monitor->plan->telemetry) {
         rj_telemetry_serve(NULL, NULL);
     }
     (void)pthread_rwlock_wrlock(&monitor->lock);
+    rj_errands_hurry(errands, false);
     rj_pulse_destroy(monitor->pulse);
     rj_ledger_fini(&monitor->ledger);
     leave(monitor);
+}
+
+void rj_monitor_note(struct rj_monitor *monitor, const char *doing)
+{
+    monitor->doing = doing;
 }
 
 void rj_monitor_renew(struct rj_monitor *monitor)

@@ -19,8 +19,12 @@ void rj_monitor_destroy(struct rj_monitor *monitor);
 RJ_MUST_USE enum rj_err rj_monitor_attach(struct rj_monitor *monitor,
                                           struct rj_dataplane *dataplane, rj_collect_fn *more,
                                           void *context);
-/* The broker is about to stop. Waits until nothing uses what was attached. */
+/* The data plane is about to stop. Cuts short whatever uses it, and waits for that. Another may be
+ * attached later. */
 void rj_monitor_detach(struct rj_monitor *monitor);
+/* Any thread. What the broker is doing while nothing is attached, as in "copying the log", or NULL
+ * for the usual words. The text stays valid until the monitor is destroyed. */
+void rj_monitor_note(struct rj_monitor *monitor, const char *doing);
 
 /* False while a core or the disk hangs. */
 bool rj_monitor_is_healthy(struct rj_monitor *monitor);

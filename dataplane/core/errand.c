@@ -108,11 +108,20 @@ bool rj_errand_wait(struct rj_errand *errand, uint64_t patience_ms)
     struct rj_errands *errands = &errand->plant->errands;
     uint64_t deadline_ns = rj_clock_mono_ns() + patience_ms * RJ_NS_PER_MS;
     (void)pthread_mutex_lock(&errands->lock);
-    while (errand->running && rj_clock_wait_before(&errands->ended, &errands->lock, deadline_ns)) {
+    while (errand->running && !errands->hurried &&
+           rj_clock_wait_before(&errands->ended, &errands->lock, deadline_ns)) {
     }
     bool ended = !errand->running;
     (void)pthread_mutex_unlock(&errands->lock);
     return ended;
+}
+
+void rj_errands_hurry(struct rj_errands *errands, bool hurried)
+{
+    (void)pthread_mutex_lock(&errands->lock);
+    errands->hurried = hurried;
+    (void)pthread_cond_broadcast(&errands->ended);
+    (void)pthread_mutex_unlock(&errands->lock);
 }
 
 void rj_errand_release(struct rj_errand *errand)

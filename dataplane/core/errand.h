@@ -26,6 +26,7 @@ struct rj_errands {
     pthread_cond_t ended;
     LIST_HEAD(, rj_errand) all;
     unsigned count;
+    bool hurried;
     pthread_mutex_t reader;
 };
 
@@ -43,6 +44,8 @@ void rj_errand_ask(struct rj_errand *errand, rj_login login);
 void rj_errand_run(struct rj_errand *errand, rj_step_fn *step);
 /* False if it is still running after `patience_ms`. */
 bool rj_errand_wait(struct rj_errand *errand, uint64_t patience_ms);
+/* While this is set, nobody waits. */
+void rj_errands_hurry(struct rj_errands *errands, bool hurried);
 /* Frees it, now or when it ends. Accepts NULL. */
 void rj_errand_release(struct rj_errand *errand);
 

@@ -9,6 +9,7 @@ dataplane_sources += files(
     'objects.c',
     'removal.c',
     'request.c',
+    'roster_report.c',
     'standing.c',
     'traffic.c',
 )

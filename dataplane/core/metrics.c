@@ -4,6 +4,7 @@
 
 #include "dataplane/core/core.h"
 #include "dataplane/core/latency.h"
+#include "dataplane/core/roster_report.h"
 #include "dataplane/core/traffic.h"
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/protocols.h"
@@ -195,4 +196,5 @@ void rj_dataplane_collect(struct rj_dataplane *dataplane, struct rj_sample_sink 
     rj_latency_collect(plant, sink);
     rj_traffic_collect(plant, sink);
     rj_protocols_collect(plant, sink);
+    rj_roster_report_collect(plant, sink);
 }

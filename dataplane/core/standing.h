@@ -18,6 +18,13 @@ static inline enum rj_err rj_plant_standing(const struct rj_plant *plant)
     return rj_plant_is_replicated(plant) ? rj_store_standing(plant->store) : RJ_OK;
 }
 
+/* Whether it takes writes, as far as a group has a say. */
+static inline bool rj_plant_accepts(const struct rj_plant *plant)
+{
+    return rj_plant_standing(plant) == RJ_OK &&
+           rj_shard_bar(rj_store_shard(plant->store, RJ_COORDINATOR)) == RJ_OK;
+}
+
 /* False outside a group. */
 static inline bool rj_plant_read_roster(const struct rj_plant *plant, struct rj_replica_roster *out)
 {

@@ -14,6 +14,7 @@ dataplane_sources += files(
     'admin/progress.c',
     'admin/queues.c',
     'admin/relations.c',
+    'admin/replicas.c',
     'admin/reset.c',
     'admin/statistics.c',
     'admin/survey.c',

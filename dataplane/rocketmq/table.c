@@ -82,12 +82,18 @@ const struct rj_row *rj_remoting_row(unsigned number)
     return number < RJ_COUNT_OF(rows) ? &rows[number] : NULL;
 }
 
+enum {
+    SERVED_BY_NAMESERVER = 1 << RJ_SERVICE_NAMESERVER,
+    SERVED_BY_BROKER = 1 << RJ_SERVICE_BROKER,
+    SERVED_BY_EITHER = SERVED_BY_NAMESERVER | SERVED_BY_BROKER,
+};
+
 const struct rj_row *rj_remoting_row_for(enum rj_service service, int32_t code)
 {
     switch (code) {
 #define X(name, processor, row_service, route, lane, flags, needs) \
     case RJ_REQUEST_##name:                                        \
-        return &rows[service == RJ_SERVICE_##row_service ? ROW_##name : ROW_UNSUPPORTED];
+        return &rows[(SERVED_BY_##row_service >> service & 1) != 0 ? ROW_##name : ROW_UNSUPPORTED];
         RJ_REMOTING_ROWS(X)
 #undef X
     default:

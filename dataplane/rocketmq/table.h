@@ -104,6 +104,9 @@
     X(LOCK_BATCH_MQ,             lock_queues,       BROKER,     coordinator, SLOW, 0, INSIDE) \
     X(UNLOCK_BATCH_MQ,           lock_queues,       BROKER,     coordinator, SLOW, 0, INSIDE) \
     X(KAFKA_REPORT,              kafka_report,      BROKER,     coordinator, FAST, 0, ON_CLUSTER(UPDATE)) \
+    X(GET_REPLICAS,              get_replicas,      EITHER,     anywhere,    FAST, RJ_ROW_ASIDE, ON_CLUSTER(GET)) \
+    X(HAND_OVER,                 change_replicas,   BROKER,     anywhere,    SLOW, RJ_ROW_ASIDE, ON_CLUSTER(UPDATE)) \
+    X(FORGET_REPLICA,            change_replicas,   BROKER,     anywhere,    SLOW, RJ_ROW_ASIDE, ON_CLUSTER(UPDATE)) \
     X(AUTH_CREATE_USER,          put_user,          BROKER,     anywhere,    SLOW, 0, SUPER) \
     X(AUTH_UPDATE_USER,          put_user,          BROKER,     anywhere,    SLOW, 0, SUPER) \
     X(AUTH_DELETE_USER,          delete_user,       BROKER,     anywhere,    SLOW, 0, SUPER) \

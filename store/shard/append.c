@@ -16,7 +16,7 @@ enum rj_err rj_shard_reserve(struct rj_shard *shard, enum rj_tier tier, uint64_t
 {
     uint64_t count = shard->reservation_count;
     if (count == RJ_MAX_RESERVATIONS) {
-        enum rj_err barred = atomic_load(&shard->log->barred);
+        enum rj_err barred = rj_shard_bar(shard);
         return barred != RJ_OK                    ? barred
                : atomic_load(&shard->log->failed) ? RJ_ERR_IO
                                                   : RJ_ERR_WAIT;
@@ -134,10 +134,15 @@ unsigned rj_shard_write_staged(struct rj_shard *shard)
     return work;
 }
 
+enum rj_err rj_shard_bar(const struct rj_shard *shard)
+{
+    return atomic_load_explicit(&shard->log->barred, memory_order_relaxed);
+}
+
 enum rj_err rj_shard_prospect(const struct rj_shard *shard)
 {
     /* A leader that hands over bars its log too, but goes on committing. */
-    enum rj_err barred = atomic_load_explicit(&shard->log->barred, memory_order_relaxed);
+    enum rj_err barred = rj_shard_bar(shard);
     return RJ_UNLIKELY(barred != RJ_OK) &&
                    (barred == RJ_ERR_TOO_FEW_REPLICAS || atomic_load(&shard->log->failed))
                ? RJ_ERR_UNCONFIRMED

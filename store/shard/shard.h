@@ -70,6 +70,8 @@ void rj_shard_stage(struct rj_shard *shard, struct rj_append *append);
  * (RJ_ERR_UNCONFIRMED), or else refused with nothing stored. A stranded one may yet commit, which
  * it has once rj_shard_position reaches its `end`. */
 struct rj_append *rj_shard_take_done(struct rj_shard *shard);
+/* Any thread. RJ_OK, or why the replica group keeps the log from taking appends. */
+enum rj_err rj_shard_bar(const struct rj_shard *shard);
 /* What to tell one who needs something committed that is written: RJ_ERR_WAIT, or
  * RJ_ERR_UNCONFIRMED while the replica group commits nothing. */
 enum rj_err rj_shard_prospect(const struct rj_shard *shard);

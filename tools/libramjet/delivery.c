@@ -4,6 +4,7 @@
 
 #include "codec/client/answers.h"
 #include "codec/rocketmq/codes.h"
+#include "codec/rocketmq/fields.h"
 #include "codec/rocketmq/tags.h"
 #include "tools/libramjet/client.h"
 #include "tools/libramjet/failure.h"
@@ -17,6 +18,10 @@
  * half a timeout, while a refusal costs next to nothing. */
 #define SHUN_NS RJ_NS_PER_S
 #define SHUN_SILENT_NS (10 * RJ_NS_PER_S)
+/* While sends wait for a replica group, its route is looked up this often. Those that are under way
+ * count as waiting once it has been silent for a while. */
+#define WATCH_NS (100 * RJ_NS_PER_MS)
+#define SUSPICION_NS (500 * RJ_NS_PER_MS)
 #define INTRODUCTION_NS (30 * RJ_NS_PER_S)
 
 /* A topic that has been sent to. */
@@ -33,10 +38,21 @@ struct rj_destination {
     bool looking;
     bool borrowing;
     struct rj_task_list waiting; /* Parcels that need the look-up, or are behind one that does. */
+
+    /* A replica group serves it, so a failure is worth waiting out. */
+    bool replicated;
+    bool watching;
+    struct rj_exchange watch;
+    size_t under_way;
+    uint64_t progress_ns;
+    const struct rj_parcel *last_pinned; /* To have been sent. It is only compared. */
+    struct rj_task_list postponed;       /* Parcels that wait for a leader, in order. */
+    struct ramjet_error trouble;         /* Why they do. */
     char name[];
 };
 
 static void attempt(struct rj_parcel *parcel);
+static void follow_leaders(struct rj_destination *to, const struct rj_routing *old);
 
 static struct rj_engine *engine_of(const struct rj_producer *producer)
 {
@@ -62,6 +78,7 @@ static struct rj_destination *destination_named(struct rj_producer *producer, co
         found->producer = producer;
         found->turn = (uint16_t)producer->seed;
         STAILQ_INIT(&found->waiting);
+        STAILQ_INIT(&found->postponed);
         found->next = *bucket;
         *bucket = found;
     }
@@ -95,9 +112,13 @@ static enum ramjet_status adopt(struct rj_destination *to, struct rj_routing *ro
             return error->status;
         }
     }
-    free(to->routing);
+    struct rj_routing *old = to->routing;
     to->routing = routing;
     to->borrowed = to->borrowing;
+    if (to->replicated && old != NULL) {
+        follow_leaders(to, old);
+    }
+    free(old);
     return RAMJET_OK;
 }
 
@@ -131,6 +152,14 @@ static void describe_lookup(struct rj_exchange *exchange, struct rj_ask *ask)
     rj_ask_route(ask, rj_slice_of_text(to->borrowing ? RJ_AUTO_CREATE_TOPIC : to->name));
 }
 
+/* Empty unless the reply is from a replica group. */
+static struct rj_slice note_group(struct rj_destination *to, const struct rj_command *reply)
+{
+    struct rj_slice mark = rj_command_find(reply, RJ_LITERAL(RJ_REPLICATED_FIELD));
+    to->replicated |= mark.len > 0;
+    return mark;
+}
+
 static void take_route(struct rj_exchange *exchange, const struct rj_command *reply,
                        const struct ramjet_error *failure)
 {
@@ -139,6 +168,7 @@ static void take_route(struct rj_exchange *exchange, const struct rj_command *re
         end_lookup(to, failure);
         return;
     }
+    (void)note_group(to, reply);
     const char *address = exchange->server->address;
     struct ramjet_error error;
     struct rj_routing *routing = NULL;
@@ -239,7 +269,8 @@ static void shun(struct rj_parcel *parcel, const struct ramjet_error *error)
     struct rj_destination *to = parcel->destination;
     struct rj_engine *engine = engine_of(to->producer);
     struct rj_server *server = parcel->exchange.server;
-    uint64_t for_ns = error->status == RAMJET_ERR_TIMEOUT ? SHUN_SILENT_NS : SHUN_NS;
+    uint64_t for_ns =
+        error->status == RAMJET_ERR_TIMEOUT && !to->replicated ? SHUN_SILENT_NS : SHUN_NS;
     if (server->shunned_ns <= engine->now.mono_ns) {
         rj_engine_report(engine, error);
     }
@@ -252,10 +283,137 @@ static bool may_retry(const struct rj_parcel *parcel)
     return !is_pinned(parcel) && parcel->attempts < parcel->producer->max_attempts;
 }
 
-static void retry_or_end(struct rj_parcel *parcel, const struct ramjet_error *error)
+/* --- Waiting for a replica group's next leader --- */
+
+static void give_up(struct rj_parcel *parcel, const struct ramjet_error *last)
+{
+    struct ramjet_error error = *last;
+    if (parcel->in_doubt && error.status == RAMJET_ERR_REFUSED) {
+        error.status = RAMJET_ERR_TIMEOUT;
+    }
+    rj_producer_end(parcel, NULL, &error);
+}
+
+/* Each goes on if it has a broker that is not shunned, and otherwise comes back. */
+static void resume_postponed(struct rj_destination *to)
+{
+    struct rj_task *task = STAILQ_FIRST(&to->postponed);
+    STAILQ_INIT(&to->postponed);
+    while (task != NULL) {
+        struct rj_parcel *parcel = RJ_CONTAINER_OF(task, struct rj_parcel, task);
+        task = STAILQ_NEXT(task, posted);
+        if (!to->watching || engine_of(to->producer)->now.mono_ns >= parcel->deadline_ns) {
+            give_up(parcel, &to->trouble);
+        } else {
+            attempt(parcel);
+        }
+    }
+}
+
+static void watch(struct rj_destination *to);
+
+static void on_watch(struct rj_exchange *exchange, const struct rj_command *reply,
+                     const struct ramjet_error *failure)
+{
+    (void)reply;
+    (void)failure;
+    struct rj_destination *to = RJ_CONTAINER_OF(exchange, struct rj_destination, watch);
+    struct rj_engine *engine = engine_of(to->producer);
+    uint64_t now_ns = engine->now.mono_ns;
+    bool waits = !STAILQ_EMPTY(&to->postponed);
+    to->watching = false;
+    if (waits || (to->under_way > 0 && now_ns >= to->progress_ns + SUSPICION_NS)) {
+        /* The name server may be on the host that has failed. */
+        look_up(to, now_ns + SUSPICION_NS * engine->nameserver_count);
+    }
+    if (waits || to->under_way > 0) {
+        watch(to);
+        resume_postponed(to);
+    }
+}
+
+static void watch(struct rj_destination *to)
+{
+    if (!to->watching) {
+        struct rj_engine *engine = engine_of(to->producer);
+        to->watch = (struct rj_exchange){.done = on_watch};
+        to->watching = rj_engine_pause(engine, &to->watch, engine->now.mono_ns + WATCH_NS);
+    }
+}
+
+static void postpone(struct rj_parcel *parcel)
+{
+    struct rj_destination *to = parcel->destination;
+    watch(to);
+    if (to->watching) {
+        parcel->was_postponed = true;
+        STAILQ_INSERT_TAIL(&to->postponed, &parcel->task, posted);
+    } else {
+        give_up(parcel, &to->trouble);
+    }
+}
+
+/* A leader that has been replaced and is silent will never answer, so its sends start again. */
+static void follow_leaders(struct rj_destination *to, const struct rj_routing *old)
+{
+    uint64_t now_ns = engine_of(to->producer)->now.mono_ns;
+    for (size_t i = 0; i < old->broker_count; i++) {
+        struct rj_server *was = old->brokers[i].owner_data;
+        const struct rj_routing_broker *now = rj_routing_find(to->routing, old->brokers[i].name);
+        struct rj_server *is = now != NULL ? now->owner_data : NULL;
+        if (was == NULL || is == NULL || is == was) {
+            continue;
+        }
+        is->shunned_ns = 0;
+        if (now_ns >= was->heard_ns + SUSPICION_NS) {
+            struct ramjet_error error;
+            rj_fail(&error, RAMJET_ERR_NETWORK, "%s no longer leads %s", was->address, now->name);
+            rj_server_drop(was, &error);
+        }
+    }
+    watch(to);
+    resume_postponed(to);
+}
+
+/* One that keeps an order goes again only if none has followed it. */
+static void retry_in_group(struct rj_parcel *parcel, const struct ramjet_error *error)
+{
+    struct rj_destination *to = parcel->destination;
+    uint64_t now_ns = engine_of(to->producer)->now.mono_ns;
+    parcel->in_doubt |= error->status == RAMJET_ERR_NETWORK || error->status == RAMJET_ERR_TIMEOUT;
+    to->trouble = *error;
+    if (to->looked_ns + WATCH_NS <= now_ns) {
+        look_up(to, now_ns + SUSPICION_NS * engine_of(to->producer)->nameserver_count);
+    }
+    if (now_ns >= parcel->deadline_ns || to->producer->max_attempts == 1 ||
+        (is_pinned(parcel) && to->last_pinned != parcel)) {
+        give_up(parcel, error);
+        return;
+    }
+    struct rj_task_list later = STAILQ_HEAD_INITIALIZER(later);
+    if (is_pinned(parcel)) {
+        STAILQ_CONCAT(&later, &to->postponed);
+    }
+    postpone(parcel);
+    STAILQ_CONCAT(&to->postponed, &later);
+}
+
+/* Whether the failure may be a change of leader. */
+static bool is_upheaval(const struct ramjet_error *error, bool marked)
+{
+    return marked || error->status == RAMJET_ERR_NETWORK || error->status == RAMJET_ERR_TIMEOUT;
+}
+
+/* --- Sending --- */
+
+/* `marked` if it is a replica group's own refusal. */
+static void retry_or_end(struct rj_parcel *parcel, const struct ramjet_error *error, bool marked)
 {
     shun(parcel, error);
-    if (may_retry(parcel) && engine_of(parcel->producer)->now.mono_ns < parcel->deadline_ns) {
+    if (parcel->destination->replicated && is_upheaval(error, marked)) {
+        retry_in_group(parcel, error);
+    } else if (may_retry(parcel) &&
+               engine_of(parcel->producer)->now.mono_ns < parcel->deadline_ns) {
         attempt(parcel);
     } else {
         rj_producer_end(parcel, NULL, error);
@@ -293,10 +451,13 @@ static void take_sent(struct rj_exchange *exchange, const struct rj_command *rep
                       const struct ramjet_error *failure)
 {
     struct rj_parcel *parcel = parcel_of(exchange);
+    struct rj_destination *to = parcel->destination;
+    to->under_way--;
     if (failure != NULL) {
-        retry_or_end(parcel, failure);
+        retry_or_end(parcel, failure, false);
         return;
     }
+    to->progress_ns = engine_of(to->producer)->now.mono_ns;
     if (reply == NULL) {
         rj_producer_end(parcel, NULL, NULL);
         return;
@@ -309,7 +470,9 @@ static void take_sent(struct rj_exchange *exchange, const struct rj_command *rep
     struct ramjet_error error;
     rj_fail_refused(&error, exchange->server->address, RJ_REQUEST_SEND_MESSAGE, reply);
     if (outcome == RJ_SEND_TRY_ELSEWHERE) {
-        retry_or_end(parcel, &error);
+        struct rj_slice mark = note_group(to, reply);
+        parcel->in_doubt |= rj_slice_equal(mark, RJ_LITERAL(RJ_REPLICATED_UNCONFIRMED));
+        retry_or_end(parcel, &error, mark.len > 0);
     } else {
         rj_producer_end(parcel, NULL, &error);
     }
@@ -382,6 +545,18 @@ static void attempt(struct rj_parcel *parcel)
         }
         return;
     }
+    if (RJ_UNLIKELY(to->replicated)) {
+        bool has_line = !STAILQ_EMPTY(&to->postponed);
+        if ((has_line && is_pinned(parcel)) ||
+            (is_shunned(broker, now_ns) && (has_line || parcel->was_postponed))) {
+            postpone(parcel);
+            return;
+        }
+        to->last_pinned = is_pinned(parcel) ? parcel : to->last_pinned;
+        to->progress_ns = to->under_way > 0 ? to->progress_ns : now_ns;
+        watch(to);
+    }
+    to->under_way++;
     parcel->attempts++;
     *rj_slice_copy((uint8_t *)parcel->broker, rj_slice_of_text(broker->name)) = '\0';
     parcel->queue.broker = parcel->broker;

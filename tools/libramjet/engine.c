@@ -108,6 +108,12 @@ void rj_engine_call(struct rj_engine *engine, struct rj_exchange *exchange,
     begin(engine, exchange, server != NULL ? server : engine->nameservers[engine->nameserver_at]);
 }
 
+bool rj_engine_pause(struct rj_engine *engine, struct rj_exchange *pause, uint64_t until_ns)
+{
+    return rj_calls_start(engine->calls, &engine->nobody, until_ns,
+                          (union rj_call_context){.pointer = pause}, &pause->opaque) == RJ_OK;
+}
+
 static int32_t code_of(struct rj_exchange *exchange)
 {
     struct rj_ask ask;
@@ -129,6 +135,13 @@ void rj_engine_end(struct rj_engine *engine, struct rj_exchange *exchange,
         };
         engine->hooks.after_call(engine->hooks.context, &call);
     }
+    /* So says a member of a replica group that does not know its leader. */
+    struct ramjet_error refusal;
+    if (exchange->nameservers_left > 0 && reply != NULL &&
+        reply->code == RJ_REPLY_SERVICE_NOT_AVAILABLE) {
+        rj_fail_refused(&refusal, exchange->server->address, code_of(exchange), reply);
+        error = &refusal;
+    }
     if (error == NULL || exchange->nameservers_left == 0 || error->status == RAMJET_ERR_CLOSED) {
         exchange->done(exchange, reply, error);
         return;
@@ -147,6 +160,10 @@ static void expire(struct rj_engine *engine)
     struct rj_call call;
     while (rj_calls_take_due(engine->calls, engine->now.mono_ns, &call)) {
         struct rj_exchange *exchange = call.context.pointer;
+        if (call.callee == &engine->nobody) {
+            exchange->done(exchange, NULL, NULL);
+            continue;
+        }
         struct rj_server *server = exchange->server;
         uint64_t started_ns = exchange->started_ns;
         unsigned waited_ms = (unsigned)((engine->now.mono_ns - started_ns) / RJ_NS_PER_MS);

@@ -74,6 +74,7 @@ struct rj_engine {
     STAILQ_HEAD(, rj_server) stirred;    /* Those that may have something to write. */
     struct rj_exchange_list turned_away; /* For lack of room in `calls`. */
     size_t nameserver_at;
+    struct rj_callee nobody; /* Of pauses. */
 
     RJ_CACHE_ALIGNED pthread_mutex_t lock; /* Guards the rest. */
     struct rj_task_list tasks;
@@ -107,6 +108,10 @@ struct rj_server *rj_engine_server(struct rj_engine *engine, const char *address
  * name servers in turn, until one answers. */
 void rj_engine_call(struct rj_engine *engine, struct rj_exchange *exchange,
                     struct rj_server *server, uint64_t deadline_ns);
+
+/* Runs `done`, with neither a reply nor an error, at that time unless the engine has stopped. False
+ * if there is no room for it. */
+bool rj_engine_pause(struct rj_engine *engine, struct rj_exchange *pause, uint64_t until_ns);
 
 /* For servers: ends an exchange that has left `calls`. */
 void rj_engine_end(struct rj_engine *engine, struct rj_exchange *exchange,

@@ -34,6 +34,8 @@ struct rj_parcel {
     uint64_t deadline_ns;
     int attempts;
     bool saw_route; /* A look-up has ended since it came. */
+    bool was_postponed;
+    bool in_doubt; /* An attempt on a replica group may have stored it. */
     char broker[128];
 };
 

@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} gives no metrics"
-          description: It is stopped, unreachable, or still recovering its store. /readyz says which.
+          description: It is stopped, unreachable, or still recovering or copying its store. /readyz says which.
 
       - alert: RamjetUnhealthy
         expr: ramjet_healthy == 0
@@ -118,3 +118,35 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} gave up on transactions that no producer decided"
+
+      # The members of a replica group share their node_id.
+      - alert: RamjetReplicaGroupRefusing
+        expr: max by (cluster, node_id) (ramjet_cluster_accepting) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "No member of {{ $labels.node_id }} takes writes"
+          description: It has no leader, or too few members in sync. `ramjet cluster` says which.
+
+      - alert: RamjetReplicaNotInSync
+        expr: ramjet_cluster_member_in_sync == 0 and on (instance) ramjet_cluster_leader == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.member }} of {{ $labels.node_id }} is not in sync"
+          description: Start it, or if it is gone for good, use `ramjet cluster forget`.
+
+      - alert: RamjetEtcdUnreachable
+        expr: ramjet_cluster_etcd_reachable == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not reach etcd"
+          description: Without etcd, a replica group cannot replace a member that fails.
+
+      - alert: RamjetLeaderFlapping
+        expr: max by (cluster, node_id) (changes(ramjet_cluster_epoch[30m])) > 6
+        labels: {severity: warning}
+        annotations:
+          summary: "The leader of {{ $labels.node_id }} keeps changing"
+          description: Look for pauses of the members, of their network or of etcd.

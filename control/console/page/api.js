@@ -54,7 +54,8 @@ export function forgetStatus() {
 export async function readStatus() {
   const known = status;
   const fresh = await ask("status", { first: known?.next });
-  if (known && known.started !== fresh.started) {
+  fresh.run = `${fresh.started} ${fresh.term}`;
+  if (known && known.run !== fresh.run) {
     forgetStatus();
     return readStatus();
   }

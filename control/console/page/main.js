@@ -4,6 +4,7 @@ import { announce, html, update } from "./dom.js";
 import { group, groups, topic, topics } from "./lists.js";
 import { messages } from "./messages.js";
 import { overview } from "./overview.js";
+import { followerNotice, follows, standing } from "./replicas.js";
 
 const REFRESH_MS = 1000;
 const VIEWS = new Map(Object.entries({ overview, topics, topic, groups, group, messages }));
@@ -16,10 +17,18 @@ let account = "";
 let timer = null;
 let round = 0;
 
+function asFollower() {
+  const element = html("div", { class: "view" });
+  return { element, refresh: () => update(element, followerNotice(status.replicas)) };
+}
+
 function openView() {
   const [, asked, rest] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
   const name = VIEWS.has(asked) ? asked : "overview";
-  view = VIEWS.get(name)(Object.fromEntries(new URLSearchParams(rest)));
+  view =
+    name !== "overview" && follows(status.replicas)
+      ? asFollower()
+      : VIEWS.get(name)(Object.fromEntries(new URLSearchParams(rest)));
   find("main").replaceChildren(view.element);
   for (const tab of document.querySelectorAll("nav a")) {
     tab.ariaCurrent = tab.hash.startsWith(`#${name}`) ? "page" : null;
@@ -39,6 +48,8 @@ function showStatus() {
   announce(find("#sign-out"), account && `Sign out ${account}`);
   if (status.problem) {
     showHealth("bad", "Unhealthy", `The broker is unhealthy: ${status.problem}.`);
+  } else if (standing(status.replicas)) {
+    showHealth(...standing(status.replicas));
   } else if (status.series?.storeFull.at(-1)) {
     showHealth("bad", "Store full", "The store is full, so the broker refuses new messages.");
   } else {
@@ -66,10 +77,10 @@ async function refresh() {
   clearTimeout(timer);
   const mine = ++round;
   try {
-    const started = status?.started;
+    const run = status?.run;
     await readStatus();
     if (mine !== round) return;
-    if (!view || (started && started !== status.started)) openView();
+    if (!view || (run && run !== status.run)) openView();
     showStatus();
     await view.refresh?.();
   } catch (error) {

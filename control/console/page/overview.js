@@ -4,6 +4,7 @@ import { GROUP, TOPIC } from "./columns.js";
 import { card, empty, html, link, table, tile, update } from "./dom.js";
 import * as format from "./format.js";
 import { Plot } from "./plot.js";
+import { followerNotice, follows, replicas, standing } from "./replicas.js";
 
 const MINUTES = [1, 5, 15];
 const TOP_ROWS = 5;
@@ -117,7 +118,9 @@ export function overview(values) {
     if (n === minutes) choice.setAttribute("aria-current", "true");
     return choice;
   });
-  const plots = status.series ? createPlots() : [];
+  const aside = follows(status.replicas);
+  const plots = status.series && !aside ? createPlots() : [];
+  const group = status.replicas && html("div", { class: "view" });
   const uptime = html("span", { class: "muted" });
   const figures = html("div", { class: "tiles" });
   const rankings = html("div", { class: "pair" });
@@ -126,6 +129,7 @@ export function overview(values) {
     "div",
     { class: "view" },
     html("div", { class: "toolbar" }, html("h1", {}, "Overview"), uptime, range),
+    group,
     plots.length
       ? [
           figures,
@@ -135,7 +139,8 @@ export function overview(values) {
             plots.map((plot) => plot.element),
           ),
         ]
-      : html(
+      : !aside &&
+        html(
           "p",
           { class: "notice" },
           "The broker's own figures need the right Get on the cluster.",
@@ -148,10 +153,14 @@ export function overview(values) {
       uptime,
       `Version ${status.version}, up for ${format.span(Math.max(1000, status.now - status.started))}`,
     );
+    if (group && status.replicas) {
+      update(group, aside && followerNotice(status.replicas), replicas(status.replicas));
+    }
     if (plots.length && status.series) {
       update(figures, tiles());
       plots.forEach((plot) => plot.show(status.series, minutes * 60000));
     }
+    if (standing(status.replicas)) return update(rankings);
     const topics = await ask("topics", { sort: "inRate" });
     const groups = await ask("groups", { sort: "trouble" });
     update(

@@ -132,6 +132,9 @@ enum rj_verdict rj_process_get_route(struct rj_station *at, struct rj_request *r
     struct rj_topic_route route = {survey.queues, survey.count, survey.brokers, survey.count,
                                    rj_values_order_of(at, name)};
     struct rj_encoder enc = rj_reply_begin(at, req, RJ_REPLY_SUCCESS);
+    if (rj_plant_is_replicated(at->plant)) {
+        rj_encoder_bool(&enc, RJ_REPLICATED_FIELD, true);
+    }
     rj_topic_route_encode(rj_encoder_body(&enc), &route, standard);
     return rj_reply_end(at, req, &enc);
 }

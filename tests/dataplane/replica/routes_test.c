@@ -203,6 +203,52 @@ static void a_cluster_of_groups_follows_each_groups_leader(void **state)
     assert_reply(report_as_other(2, 4), SERVICE_NOT_AVAILABLE);
 }
 
+static void any_member_shows_the_group_on_either_port(void **state)
+{
+    start_leading(state);
+    struct rj_test_request question = rj_test_request(RJ_REQUEST_GET_REPLICAS, "a=b");
+    assert_true(rj_test_mentions(rj_test_ask(peer, question), "\"accepts\":true"));
+    assert_int_equal(metric("ramjet_cluster_accepting"), 1);
+    follow();
+    roster.seats[0].lag_bytes = 4096;
+    roster.seats[2] = (struct rj_roster_seat){roster.seats[2].at, .lag_bytes = RJ_NEVER};
+    const char *const parts[] = {
+        "\"epoch\":8,\"leader\":\"m2\",\"self\":\"m1\",\"accepts\":false,\"in_sync\":2,",
+        "{\"name\":\"m1\",\"role\":\"follower\",\"in_sync\":true,\"lag_bytes\":4096,",
+        "\"role\":\"absent\",\"in_sync\":false,\"lag_bytes\":null,\"address\":\"10.0.1.3:10911\"}",
+    };
+    for (size_t i = 0; i < RJ_COUNT_OF(parts); i++) {
+        assert_true(rj_test_mentions(rj_test_ask(peer, question), parts[i]));
+        assert_true(rj_test_mentions(rj_test_ask(connect_to_name_server(), question), parts[i]));
+    }
+    assert_int_equal(metric("ramjet_cluster_leader") + metric("ramjet_cluster_accepting"), 0);
+    assert_int_equal(metric("ramjet_cluster_epoch"), 8);
+    assert_int_equal(metric("ramjet_cluster_in_sync"), 2);
+    assert_int_equal(metric("ramjet_cluster_member_present"), 2);
+    assert_int_equal(metric("ramjet_cluster_member_lag_bytes"), 4096);
+}
+
+static void only_the_leader_changes_the_group(void **state)
+{
+    start_leading(state);
+    assert_reply(rj_test_ask(peer, rj_test_request(RJ_REQUEST_HAND_OVER, "a=b")), SUCCESS);
+    assert_string_equal(last_order, "hand over ");
+    const struct rj_command *reply =
+        rj_test_ask(peer, rj_test_request(RJ_REQUEST_HAND_OVER, "member=stranger"));
+    assert_reply(reply, ILLEGAL_OPERATION);
+    assert_true(rj_test_mentions(reply, "no member has that name"));
+    assert_reply(rj_test_ask(peer, rj_test_request(RJ_REQUEST_FORGET_REPLICA, "a=b")),
+                 SYSTEM_ERROR);
+
+    set_log(RJ_ERR_TOO_FEW_REPLICAS, RJ_ERR_TOO_FEW_REPLICAS);
+    assert_reply(rj_test_ask(peer, rj_test_request(RJ_REQUEST_FORGET_REPLICA, "member=m3")),
+                 SUCCESS);
+    follow();
+    assert_reply(rj_test_ask(peer, rj_test_request(RJ_REQUEST_HAND_OVER, "member=m3")),
+                 SERVICE_NOT_AVAILABLE);
+    assert_string_equal(last_order, "forget m3");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +257,8 @@ int main(void)
         ON_GROUP_PLANS(a_follower_keeps_the_latest_leader_of_another_group),
         ON_GROUP_PLANS(metadata_lists_the_members_and_follows_the_leader),
         ON_GROUP_PLANS(a_cluster_of_groups_follows_each_groups_leader),
+        ON_PLAN(any_member_shows_the_group_on_either_port, "idw"),
+        ON_PLAN(only_the_leader_changes_the_group, "idw"),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     rj_test_kafka_destroy(client);

@@ -32,6 +32,7 @@ ABSENT = re.compile(
     r"|.*_create_execution_time_milliseconds|delay_message_latency_seconds"
     r"|finish_message_latency_milliseconds|timer_message_snapshot|timer_(en|de)queue_lag"
     r"|timer_enqueue_latency_milliseconds)"
+    r"|ramjet_cluster_\w+"  # The scenarios of replica groups check these.
 )
 NOT_BY_TOPIC = re.compile(r"rocketmq_(timer_.*|timing_messages|(half|commit|rollback)_messages.*)")
 

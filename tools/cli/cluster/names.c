@@ -19,7 +19,7 @@ static bool allows(const struct rj_args *args, enum rj_option option, const json
            strcmp(rj_args_text(args, option), rj_doc_text(broker, rj_options[option].name)) == 0;
 }
 
-static bool is_chosen(const struct rj_args *args, const json_t *broker)
+bool rj_names_is_chosen(const struct rj_args *args, const json_t *broker)
 {
     return allows(args, RJ_OPT_BROKER, broker) && allows(args, RJ_OPT_CLUSTER, broker);
 }
@@ -30,7 +30,7 @@ static enum rj_exit narrow(const struct rj_args *args, json_t **brokers, const c
     json_t *kept = rj_doc_array();
     for (size_t i = 0; i < json_array_size(*brokers); i++) {
         json_t *broker = json_array_get(*brokers, i);
-        if (is_chosen(args, broker)) {
+        if (rj_names_is_chosen(args, broker)) {
             rj_doc_put(kept, NULL, broker);
         }
     }
@@ -73,7 +73,7 @@ void rj_names_update_brokers(const struct rj_args *args, json_t *known)
     size_t i;
     json_t *broker;
     json_array_foreach (brokers, i, broker) {
-        if (is_chosen(args, broker)) {
+        if (rj_names_is_chosen(args, broker)) {
             rj_doc_put(known, rj_doc_text(broker, "broker"), broker);
         }
     }

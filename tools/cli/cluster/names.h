@@ -5,6 +5,8 @@
 
 /* Every broker that --broker and --cluster allow, in the order of their names. At least one. */
 enum rj_exit rj_names_brokers(const struct rj_args *args, json_t **brokers);
+/* Whether --broker and --cluster allow it. */
+bool rj_names_is_chosen(const struct rj_args *args, const json_t *broker);
 /* Puts those that are registered now into `known`, an object by name. Prints nothing. */
 void rj_names_update_brokers(const struct rj_args *args, json_t *known);
 /* Like rj_names_brokers, of those that have `topic`. Each also has `read_queues`, `write_queues`

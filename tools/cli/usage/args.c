@@ -125,11 +125,11 @@ static void take_letters(struct rj_args *args, const char *letters)
 static const char *synonym_of(const char *word)
 {
     static const char *const synonyms[][2] = {
-        {"produce", "send"},   {"publish", "send"},   {"pub", "send"},      {"consume", "tail"},
-        {"sub", "tail"},       {"read", "tail"},      {"ls", "list"},       {"rm", "delete"},
-        {"remove", "delete"},  {"add", "create"},     {"info", "describe"}, {"show", "describe"},
-        {"alter", "update"},   {"edit", "update"},    {"seek", "reset"},    {"acl", "user"},
-        {"consumer", "group"}, {"cluster", "status"}, {"fsck", "verify"},   {"man", "manual"},
+        {"produce", "send"},   {"publish", "send"},     {"pub", "send"},      {"consume", "tail"},
+        {"sub", "tail"},       {"read", "tail"},        {"ls", "list"},       {"rm", "delete"},
+        {"remove", "delete"},  {"add", "create"},       {"info", "describe"}, {"show", "describe"},
+        {"alter", "update"},   {"edit", "update"},      {"seek", "reset"},    {"acl", "user"},
+        {"consumer", "group"}, {"replicas", "cluster"}, {"fsck", "verify"},   {"man", "manual"},
     };
     for (size_t i = 0; i < RJ_COUNT_OF(synonyms); i++) {
         if (strcmp(word, synonyms[i][0]) == 0) {
@@ -188,7 +188,7 @@ void rj_args_init(struct rj_args *args, size_t count, char *const *words, int64_
         } else if (args->verb == &rj_verb_root && strcmp(word, "--version") == 0) {
             take_command(args, "version");
         } else if (args->options_ended || word[0] != '-' || word[1] == '\0') {
-            (args->verb->run == NULL ? take_command : take_operand)(args, word);
+            (rj_verb_is_family(args->verb) ? take_command : take_operand)(args, word);
         } else if (strcmp(word, "--") == 0) {
             args->options_ended = true;
         } else if (word[1] == '-') {

@@ -194,6 +194,35 @@ const struct rj_verb rj_verbs[] = {
                  RJ_OPT_CLUSTER},
      .examples = {"ramjet user revoke shop --topic 'orders*'"}},
 
+    {.name = "cluster",
+     .summary = "Show replica groups, and change their leaders (Ramjet only)",
+     .details = "It shows each group's members, their roles and lag, and who is in sync. It fails "
+                "if a group takes no writes.",
+     .run = rj_run_cluster,
+     .options = {RJ_OPT_BROKER, RJ_OPT_CLUSTER},
+     .examples = {"ramjet cluster", "ramjet cluster --json | jq -r '.groups[0].leader'"}},
+    {.name = "cluster hand-over",
+     .operands = "[MEMBER]",
+     .summary = "Make another member the leader",
+     .details = "Without a name, it is any that is in sync. It waits until the new leader accepts "
+                "writes, for 30 seconds or --timeout.",
+     .run = rj_run_cluster_hand_over,
+     .options = {RJ_OPT_BROKER, RJ_OPT_CLUSTER},
+     .examples = {"ramjet cluster hand-over", "ramjet cluster hand-over mq2 --broker broker-a"}},
+    {.name = "cluster wait",
+     .summary = "Wait until every member is in sync",
+     .details = "It is for the pause between the restarts of two members. It gives up after 10 "
+                "minutes or --timeout.",
+     .run = rj_run_cluster_wait,
+     .options = {RJ_OPT_BROKER, RJ_OPT_CLUSTER},
+     .examples = {"ramjet cluster wait --timeout 1h"}},
+    {.name = "cluster forget",
+     .operands = "MEMBER",
+     .summary = "Remove a member that is gone for good",
+     .run = rj_run_cluster_forget,
+     .options = {RJ_OPT_YES, RJ_OPT_BROKER, RJ_OPT_CLUSTER},
+     .examples = {"ramjet cluster forget mq3"}},
+
     {.name = "status",
      .summary = "Show each broker's version, rates and disk",
      .run = rj_run_status,
@@ -293,6 +322,11 @@ const struct rj_verb *rj_verb_find(const struct rj_verb *family, const char *wor
         verb = rj_verb_next(family, verb);
     }
     return verb;
+}
+
+bool rj_verb_is_family(const struct rj_verb *verb)
+{
+    return rj_verb_next(verb, NULL) != NULL;
 }
 
 bool rj_verb_takes(const struct rj_verb *verb, enum rj_option option)

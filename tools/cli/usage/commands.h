@@ -10,7 +10,8 @@
 struct rj_args;
 typedef enum rj_exit rj_verb_fn(const struct rj_args *args);
 
-/* A command; or with no `run`, the family of those that follow it and start with its name. */
+/* A command; or the family of those that follow it and start with its name, which may have a `run`
+ * of its own but no operands. */
 struct rj_verb {
     const char *name;
     const char *operands; /* Values' names, as in "TOPIC [MESSAGE...]". */
@@ -30,6 +31,7 @@ extern const struct rj_verb rj_verb_root;
 /* The member of `family` after `previous`, which is NULL for the first. NULL after the last. */
 const struct rj_verb *rj_verb_next(const struct rj_verb *family, const struct rj_verb *previous);
 const struct rj_verb *rj_verb_find(const struct rj_verb *family, const char *word);
+bool rj_verb_is_family(const struct rj_verb *verb);
 /* The last word of its name. */
 const char *rj_verb_word(const struct rj_verb *verb);
 /* What a user types for it, as in "ramjet topic list". Scratch memory. */
@@ -43,5 +45,6 @@ rj_verb_fn rj_run_group_list, rj_run_group_lag, rj_run_group_members, rj_run_gro
     rj_run_group_reset, rj_run_group_delete;
 rj_verb_fn rj_run_user_list, rj_run_user_describe, rj_run_user_create, rj_run_user_update,
     rj_run_user_delete, rj_run_user_grant, rj_run_user_revoke;
+rj_verb_fn rj_run_cluster, rj_run_cluster_hand_over, rj_run_cluster_forget, rj_run_cluster_wait;
 rj_verb_fn rj_run_doctor, rj_run_store_verify, rj_run_store_dump, rj_run_store_repair;
 rj_verb_fn rj_run_help, rj_run_completion, rj_run_manual, rj_run_version;

@@ -136,7 +136,7 @@ enum rj_exit rj_complete(size_t count, char *const *words, int64_t now_ms)
         offer_values(&args, rj_option_type(args.awaited), "", typed);
     } else if (typed[0] == '-' && !args.options_ended) {
         offer_options(&args, typed);
-    } else if (args.verb->run == NULL) {
+    } else if (rj_verb_is_family(args.verb)) {
         for (const struct rj_verb *verb = NULL; (verb = rj_verb_next(args.verb, verb)) != NULL;) {
             offer(typed, rj_verb_word(verb), verb->summary);
         }

@@ -9,7 +9,9 @@
 
 const char *rj_help_synopsis(const struct rj_verb *verb)
 {
-    const char *operands = verb->run == NULL ? "COMMAND" : verb->operands;
+    const char *operands = verb->run == NULL         ? "COMMAND"
+                           : rj_verb_is_family(verb) ? "[COMMAND]"
+                                                     : verb->operands;
     return rj_scratch_format("%s%s%s [options]", rj_verb_title(verb), operands ? " " : "",
                              operands ? operands : "");
 }
@@ -66,7 +68,7 @@ void rj_help_show(const struct rj_verb *verb)
         rj_builder_printf(out, "\n  ");
         rj_text_put_wrapped(out, verb->details, 2);
     }
-    if (verb->run == NULL) {
+    if (rj_verb_is_family(verb)) {
         put_heading("Commands");
         for (const struct rj_verb *member = NULL; (member = rj_verb_next(verb, member)) != NULL;) {
             put_item(rj_verb_word(member), member->summary, COMMAND_COLUMNS);
@@ -81,7 +83,7 @@ void rj_help_show(const struct rj_verb *verb)
         }
         rj_builder_printf(out, "  %s\n", verb->examples[i]);
     }
-    if (verb->run == NULL) {
+    if (rj_verb_is_family(verb)) {
         rj_builder_printf(out, "\n`%s COMMAND --help` explains each.\n", rj_verb_title(verb));
     } else if (!verb->offline) {
         rj_builder_printf(

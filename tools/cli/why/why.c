@@ -5,6 +5,7 @@
 
 #include "codec/rocketmq/names.h"
 #include "store/os/clock.h"
+#include "tools/cli/cluster/replicas.h"
 #include "tools/cli/output/show.h"
 #include "tools/cli/output/text.h"
 #include "tools/cli/why/inquest.h"
@@ -96,6 +97,22 @@ static void check_settings(struct rj_inquest *inquest)
         rj_findings_add(inquest->findings, RJ_GRADE_WARNING, "dead-letters",
                         "It has given up on %s.", rj_text_count(dead, "message"));
         rj_findings_advise(inquest->findings, "ramjet tail %s --exit --verbose", dead_topic);
+    }
+}
+
+static void check_replicas(struct rj_inquest *inquest)
+{
+    size_t i;
+    json_t *broker;
+    json_array_foreach (inquest->brokers, i, broker) {
+        const json_t *group = rj_replicas_of(broker);
+        const char *trouble = group != NULL ? rj_replicas_trouble(group) : NULL;
+        if (trouble != NULL) {
+            rj_findings_add(inquest->findings, RJ_GRADE_PROBLEM, "replicas",
+                            "It cannot commit offsets, because %s %s.",
+                            rj_doc_text(broker, "broker"), trouble);
+            rj_findings_advise(inquest->findings, "ramjet cluster");
+        }
     }
 }
 
@@ -236,6 +253,7 @@ enum rj_exit rj_run_group_why(const struct rj_args *args)
         return inquest.round.failure;
     }
     json_t *queues = read_progress(&inquest);
+    check_replicas(&inquest);
     check_settings(&inquest);
     rj_inquest_members(&inquest);
     rj_inquest_topics(&inquest);
