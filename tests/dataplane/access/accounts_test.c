@@ -2,28 +2,9 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
-#include "tests/dataplane/access/rig.h"
+#include "tests/dataplane/access/fixture.h"
 
-static struct rj_test_broker *broker;
-static struct rj_test_peer *peer;
 static struct rj_address from = {.ip = {10, 0, 0, 1}, .ip_bytes = 4};
-
-static int start(void **state)
-{
-    (void)state;
-    broker = rj_rig_create("i d dw");
-    rj_test_broker_start(broker);
-    peer = rj_test_connect(broker);
-    rj_rig_add_account(peer, "shop");
-    return 0;
-}
-
-static int stop(void **state)
-{
-    (void)state;
-    rj_test_broker_destroy(broker);
-    return 0;
-}
 
 static struct rj_access *access_of(void)
 {
@@ -317,8 +298,6 @@ static void no_reply_report_or_entry_holds_a_secret(void **state)
         assert_true(rj_test_mentions(rj_rig_ask(peer, RJ_RIG_ADMIN, request), "no message is at"));
     }
 }
-
-#define fresh_test(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(void)
 {

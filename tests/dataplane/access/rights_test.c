@@ -3,27 +3,7 @@
 
 #include "codec/rocketmq/batch.h"
 #include "codec/rocketmq/names.h"
-#include "tests/dataplane/access/rig.h"
-
-static struct rj_test_broker *broker;
-static struct rj_test_peer *peer;
-
-static int start(void **state)
-{
-    (void)state;
-    broker = rj_rig_create("i i d dw");
-    rj_test_broker_start(broker);
-    peer = rj_test_connect(broker);
-    rj_rig_add_account(peer, "shop");
-    return 0;
-}
-
-static int stop(void **state)
-{
-    (void)state;
-    rj_test_broker_destroy(broker);
-    return 0;
-}
+#include "tests/dataplane/access/fixture.h"
 
 static struct rj_test_request send_to(const char *topic)
 {
@@ -281,8 +261,6 @@ static void a_flood_of_refusals_is_counted_in_full_and_logged_in_part(void **sta
     assert_reply(rj_test_ask(peer, send_to("Orders")), NO_PERMISSION);
     assert_reported("not signed");
 }
-
-#define fresh_test(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(void)
 {
