@@ -40,3 +40,10 @@ RJ_MUST_USE bool rj_check_setup(struct rj_station *at, struct rj_request *req,
 /* For a message that a request names by its position: the right on the topic of its own queue. */
 RJ_MUST_USE bool rj_check_stored(struct rj_station *at, struct rj_request *req, uint64_t queue_key,
                                  unsigned actions);
+
+/* Whether a list of all topics or all groups shows this one to the caller. */
+static inline bool rj_may_list(const struct rj_station *at, const struct rj_request *req,
+                               enum rj_resource resource, struct rj_slice name)
+{
+    return rj_guard_allows(at, req, resource, name, RJ_MAY_LIST | RJ_MAY_GET);
+}

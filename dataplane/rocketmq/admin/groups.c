@@ -240,14 +240,25 @@ static void put_group(struct rj_json_writer *json, const struct rj_object *group
     rj_json_close_object(json);
 }
 
-static void put_table(struct rj_json_writer *json, const char *name,
-                      const struct rj_catalog *catalog, const struct rj_page *page,
+static const struct rj_object *next_listed(const struct rj_station *at,
+                                           const struct rj_request *req,
+                                           struct rj_directory_walk *walk)
+{
+    const struct rj_object *group = NULL;
+    do {
+        group = rj_catalog_next(at->catalog, RJ_GROUP, walk);
+    } while (group != NULL && !rj_may_list(at, req, RJ_ON_GROUP, group->is.name));
+    return group;
+}
+
+static void put_table(const struct rj_station *at, const struct rj_request *req,
+                      struct rj_json_writer *json, const char *name, const struct rj_page *page,
                       void (*put)(struct rj_json_writer *json, const struct rj_object *group))
 {
     rj_json_open_object(json, name);
     struct rj_directory_walk walk = {0};
     const struct rj_object *group = NULL;
-    for (size_t i = 0; (group = rj_catalog_next(catalog, RJ_GROUP, &walk)) != NULL; i++) {
+    for (size_t i = 0; (group = next_listed(at, req, &walk)) != NULL; i++) {
         if (rj_page_has(page, i)) {
             put(json, group);
         }
@@ -259,13 +270,12 @@ enum rj_verdict rj_process_get_all_groups(struct rj_station *at, struct rj_reque
 {
     struct rj_page page = {0};
     struct rj_directory_walk walk = {0};
-    for (const struct rj_object *group;
-         (group = rj_catalog_next(at->catalog, RJ_GROUP, &walk)) != NULL;) {
+    for (const struct rj_object *group; (group = next_listed(at, req, &walk)) != NULL;) {
         rj_page_count(&page, &group->is);
     }
     struct rj_json_reply reply = rj_page_reply_begin(at, req, &page, "groupSeq", "totalGroupNum");
-    put_table(&reply.json, "subscriptionGroupTable", at->catalog, &page, put_group);
-    put_table(&reply.json, "forbiddenTable", at->catalog, &page, put_forbidden);
+    put_table(at, req, &reply.json, "subscriptionGroupTable", &page, put_group);
+    put_table(at, req, &reply.json, "forbiddenTable", &page, put_forbidden);
     return rj_json_reply_end(at, req, &reply);
 }
 

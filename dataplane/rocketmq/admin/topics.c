@@ -182,18 +182,29 @@ enum rj_verdict rj_process_get_topic(struct rj_station *at, struct rj_request *r
     return rj_json_reply_end(at, req, &reply);
 }
 
+static bool next_listed(const struct rj_station *at, const struct rj_request *req,
+                        struct rj_topic_walk *walk, struct rj_definition *out)
+{
+    while (rj_topic_next(at->catalog, at->broker, walk, out)) {
+        if (rj_may_list(at, req, RJ_ON_TOPIC, out->name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 enum rj_verdict rj_process_get_all_topics(struct rj_station *at, struct rj_request *req)
 {
     struct rj_page page = {0};
     struct rj_topic_walk walk = {0};
     struct rj_definition topic;
-    while (rj_topic_next(at->catalog, at->broker, &walk, &topic)) {
+    while (next_listed(at, req, &walk, &topic)) {
         rj_page_count(&page, &topic);
     }
     struct rj_json_reply reply = rj_page_reply_begin(at, req, &page, "topicSeq", "totalTopicNum");
     rj_json_open_object(&reply.json, "topicConfigTable");
     walk = (struct rj_topic_walk){0};
-    for (size_t i = 0; rj_topic_next(at->catalog, at->broker, &walk, &topic); i++) {
+    for (size_t i = 0; next_listed(at, req, &walk, &topic); i++) {
         if (rj_page_has(&page, i)) {
             rj_json_key(&reply.json, topic.name);
             rj_json_open_object(&reply.json, NULL);
@@ -210,7 +221,7 @@ enum rj_verdict rj_process_get_own_topics(struct rj_station *at, struct rj_reque
     struct rj_json_reply reply = rj_json_reply_begin(at, req);
     struct rj_topic_walk walk = {0};
     rj_json_open_array(&reply.json, "topicList");
-    for (struct rj_definition topic; rj_topic_next(at->catalog, at->broker, &walk, &topic);) {
+    for (struct rj_definition topic; next_listed(at, req, &walk, &topic);) {
         if (rj_topic_is_reserved(topic.name) || rj_topic_is_built_in(at->broker, topic.name)) {
             rj_json_text(&reply.json, NULL, topic.name);
         }

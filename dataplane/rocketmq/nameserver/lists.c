@@ -2,6 +2,7 @@
  * restoring a broker's write permission (205 and 327). They start on the slow lane. */
 #include "dataplane/core/objects.h"
 #include "dataplane/core/standing.h"
+#include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
@@ -51,16 +52,18 @@ static bool passes_elsewhere(const struct sieve *sieve, const struct rj_placemen
     return false;
 }
 
-static size_t note(struct rj_json_writer *json, struct rj_slice topic)
+static size_t note(const struct rj_station *at, const struct rj_request *req,
+                   struct rj_json_writer *json, struct rj_slice topic)
 {
-    if (json != NULL) {
+    if (json != NULL && rj_may_list(at, req, RJ_ON_TOPIC, topic)) {
         rj_json_text(json, NULL, topic);
     }
     return 1;
 }
 
-/* Counts the wanted topics, and writes their names to `json` unless it is NULL. */
-static size_t sift(const struct rj_station *at, struct sieve sieve, struct rj_json_writer *json)
+/* Counts the wanted topics, and writes those that the caller may see to `json`, if there is one. */
+static size_t sift(const struct rj_station *at, const struct rj_request *req, struct sieve sieve,
+                   struct rj_json_writer *json)
 {
     const struct rj_registry *registry = &rj_rocketmq_of(at)->registry;
     sieve.fleet = rj_registry_fleet(registry);
@@ -68,14 +71,16 @@ static size_t sift(const struct rj_station *at, struct sieve sieve, struct rj_js
     struct rj_topic_walk local = {0};
     struct rj_definition own;
     while (rj_topic_next(at->catalog, at->broker, &local, &own)) {
-        count += passes_here(at, &sieve, &own.topic) ? note(json, own.name) : 0;
+        count += passes_here(at, &sieve, &own.topic) ? note(at, req, json, own.name) : 0;
     }
     struct rj_directory_walk walk = {0};
     for (const struct rj_placements *topic;
          (topic = rj_registry_next_topic(registry, &walk)) != NULL;) {
         bool counted = rj_topic_describe(at, topic->listing.key, &own.topic) &&
                        passes_here(at, &sieve, &own.topic);
-        count += !counted && passes_elsewhere(&sieve, topic) ? note(json, topic->listing.key) : 0;
+        count += !counted && passes_elsewhere(&sieve, topic)
+                     ? note(at, req, json, topic->listing.key)
+                     : 0;
     }
     return count;
 }
@@ -107,7 +112,7 @@ enum rj_verdict rj_process_list_topics(struct rj_station *at, struct rj_request 
     struct rj_json_writer json = rj_json_writer_over(rj_encoder_body(&enc));
     rj_json_open_object(&json, NULL);
     rj_json_open_array(&json, "topicList");
-    (void)sift(at, sieve, &json);
+    (void)sift(at, req, sieve, &json);
     rj_json_close_array(&json);
     rj_json_close_object(&json);
     return rj_reply_end(at, req, &enc);
@@ -174,7 +179,7 @@ enum rj_verdict rj_process_set_write_permission(struct rj_station *at, struct rj
     if (in.err != RJ_OK) {
         return rj_refuse_field(at, req, &in);
     }
-    *RJ_STATE(req, int64_t) = (int64_t)sift(at, sieve, NULL);
+    *RJ_STATE(req, int64_t) = (int64_t)sift(at, req, sieve, NULL);
     req->step = set_write_permission;
     return rj_move(req, RJ_COORDINATOR);
 }

@@ -262,6 +262,40 @@ static void a_flood_of_refusals_is_counted_in_full_and_logged_in_part(void **sta
     assert_reported("not signed");
 }
 
+static bool lists(struct rj_test_peer *server, int32_t code, const char *name)
+{
+    const struct rj_command *reply =
+        rj_rig_ask(server, "shop", (struct rj_test_request){.code = code});
+    assert_reply(reply, SUCCESS);
+    struct rj_slice body = rj_command_body(reply);
+    return memmem(body.data, body.len, name, strlen(name)) != NULL;
+}
+
+static void a_list_of_all_leaves_out_the_names_that_are_denied(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"open", "hidden"};
+    for (size_t i = 0; i < RJ_COUNT_OF(names); i++) {
+        (void)rj_rig_store(peer, names[i], "", &(int64_t){0});
+        assert_reply(rj_rig_ask(peer, RJ_RIG_ADMIN,
+                                rj_test_request(RJ_REQUEST_GET_SUBSCRIPTIONGROUP_CONFIG, "group=%s",
+                                                names[i])),
+                     SUCCESS);
+    }
+    rj_rig_allow(peer, "shop", "*", RJ_MAY_GET);
+    rj_rig_deny(peer, "shop", "Topic:hid*", RJ_MAY_GET);
+    rj_rig_deny(peer, "shop", "Group:hidden", RJ_MAY_ALL);
+    struct rj_test_peer *nameserver =
+        rj_test_connect_to(broker, RJ_TEST_NAMESERVER_PORT, "10.0.0.1:4000");
+    for (size_t i = 0; i < RJ_COUNT_OF(names); i++) {
+        assert_int_equal(lists(peer, RJ_REQUEST_GET_ALL_TOPIC_CONFIG, names[i]), i == 0);
+        assert_int_equal(lists(peer, RJ_REQUEST_GET_ALL_SUBSCRIPTIONGROUP_CONFIG, names[i]),
+                         i == 0);
+        assert_int_equal(lists(nameserver, RJ_REQUEST_GET_ALL_TOPIC_LIST_FROM_NAMESERVER, names[i]),
+                         i == 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +311,7 @@ int main(void)
         fresh_test(an_account_sends_at_its_limit_after_a_burst_of_one_second),
         fresh_test(a_batch_over_the_limit_passes_and_is_paid_for_afterwards),
         fresh_test(a_flood_of_refusals_is_counted_in_full_and_logged_in_part),
+        fresh_test(a_list_of_all_leaves_out_the_names_that_are_denied),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
