@@ -266,12 +266,23 @@ static bool take_assembly(struct rj_connection *conn)
     return true;
 }
 
+/* Then it may not make others wait for the turns that large frames take. */
+static bool has_yet_to_log_in(const struct rj_connection *conn)
+{
+    return conn->io->plant->settings.access.required && conn->peer.protocol->identify == NULL &&
+           atomic_load(&conn->peer.login) == RJ_NOBODY;
+}
+
 /* Otherwise the connection waits for rj_intake_feed. */
 static bool find_block(struct rj_connection *conn, size_t bytes)
 {
     conn->assembly_bytes = bytes;
     if (bytes > conn->io->plant->settings.io_pool_bytes / 4 * 3) {
         close_for_frame(conn, RJ_CLOSE_OVERSIZED, RJ_ERR_BUDGET);
+        return false;
+    }
+    if (bytes > SMALL_FRAME_BYTES && has_yet_to_log_in(conn)) {
+        close_for_frame(conn, RJ_CLOSE_OVERSIZED, RJ_ERR_DENIED);
         return false;
     }
     bool queues = is_large(conn) && conn->turn_bytes == 0 && !TAILQ_EMPTY(&conn->io->hungry);

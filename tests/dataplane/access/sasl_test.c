@@ -231,6 +231,22 @@ static void a_batch_over_the_rate_is_refused_with_the_time_to_wait(void **state)
     assert_int_equal(rj_rig_refusals(broker, "rate"), 1);
 }
 
+static void a_large_frame_is_taken_only_after_the_login(void **state)
+{
+    (void)state;
+    for (int logs_in = 0; logs_in <= 1; logs_in++) {
+        reconnect();
+        if (logs_in) {
+            assert_int_equal(rj_test_log_in(client, "user", SECRET), RJ_KAFKA_OK);
+        }
+        rj_builder_be32(&client->unsent, 64 * RJ_KIB);
+        rj_test_kafka_send(client);
+        rj_test_broker_settle(broker);
+        assert_int_equal(rj_test_client_is_closed(client->peer->client), !logs_in);
+    }
+    rj_test_client_break(client->peer->client);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -239,6 +255,7 @@ int main(void)
         cmocka_unit_test(a_wrong_step_ends_the_connection),
         cmocka_unit_test(a_list_shows_only_the_groups_of_the_account),
         cmocka_unit_test(a_batch_over_the_rate_is_refused_with_the_time_to_wait),
+        cmocka_unit_test(a_large_frame_is_taken_only_after_the_login),
     };
     return cmocka_run_group_tests(tests, start, stop);
 }
