@@ -72,8 +72,11 @@ static enum rj_verdict undefine_some(struct rj_station *at, struct rj_request *r
     size_t end = rj_min(removal->objects.count, removal->done + RJ_MAX_CHANGES_AT_ONCE);
     for (size_t i = removal->done; i < end && removal->result == RJ_OK; i++) {
         const struct rj_object *object = rj_catalog_get(at->catalog, removal->objects.items[i].id);
+        bool goes =
+            object != NULL && (object->is.kind != RJ_GROUP || removal->spares_group == NULL ||
+                               !removal->spares_group(at, object->is.name));
         enum rj_err err =
-            object != NULL ? rj_shard_undefine(at->shard, object->is.kind, object->is.name) : RJ_OK;
+            goes ? rj_shard_undefine(at->shard, object->is.kind, object->is.name) : RJ_OK;
         removal->result = err == RJ_ERR_WAIT ? RJ_OK : err;
         removal->done += err == RJ_OK && i == removal->done;
     }

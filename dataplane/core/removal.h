@@ -12,6 +12,8 @@ struct rj_removal {
         size_t count;
         size_t capacity;
     } objects;
+    /* May be NULL. It is asked on the coordinator, just before a group's deletion begins. */
+    bool (*spares_group)(struct rj_station *at, struct rj_slice name);
     enum rj_err result;
 
     size_t done;

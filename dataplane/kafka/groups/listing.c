@@ -140,22 +140,45 @@ enum rj_verdict rj_kafka_process_list_groups(struct rj_station *at, struct rj_re
     return rj_kafka_reply_end(at, req, &writer);
 }
 
+/* One group of the request; they lie in its scratch. */
+struct deletion {
+    uint64_t group_id;
+    int16_t error;
+};
+
+static bool has_members(struct rj_station *at, struct rj_slice stored)
+{
+    return rj_kafka_roll_of(at->plant, stored) != NULL;
+}
+
+static int16_t outcome_of(const struct rj_station *at, struct rj_request *req,
+                          const struct deletion *deletion)
+{
+    if (deletion->error != RJ_KAFKA_OK) {
+        return deletion->error;
+    }
+    if (rj_removal_of(req)->result != RJ_OK) {
+        return RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
+    }
+    /* It stays if a member has joined before its turn came. */
+    return rj_catalog_get(at->catalog, deletion->group_id) != NULL ? RJ_KAFKA_NON_EMPTY_GROUP
+                                                                   : RJ_KAFKA_OK;
+}
+
 static enum rj_verdict answer_deletion(struct rj_station *at, struct rj_request *req)
 {
     struct rj_kafka_delete_groups_request request;
     if (!RJ_KAFKA_REQUEST(req, delete_groups_request, &request)) {
         return RJ_DONE;
     }
-    const int16_t *errors = (const int16_t *)(void *)req->scratch->data;
-    int16_t otherwise =
-        rj_removal_of(req)->result == RJ_OK ? RJ_KAFKA_OK : RJ_KAFKA_COORDINATOR_NOT_AVAILABLE;
+    const struct deletion *next = (void *)req->scratch->data;
     struct rj_kafka_writer writer;
     rj_kafka_reply_begin(at, req, &writer);
     RJ_KAFKA_PUT(&writer, delete_groups_response, .groups.count = request.groups.count);
-    for (struct rj_kafka_string id; RJ_KAFKA_NEXT(&request.groups, string, &id); errors++) {
-        const int16_t *error = *errors != RJ_KAFKA_OK ? errors : &otherwise;
-        req->failed |= *error != RJ_KAFKA_OK;
-        RJ_KAFKA_PUT(&writer, deleted_group, .group = id.value, .error = *error);
+    for (struct rj_kafka_string id; RJ_KAFKA_NEXT(&request.groups, string, &id);) {
+        int16_t error = outcome_of(at, req, next++);
+        req->failed |= error != RJ_KAFKA_OK;
+        RJ_KAFKA_PUT(&writer, deleted_group, .group = id.value, .error = error);
     }
     return rj_kafka_reply_end(at, req, &writer);
 }
@@ -164,23 +187,26 @@ enum rj_verdict rj_kafka_process_delete_groups(struct rj_station *at, struct rj_
 {
     struct rj_kafka_delete_groups_request request;
     if (!RJ_KAFKA_REQUEST(req, delete_groups_request, &request) ||
-        !rj_kafka_take_scratch(at, req, 0, (uint32_t)request.groups.count, sizeof(int16_t))) {
+        !rj_kafka_take_scratch(at, req, 0, (uint32_t)request.groups.count,
+                               sizeof(struct deletion))) {
         return RJ_DONE;
     }
     struct rj_removal *removal = rj_removal_begin(req);
-    int16_t *error = (int16_t *)(void *)req->scratch->data;
-    for (struct rj_kafka_string id; RJ_KAFKA_NEXT(&request.groups, string, &id); error++) {
+    removal->spares_group = has_members;
+    struct deletion *each = (void *)req->scratch->data;
+    for (struct rj_kafka_string id; RJ_KAFKA_NEXT(&request.groups, string, &id); each++) {
         struct rj_kafka_group_name name;
-        if ((*error = rj_kafka_name_group(at, req, id.value, RJ_MAY_DELETE, &name)) !=
+        if ((each->error = rj_kafka_name_group(at, req, id.value, RJ_MAY_DELETE, &name)) !=
             RJ_KAFKA_OK) {
             continue;
         }
         const struct rj_object *group = rj_catalog_find(at->catalog, RJ_GROUP, name.stored);
-        if (rj_kafka_roll_of(at->plant, name.stored) != NULL) {
-            *error = RJ_KAFKA_NON_EMPTY_GROUP;
+        if (has_members(at, name.stored)) {
+            each->error = RJ_KAFKA_NON_EMPTY_GROUP;
         } else if (group == NULL) {
-            *error = RJ_KAFKA_GROUP_ID_NOT_FOUND;
+            each->error = RJ_KAFKA_GROUP_ID_NOT_FOUND;
         } else {
+            each->group_id = group->id;
             rj_removal_add(removal, group);
         }
     }

@@ -199,12 +199,16 @@ enum rj_verdict rj_kafka_process_join_group(struct rj_station *at, struct rj_req
     struct rj_kafka_group_name name;
     enum rj_kafka_error error = RJ_KAFKA_OK;
     struct rj_kafka_group *group = group_of(at, req, request.group, &name, &error);
-    if (error == RJ_KAFKA_UNKNOWN_MEMBER_ID && request.member.len == 0) {
+    /* Even one with an id waits here while the group is being deleted, and then stores it anew. */
+    if (error == RJ_KAFKA_UNKNOWN_MEMBER_ID &&
+        (request.member.len == 0 || (group != NULL && group->state == RJ_KAFKA_EMPTY))) {
         if ((error = rj_kafka_store_group(at, &name, false)) == RJ_KAFKA_PENDING) {
             return RJ_RETRY;
         }
         group = error == RJ_KAFKA_OK ? rj_kafka_open_group(at, name.stored) : NULL;
         error = error == RJ_KAFKA_OK ? RJ_KAFKA_COORDINATOR_NOT_AVAILABLE : error;
+    }
+    if (group != NULL && request.member.len == 0) {
         applicant.new_id = make_id(
             at, joining, request.instance.data != NULL ? request.instance : applicant.client_id);
     }

@@ -263,6 +263,62 @@ static void a_parked_join_ends_with_its_connection_or_the_broker(void **state)
     reopen();
 }
 
+static void a_group_that_gains_a_member_while_its_deletion_waits_is_kept(void **state)
+{
+    enum {
+        GROUPS = RJ_MAX_PENDING_OBJECTS
+    }; /* More than are deleted at once. */
+    char ids[GROUPS][8];
+    start(state);
+    for (int i = 0; i < GROUPS; i++) {
+        (void)snprintf(ids[i], sizeof ids[i], "g%d", i);
+        struct rj_test_member tool = member_of(ids[i]);
+        assert_int_equal(rj_test_commit_offsets(&tool, TOPIC, 1, 7, NO_METADATA), RJ_KAFKA_OK);
+    }
+    struct rj_kafka_writer *writer = rj_test_kafka_ask(client, RJ_KAFKA_DELETE_GROUPS);
+    RJ_KAFKA_PUT(writer, delete_groups_request, .groups.count = GROUPS);
+    for (int i = 0; i < GROUPS; i++) {
+        RJ_KAFKA_PUT(writer, string, rj_slice_of_text(ids[i]));
+    }
+    rj_test_kafka_send(client);
+    /* The slow lane finds them all empty, and the join comes before the coordinator goes on. */
+    struct rj_test_thread *coordinator = &broker->cores[1];
+    broker->slow_lane.paused = true;
+    rj_test_broker_settle(broker);
+    coordinator->paused = true;
+    broker->slow_lane.paused = false;
+    rj_test_broker_settle(broker);
+    struct rj_test_member late = {rj_test_kafka_connect(broker), .group = ids[GROUPS - 1]};
+    rj_test_kafka_version = 2;
+    rj_test_post_join(&late);
+    rj_test_kafka_version = RJ_TEST_NEWEST;
+    rj_test_broker_settle(broker);
+    coordinator->paused = false;
+
+    struct rj_kafka_delete_groups_response response;
+    assert_true(RJ_TEST_KAFKA_AWAIT(client, delete_groups_response, &response));
+    for (int i = 0; i < GROUPS; i++) {
+        struct rj_kafka_deleted_group one;
+        assert_true(RJ_KAFKA_NEXT(&response.groups, deleted_group, &one));
+        assert_int_equal(one.error, i == GROUPS - 1 ? RJ_KAFKA_NON_EMPTY_GROUP : RJ_KAFKA_OK);
+    }
+    assert_offset(late.group, 0, 7, "");
+    rj_test_kafka_destroy(late.client);
+}
+
+static void a_group_that_is_deleted_between_invitation_and_join_is_stored_anew(void **state)
+{
+    start(state);
+    struct rj_test_member member = member_of("g");
+    struct rj_kafka_join_response invitation;
+    rj_test_post_join(&member);
+    assert_true(RJ_TEST_KAFKA_AWAIT(client, join_response, &invitation));
+    (void)snprintf(member.id, sizeof member.id, "%.*s", RJ_SLICE_ARGS(invitation.member));
+    assert_int_equal(rj_test_delete_group(&member), RJ_KAFKA_OK);
+    assert_int_equal(rj_test_join(&member), RJ_KAFKA_OK);
+    assert_int_equal(rj_test_list_groups(client, NULL, "g"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +330,8 @@ int main(void)
         ON_PLAN(any_id_is_a_group_of_its_own_that_the_other_tools_can_see, "idw"),
         ON_PLAN(a_group_that_never_commits_is_forgotten, "idw"),
         ON_EACH_PLAN(a_parked_join_ends_with_its_connection_or_the_broker),
+        ON_PLAN(a_group_that_gains_a_member_while_its_deletion_waits_is_kept, "i d w"),
+        ON_PLAN(a_group_that_is_deleted_between_invitation_and_join_is_stored_anew, "idw"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
