@@ -8,7 +8,8 @@
 #include "dataplane/stomp/table.h"
 
 enum {
-    BURST = 256
+    BURST = 256,
+    SWEEP_STEPS = 512
 };
 
 static uint64_t hash_of(const struct rj_stomp_role *role, struct rj_slice topic)
@@ -82,12 +83,53 @@ static bool consider(struct rj_stomp_subscription *subscription, const struct rj
     return !wanted || rj_stomp_tap(subscription, topic, name);
 }
 
+struct sweeping {
+    struct rj_stomp_subscription *subscription;
+    bool fits;
+};
+
+static void meet(void *context, struct rj_listing *listing)
+{
+    struct sweeping *sweeping = context;
+    const struct rj_object *topic = RJ_CONTAINER_OF(listing, struct rj_object, by_name);
+    if (sweeping->fits && topic->id <= sweeping->subscription->sweeps_to_id) {
+        sweeping->fits = consider(sweeping->subscription, topic);
+    }
+}
+
+static void end_sweep(struct rj_stomp_subscription *subscription)
+{
+    if (subscription->sweeps_to_id != 0) {
+        subscription->sweeps_to_id = 0;
+        TAILQ_REMOVE(&subscription->session->role->sweepers, subscription, among_sweepers);
+    }
+}
+
+/* A tap that is made late misses nothing, since it reads from the subscription's start. */
+unsigned rj_stomp_sweep_topics(struct rj_stomp_role *role)
+{
+    struct rj_stomp_subscription *subscription = TAILQ_FIRST(&role->sweepers);
+    if (RJ_LIKELY(subscription == NULL)) {
+        return 0;
+    }
+    struct sweeping sweeping = {subscription, true};
+    for (unsigned i = 0; i < SWEEP_STEPS && !subscription->sweep.over; i++) {
+        rj_directory_sweep(&role->at->catalog->by_name[RJ_TOPIC], &subscription->sweep, meet,
+                           &sweeping);
+    }
+    if (!sweeping.fits) {
+        rj_stomp_tell(subscription->session, "memory.budget has no room for more subscriptions");
+        rj_stomp_subscription_destroy(subscription);
+    } else if (subscription->sweep.over) {
+        end_sweep(subscription);
+    }
+    return 1;
+}
+
 /* Topics past `seen_id` are left for rj_stomp_greet_topics, so that none is tapped twice. */
 bool rj_stomp_seek(struct rj_stomp_subscription *subscription)
 {
     struct rj_stomp_role *role = subscription->session->role;
-    const struct rj_catalog *catalog = role->at->catalog;
-    const struct rj_object *topic = NULL;
     if (!subscription->is_pattern &&
         (subscription->wish = rj_stomp_entry_for(&role->wishes, hash_of(role, subscription->topic),
                                                  sizeof *subscription->wish)) == NULL) {
@@ -97,15 +139,14 @@ bool rj_stomp_seek(struct rj_stomp_subscription *subscription)
     if (!subscription->is_pattern) {
         LIST_INSERT_HEAD(&subscription->wish->subscriptions, subscription, among_seekers);
         rj_stomp_note_subscriber(subscription);
-        topic = rj_catalog_find(catalog, RJ_TOPIC, subscription->topic);
+        const struct rj_object *topic =
+            rj_catalog_find(role->at->catalog, RJ_TOPIC, subscription->topic);
         return topic == NULL || topic->id > role->seen_id || consider(subscription, topic);
     }
     LIST_INSERT_HEAD(&role->patterns, subscription, among_seekers);
-    struct rj_directory_walk walk = {0};
-    while ((topic = rj_catalog_next(catalog, RJ_TOPIC, &walk)) != NULL) {
-        if (topic->id <= role->seen_id && !consider(subscription, topic)) {
-            return false;
-        }
+    subscription->sweeps_to_id = role->seen_id;
+    if (subscription->sweeps_to_id != 0) {
+        TAILQ_INSERT_TAIL(&role->sweepers, subscription, among_sweepers);
     }
     return true;
 }
@@ -113,6 +154,7 @@ bool rj_stomp_seek(struct rj_stomp_subscription *subscription)
 void rj_stomp_stop_seeking(struct rj_stomp_subscription *subscription)
 {
     struct rj_stomp_wish *wish = subscription->wish;
+    end_sweep(subscription);
     if (subscription->seeks) {
         LIST_REMOVE(subscription, among_seekers);
     }
@@ -126,11 +168,13 @@ static void offer(struct rj_stomp_subscriptions *seekers, const struct rj_object
 {
     struct rj_stomp_subscription *each = NULL;
     LIST_FOREACH (each, seekers, among_seekers) {
+        bool at_last = each->start.at_last;
         each->start.at_last = false; /* All that a new topic holds came after it subscribed. */
         if (!consider(each, topic)) {
             rj_stomp_tell(each->session, "the broker has too many subscriptions");
             rj_peer_dismiss(each->session->peer);
         }
+        each->start.at_last = at_last;
     }
 }
 

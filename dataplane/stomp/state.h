@@ -57,6 +57,10 @@ struct rj_stomp_subscription {
     LIST_ENTRY(rj_stomp_subscription) among_seekers;
     struct rj_stomp_wish *wish; /* NULL for a pattern. */
     bool seeks;
+    /* While a pattern looks through the topics up to `sweeps_to_id`. It is 0 otherwise. */
+    uint64_t sweeps_to_id;
+    struct rj_directory_sweep sweep;
+    TAILQ_ENTRY(rj_stomp_subscription) among_sweepers;
     LIST_HEAD(, rj_stomp_tap) taps;
 
     uint32_t serial;
@@ -160,6 +164,7 @@ struct rj_stomp_role {
     uint64_t seen_id; /* It knows of the topics up to this one. */
     struct rj_map wishes;
     struct rj_stomp_subscriptions patterns;
+    TAILQ_HEAD(, rj_stomp_subscription) sweepers;
 
     struct rj_map live_feeds; /* By topic. */
     struct rj_stomp_feeds due;

@@ -32,6 +32,7 @@ static enum rj_err create(struct rj_plant *plant)
         stomp->roles[i].stomp = stomp;
         stomp->roles[i].seen_id = stomp->newest_id;
         TAILQ_INIT(&stomp->roles[i].large);
+        TAILQ_INIT(&stomp->roles[i].sweepers);
     }
     return RJ_OK;
 }
@@ -142,13 +143,14 @@ static unsigned step(struct rj_station *at)
     if (rj_plant_standing(at->plant) != RJ_OK) {
         return rj_stomp_tend_feeds(role);
     }
-    return rj_stomp_greet_topics(role) + rj_stomp_tend_transients(role) + rj_stomp_tend_feeds(role);
+    return rj_stomp_greet_topics(role) + rj_stomp_sweep_topics(role) +
+           rj_stomp_tend_transients(role) + rj_stomp_tend_feeds(role);
 }
 
 static uint64_t deadline_ns(struct rj_station *at)
 {
     const struct rj_stomp_role *role = rj_stomp_role_of(at);
-    if (role->at == NULL || rj_stomp_feeds_are_due(role)) {
+    if (role->at == NULL || rj_stomp_feeds_are_due(role) || !TAILQ_EMPTY(&role->sweepers)) {
         return 0;
     }
     return rj_min(LIST_EMPTY(&role->sessions) ? RJ_NEVER : role->beat_at_ns,

@@ -114,6 +114,8 @@ void rj_stomp_stop_seeking(struct rj_stomp_subscription *subscription);
 /* On the coordinator: tells the I/O roles of new objects in the catalog. */
 void rj_stomp_announce(struct rj_station *at);
 unsigned rj_stomp_greet_topics(struct rj_stomp_role *role);
+/* Lets one new pattern look at a few more of the topics that are older than it. */
+unsigned rj_stomp_sweep_topics(struct rj_stomp_role *role);
 
 /* --- reclaim.c --- */
 

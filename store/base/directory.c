@@ -127,3 +127,33 @@ struct rj_listing *rj_directory_next(const struct rj_directory *directory,
     }
     return NULL;
 }
+
+static uint64_t reversed(uint64_t word)
+{
+    word = __builtin_bswap64(word);
+    word = (word & UINT64_C(0x0f0f0f0f0f0f0f0f)) << 4 | (word >> 4 & UINT64_C(0x0f0f0f0f0f0f0f0f));
+    word = (word & UINT64_C(0x3333333333333333)) << 2 | (word >> 2 & UINT64_C(0x3333333333333333));
+    return (word & UINT64_C(0x5555555555555555)) << 1 | (word >> 1 & UINT64_C(0x5555555555555555));
+}
+
+/* The keys whose search starts at one slot are one range of reversed hashes, in a table of any
+ * size. So the mark keeps its meaning when the table is rebuilt. */
+void rj_directory_sweep(const struct rj_directory *directory, struct rj_directory_sweep *sweep,
+                        void (*visit)(void *context, struct rj_listing *listing), void *context)
+{
+    struct rj_directory_slots *slots = atomic_load(&directory->slots);
+    if (slots == NULL) {
+        sweep->over = true;
+        return;
+    }
+    uint64_t last = sweep->mark | reversed(~(uint64_t)slots->mask);
+    struct rj_listing *listing = NULL;
+    for (size_t i = reversed(last); (listing = atomic_load(&slots->at[i & slots->mask])) != NULL;
+         i++) {
+        uint64_t place = reversed(listing->hash);
+        if (listing != &removed && place >= sweep->mark && place <= last) {
+            visit(context, listing);
+        }
+    }
+    *sweep = (struct rj_directory_sweep){last + 1, last == UINT64_MAX};
+}

@@ -42,3 +42,14 @@ struct rj_directory_walk {
 };
 struct rj_listing *rj_directory_next(const struct rj_directory *directory,
                                      struct rj_directory_walk *walk);
+
+/* A walk that may outlast quiet points, and starts zeroed. It too meets each key that is there
+ * throughout exactly once. */
+struct rj_directory_sweep {
+    uint64_t mark; /* The hashes are done that lie below it with their bits reversed. */
+    bool over;
+};
+
+/* Visits the next keys, of which there is less than one on average. */
+void rj_directory_sweep(const struct rj_directory *directory, struct rj_directory_sweep *sweep,
+                        void (*visit)(void *context, struct rj_listing *listing), void *context);

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "dataplane/stomp/state.h"
 #include "tests/dataplane/stomp/dialogue.h"
 
 static void every_subscriber_gets_what_is_sent_after_it_starts(void **state)
@@ -256,6 +257,33 @@ static void each_copy_counts_as_delivered(void **state)
     assert_int_equal(metric(*state, "ramjet_messages_delivered_total"), 6);
 }
 
+static void a_pattern_taps_many_topics_a_few_at_a_time_and_misses_nothing(void **state)
+{
+    enum {
+        TOPICS = 600,
+        WATCHED = 30
+    };
+    struct rj_test_broker *broker = *state;
+    struct rj_test_peer *peer = start_stomp(broker);
+    for (int i = 0; i < TOPICS; i++) {
+        rj_test_stomp_post(peer, "SEND\ndestination:/topic/t.%d\n\nold", i);
+    }
+    send_words(peer, "/topic/t.0", "old");
+    struct rj_test_peer *reader = rj_test_stomp_connect(broker, "");
+    rj_test_stomp_post(reader, "SUBSCRIBE\nid:s\ndestination:/topic/t.*\n\n");
+    const struct rj_stomp_role *role = &broker->dataplane->plant.stomp->roles[0];
+    while (role->tap_count == 0) {
+        assert_true(rj_test_broker_step(broker));
+    }
+    assert_in_range(role->tap_count, 1, TOPICS / 2);
+    for (int i = 0; i < WATCHED; i++) {
+        rj_test_stomp_post(peer, "SEND\ndestination:/topic/t.%d\n\nnew", i);
+    }
+    rj_test_broker_settle(broker);
+    assert_int_equal(role->tap_count, TOPICS);
+    assert_int_equal(metric(broker, "ramjet_stomp_delivered_total"), WATCHED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +299,7 @@ int main(void)
         ON_EACH_PLAN(replies_reach_the_owner_of_a_temporary_queue),
         ON_PLAN(the_last_of_a_topic_that_is_yet_to_come_is_its_first, "i i dw"),
         ON_EACH_PLAN(each_copy_counts_as_delivered),
+        ON_PLAN(a_pattern_taps_many_topics_a_few_at_a_time_and_misses_nothing, "idw"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -85,11 +85,46 @@ static void a_walk_meets_each_key_once_while_the_table_is_rebuilt_under_it(void 
     end();
 }
 
+static void count_visit(void *context, struct rj_listing *listing)
+{
+    (void)context;
+    RJ_CONTAINER_OF(listing, struct thing, listing)->visits++;
+}
+
+static void a_sweep_meets_each_key_once_while_the_table_grows_and_shrinks(void **state)
+{
+    (void)state;
+    enum {
+        LASTING = 20
+    };
+    begin();
+    for (size_t key = 0; key < LASTING; key++) {
+        assert_ok(rj_directory_put(&directory, &things[key][0].listing));
+    }
+    struct rj_directory_sweep sweep = {0};
+    for (unsigned round = 0; !sweep.over; round++) {
+        rj_directory_sweep(&directory, &sweep, count_visit, NULL);
+        /* Keys that all stay make it grow, and keys that come and go make it shrink. */
+        for (size_t key = LASTING; key < KEYS; key++) {
+            assert_ok(rj_directory_put(&directory, &things[key][0].listing));
+            if (round % 8 != 0) {
+                rj_directory_remove(&directory, &things[key][0].listing);
+            }
+        }
+        rj_rcu_reclaim(rcu);
+    }
+    for (size_t key = 0; key < LASTING; key++) {
+        assert_int_equal(things[key][0].visits, 1);
+    }
+    end();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_agrees_with_a_model_through_puts_replacements_and_removals),
         cmocka_unit_test(a_walk_meets_each_key_once_while_the_table_is_rebuilt_under_it),
+        cmocka_unit_test(a_sweep_meets_each_key_once_while_the_table_grows_and_shrinks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
