@@ -70,6 +70,15 @@ def go_program(name: str, module: Path) -> Path:
     return cached(name, inputs, build) / name
 
 
+def go_installed(name: str, package: str) -> Path:
+    """Builds `package`, which is `MODULE@VERSION`; returns its executable, called `name`."""
+
+    def install(folder: Path) -> None:
+        _run(["env", f"GOBIN={folder}", "go", "install", package], folder)
+
+    return cached(name, [package], install) / name
+
+
 def _go_release(text: str, pattern: str) -> int:
     if not (found := re.search(pattern, text)):
         raise HarnessError(f"no release of Go is named in {text!r}")
