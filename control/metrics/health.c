@@ -8,8 +8,9 @@ void rj_health_judge(struct rj_health *health, const struct rj_vitals *earlier,
                      const struct rj_vitals *later, uint64_t patience)
 {
     char problem[RJ_HEALTH_TEXT_BYTES] = "";
+    /* A flush that only followers have yet to confirm is not pending. */
     bool disk_stands = earlier->sums.pending_flushes > 0 && later->sums.pending_flushes > 0 &&
-                       later->sums.durable == earlier->sums.durable && !later->awaits_group;
+                       later->sums.durable == earlier->sums.durable;
     health->disk_stalls = disk_stands ? health->disk_stalls + 1 : 0;
     if (health->disk_stalls >= patience) {
         (void)snprintf(problem, sizeof problem, "the disk does not finish a write of the log");

@@ -1,7 +1,5 @@
 #include "control/metrics/vitals.h"
 
-#include "dataplane/core/standing.h"
-
 static void take(struct rj_sample_sink *sink, const struct rj_sample *sample)
 {
     static const struct {
@@ -36,7 +34,6 @@ void rj_vitals_read(struct rj_dataplane *dataplane, struct rj_time now, struct r
     rj_store_collect(plant->store, &out->sums.sink);
     rj_dataplane_collect(dataplane, &out->sums.sink);
     rj_latency_sum(plant, &out->latencies);
-    out->awaits_group = !rj_plant_accepts(plant);
     out->core_count = plant->settings.core_count;
     for (unsigned i = 0; i < out->core_count; i++) {
         struct rj_core *core = &dataplane->cores[i];

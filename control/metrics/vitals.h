@@ -42,7 +42,6 @@ struct rj_vitals {
     struct rj_time at;
     struct rj_sums sums;
     struct rj_latencies latencies;
-    bool awaits_group; /* Its log may stand still because followers do. */
     unsigned core_count;
     struct {
         uint64_t turns;

@@ -6,7 +6,7 @@
 #include "codec/rocketmq/codes.h"
 #include "codec/rocketmq/fields.h"
 #include "codec/rocketmq/tags.h"
-#include "tools/libramjet/client.h"
+#include "tools/libramjet/destination.h"
 #include "tools/libramjet/failure.h"
 #include "tools/libramjet/invoke.h"
 #include "tools/libramjet/server.h"
@@ -18,46 +18,7 @@
  * half a timeout, while a refusal costs next to nothing. */
 #define SHUN_NS RJ_NS_PER_S
 #define SHUN_SILENT_NS (10 * RJ_NS_PER_S)
-/* While sends wait for a replica group, its route is looked up this often. Those that are under way
- * count as waiting once it has been silent for a while. */
-#define WATCH_NS (100 * RJ_NS_PER_MS)
-#define SUSPICION_NS (500 * RJ_NS_PER_MS)
 #define INTRODUCTION_NS (30 * RJ_NS_PER_S)
-
-/* A topic that has been sent to. */
-struct rj_destination {
-    struct rj_destination *next;
-    struct rj_producer *producer;
-    struct rj_routing *routing; /* NULL until it is known. Each broker's data is its server. */
-    bool borrowed;              /* It is made from that of TBW102. */
-    size_t turn;
-    uint64_t looked_ns;
-    uint64_t stale_ns;
-
-    struct rj_exchange lookup;
-    bool looking;
-    bool borrowing;
-    struct rj_task_list waiting; /* Parcels that need the look-up, or are behind one that does. */
-
-    /* A replica group serves it, so a failure is worth waiting out. */
-    bool replicated;
-    bool watching;
-    struct rj_exchange watch;
-    size_t under_way;
-    uint64_t progress_ns;
-    const struct rj_parcel *last_pinned; /* To have been sent. It is only compared. */
-    struct rj_task_list postponed;       /* Parcels that wait for a leader, in order. */
-    struct ramjet_error trouble;         /* Why they do. */
-    char name[];
-};
-
-static void attempt(struct rj_parcel *parcel);
-static void follow_leaders(struct rj_destination *to, const struct rj_routing *old);
-
-static struct rj_engine *engine_of(const struct rj_producer *producer)
-{
-    return &producer->client->engine;
-}
 
 static struct rj_parcel *parcel_of(struct rj_exchange *exchange)
 {
@@ -106,7 +67,7 @@ static enum ramjet_status adopt(struct rj_destination *to, struct rj_routing *ro
         struct rj_routing_broker *broker = &routing->brokers[i];
         if (broker->queues[RJ_WRITING] > 0 &&
             (broker->owner_data =
-                 rj_engine_server(engine_of(to->producer), broker->address,
+                 rj_engine_server(rj_producer_engine(to->producer), broker->address,
                                   to->producer->vip ? VIP_PORT_SHIFT : 0, error)) == NULL) {
             free(routing);
             return error->status;
@@ -116,7 +77,7 @@ static enum ramjet_status adopt(struct rj_destination *to, struct rj_routing *ro
     to->routing = routing;
     to->borrowed = to->borrowing;
     if (to->replicated && old != NULL) {
-        follow_leaders(to, old);
+        rj_succession_follow(to, old);
     }
     free(old);
     return RAMJET_OK;
@@ -139,7 +100,7 @@ static void end_lookup(struct rj_destination *to, const struct ramjet_error *err
         task = STAILQ_NEXT(task, posted);
         parcel->saw_route = true;
         if (to->routing != NULL) {
-            attempt(parcel);
+            rj_delivery_attempt(parcel);
         } else {
             rj_producer_end(parcel, NULL, error);
         }
@@ -181,31 +142,26 @@ static void take_route(struct rj_exchange *exchange, const struct rj_command *re
                 to->name);
     } else if (status == RAMJET_ERR_NO_ROUTE && (to->routing == NULL || to->borrowed)) {
         to->borrowing = true;
-        rj_engine_call(engine_of(to->producer), exchange, NULL, exchange->deadline_ns);
+        rj_engine_call(rj_producer_engine(to->producer), exchange, NULL, exchange->deadline_ns);
         return;
     }
     end_lookup(to, status != RAMJET_OK ? &error : NULL);
 }
 
-static void look_up(struct rj_destination *to, uint64_t deadline_ns)
+void rj_destination_look_up(struct rj_destination *to, uint64_t deadline_ns)
 {
     if (!to->looking) {
         to->looking = true;
         to->borrowing = false;
         to->lookup = (struct rj_exchange){describe_lookup, .done = take_route};
-        rj_engine_call(engine_of(to->producer), &to->lookup, NULL, deadline_ns);
+        rj_engine_call(rj_producer_engine(to->producer), &to->lookup, NULL, deadline_ns);
     }
 }
 
 static void await_route(struct rj_parcel *parcel)
 {
     STAILQ_INSERT_TAIL(&parcel->destination->waiting, &parcel->task, posted);
-    look_up(parcel->destination, parcel->deadline_ns);
-}
-
-static bool is_pinned(const struct rj_parcel *parcel)
-{
-    return parcel->placed || parcel->order_key.data != NULL;
+    rj_destination_look_up(parcel->destination, parcel->deadline_ns);
 }
 
 static bool is_shunned(const struct rj_routing_broker *broker, uint64_t now_ns)
@@ -217,7 +173,7 @@ static bool is_shunned(const struct rj_routing_broker *broker, uint64_t now_ns)
 static struct rj_routing_broker *rotate(struct rj_destination *to, int32_t *queue_id)
 {
     size_t count = to->routing->queues[RJ_WRITING];
-    uint64_t now_ns = engine_of(to->producer)->now.mono_ns;
+    uint64_t now_ns = rj_producer_engine(to->producer)->now.mono_ns;
     size_t first = to->turn;
     for (size_t i = 0; i < to->routing->broker_count; i++) {
         struct rj_routing_broker *broker =
@@ -267,7 +223,7 @@ static void fail_unroutable(struct rj_parcel *parcel)
 static void shun(struct rj_parcel *parcel, const struct ramjet_error *error)
 {
     struct rj_destination *to = parcel->destination;
-    struct rj_engine *engine = engine_of(to->producer);
+    struct rj_engine *engine = rj_producer_engine(to->producer);
     struct rj_server *server = parcel->exchange.server;
     uint64_t for_ns =
         error->status == RAMJET_ERR_TIMEOUT && !to->replicated ? SHUN_SILENT_NS : SHUN_NS;
@@ -280,122 +236,7 @@ static void shun(struct rj_parcel *parcel, const struct ramjet_error *error)
 
 static bool may_retry(const struct rj_parcel *parcel)
 {
-    return !is_pinned(parcel) && parcel->attempts < parcel->producer->max_attempts;
-}
-
-/* --- Waiting for a replica group's next leader --- */
-
-static void give_up(struct rj_parcel *parcel, const struct ramjet_error *last)
-{
-    struct ramjet_error error = *last;
-    if (parcel->in_doubt && error.status == RAMJET_ERR_REFUSED) {
-        error.status = RAMJET_ERR_TIMEOUT;
-    }
-    rj_producer_end(parcel, NULL, &error);
-}
-
-/* Each goes on if it has a broker that is not shunned, and otherwise comes back. */
-static void resume_postponed(struct rj_destination *to)
-{
-    struct rj_task *task = STAILQ_FIRST(&to->postponed);
-    STAILQ_INIT(&to->postponed);
-    while (task != NULL) {
-        struct rj_parcel *parcel = RJ_CONTAINER_OF(task, struct rj_parcel, task);
-        task = STAILQ_NEXT(task, posted);
-        if (!to->watching || engine_of(to->producer)->now.mono_ns >= parcel->deadline_ns) {
-            give_up(parcel, &to->trouble);
-        } else {
-            attempt(parcel);
-        }
-    }
-}
-
-static void watch(struct rj_destination *to);
-
-static void on_watch(struct rj_exchange *exchange, const struct rj_command *reply,
-                     const struct ramjet_error *failure)
-{
-    (void)reply;
-    (void)failure;
-    struct rj_destination *to = RJ_CONTAINER_OF(exchange, struct rj_destination, watch);
-    struct rj_engine *engine = engine_of(to->producer);
-    uint64_t now_ns = engine->now.mono_ns;
-    bool waits = !STAILQ_EMPTY(&to->postponed);
-    to->watching = false;
-    if (waits || (to->under_way > 0 && now_ns >= to->progress_ns + SUSPICION_NS)) {
-        /* The name server may be on the host that has failed. */
-        look_up(to, now_ns + SUSPICION_NS * engine->nameserver_count);
-    }
-    if (waits || to->under_way > 0) {
-        watch(to);
-        resume_postponed(to);
-    }
-}
-
-static void watch(struct rj_destination *to)
-{
-    if (!to->watching) {
-        struct rj_engine *engine = engine_of(to->producer);
-        to->watch = (struct rj_exchange){.done = on_watch};
-        to->watching = rj_engine_pause(engine, &to->watch, engine->now.mono_ns + WATCH_NS);
-    }
-}
-
-static void postpone(struct rj_parcel *parcel)
-{
-    struct rj_destination *to = parcel->destination;
-    watch(to);
-    if (to->watching) {
-        parcel->was_postponed = true;
-        STAILQ_INSERT_TAIL(&to->postponed, &parcel->task, posted);
-    } else {
-        give_up(parcel, &to->trouble);
-    }
-}
-
-/* A leader that has been replaced and is silent will never answer, so its sends start again. */
-static void follow_leaders(struct rj_destination *to, const struct rj_routing *old)
-{
-    uint64_t now_ns = engine_of(to->producer)->now.mono_ns;
-    for (size_t i = 0; i < old->broker_count; i++) {
-        struct rj_server *was = old->brokers[i].owner_data;
-        const struct rj_routing_broker *now = rj_routing_find(to->routing, old->brokers[i].name);
-        struct rj_server *is = now != NULL ? now->owner_data : NULL;
-        if (was == NULL || is == NULL || is == was) {
-            continue;
-        }
-        is->shunned_ns = 0;
-        if (now_ns >= was->heard_ns + SUSPICION_NS) {
-            struct ramjet_error error;
-            rj_fail(&error, RAMJET_ERR_NETWORK, "%s no longer leads %s", was->address, now->name);
-            rj_server_drop(was, &error);
-        }
-    }
-    watch(to);
-    resume_postponed(to);
-}
-
-/* One that keeps an order goes again only if none has followed it. */
-static void retry_in_group(struct rj_parcel *parcel, const struct ramjet_error *error)
-{
-    struct rj_destination *to = parcel->destination;
-    uint64_t now_ns = engine_of(to->producer)->now.mono_ns;
-    parcel->in_doubt |= error->status == RAMJET_ERR_NETWORK || error->status == RAMJET_ERR_TIMEOUT;
-    to->trouble = *error;
-    if (to->looked_ns + WATCH_NS <= now_ns) {
-        look_up(to, now_ns + SUSPICION_NS * engine_of(to->producer)->nameserver_count);
-    }
-    if (now_ns >= parcel->deadline_ns || to->producer->max_attempts == 1 ||
-        (is_pinned(parcel) && to->last_pinned != parcel)) {
-        give_up(parcel, error);
-        return;
-    }
-    struct rj_task_list later = STAILQ_HEAD_INITIALIZER(later);
-    if (is_pinned(parcel)) {
-        STAILQ_CONCAT(&later, &to->postponed);
-    }
-    postpone(parcel);
-    STAILQ_CONCAT(&to->postponed, &later);
+    return !rj_parcel_is_pinned(parcel) && parcel->attempts < parcel->producer->max_attempts;
 }
 
 /* Whether the failure may be a change of leader. */
@@ -404,17 +245,15 @@ static bool is_upheaval(const struct ramjet_error *error, bool marked)
     return marked || error->status == RAMJET_ERR_NETWORK || error->status == RAMJET_ERR_TIMEOUT;
 }
 
-/* --- Sending --- */
-
 /* `marked` if it is a replica group's own refusal. */
 static void retry_or_end(struct rj_parcel *parcel, const struct ramjet_error *error, bool marked)
 {
     shun(parcel, error);
     if (parcel->destination->replicated && is_upheaval(error, marked)) {
-        retry_in_group(parcel, error);
+        rj_succession_retry(parcel, error);
     } else if (may_retry(parcel) &&
-               engine_of(parcel->producer)->now.mono_ns < parcel->deadline_ns) {
-        attempt(parcel);
+               rj_producer_engine(parcel->producer)->now.mono_ns < parcel->deadline_ns) {
+        rj_delivery_attempt(parcel);
     } else {
         rj_producer_end(parcel, NULL, error);
     }
@@ -457,7 +296,7 @@ static void take_sent(struct rj_exchange *exchange, const struct rj_command *rep
         retry_or_end(parcel, failure, false);
         return;
     }
-    to->progress_ns = engine_of(to->producer)->now.mono_ns;
+    to->progress_ns = rj_producer_engine(to->producer)->now.mono_ns;
     if (reply == NULL) {
         rj_producer_end(parcel, NULL, NULL);
         return;
@@ -488,7 +327,7 @@ static void take_introduced(struct rj_exchange *exchange, const struct rj_comman
                             const struct ramjet_error *failure)
 {
     struct rj_parcel *parcel = parcel_of(exchange);
-    uint64_t now_ns = engine_of(parcel->producer)->now.mono_ns;
+    uint64_t now_ns = rj_producer_engine(parcel->producer)->now.mono_ns;
     struct ramjet_error error;
     if (failure == NULL && reply->code != RJ_REPLY_SUCCESS) {
         rj_fail_refused(&error, exchange->server->address, RJ_REQUEST_HEART_BEAT, reply);
@@ -502,7 +341,7 @@ static void take_introduced(struct rj_exchange *exchange, const struct rj_comman
     if (failure != NULL && now_ns >= parcel->deadline_ns) {
         rj_producer_end(parcel, NULL, failure);
     } else {
-        attempt(parcel);
+        rj_delivery_attempt(parcel);
     }
 }
 
@@ -520,15 +359,15 @@ static struct rj_server *find_stranger(const struct rj_routing *routing, uint64_
     return NULL;
 }
 
-static void attempt(struct rj_parcel *parcel)
+void rj_delivery_attempt(struct rj_parcel *parcel)
 {
-    struct rj_engine *engine = engine_of(parcel->producer);
+    struct rj_engine *engine = rj_producer_engine(parcel->producer);
     struct rj_destination *to = parcel->destination;
     uint64_t now_ns = engine->now.mono_ns;
     /* With another broker to turn to, one that hangs must not use up all of the time. */
     uint64_t halfway_ns = now_ns + (rj_max(parcel->deadline_ns, now_ns) - now_ns) / 2;
     if (now_ns >= to->stale_ns) {
-        look_up(to, now_ns + engine->timeout_ns);
+        rj_destination_look_up(to, now_ns + engine->timeout_ns);
     }
     struct rj_server *stranger = parcel->awaits_reply ? find_stranger(to->routing, now_ns) : NULL;
     if (stranger != NULL) {
@@ -545,16 +384,8 @@ static void attempt(struct rj_parcel *parcel)
         }
         return;
     }
-    if (RJ_UNLIKELY(to->replicated)) {
-        bool has_line = !STAILQ_EMPTY(&to->postponed);
-        if ((has_line && is_pinned(parcel)) ||
-            (is_shunned(broker, now_ns) && (has_line || parcel->was_postponed))) {
-            postpone(parcel);
-            return;
-        }
-        to->last_pinned = is_pinned(parcel) ? parcel : to->last_pinned;
-        to->progress_ns = to->under_way > 0 ? to->progress_ns : now_ns;
-        watch(to);
+    if (RJ_UNLIKELY(to->replicated) && !rj_succession_admit(parcel, is_shunned(broker, now_ns))) {
+        return;
     }
     to->under_way++;
     parcel->attempts++;
@@ -579,6 +410,6 @@ void rj_delivery_start(struct rj_task *task)
     } else if (to->routing == NULL || !STAILQ_EMPTY(&to->waiting)) {
         await_route(parcel);
     } else {
-        attempt(parcel);
+        rj_delivery_attempt(parcel);
     }
 }

@@ -18,6 +18,7 @@ libramjet_core = static_library(
         'requester.c',
         'round.c',
         'server.c',
+        'succession.c',
         'threads.c',
         # It needs only the C library, unlike the rest of the store.
         '../../store/os/clock.c',

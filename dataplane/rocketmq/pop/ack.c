@@ -169,6 +169,9 @@ enum rj_verdict rj_process_ack(struct rj_station *at, struct rj_request *req)
 
 static enum rj_verdict refuse_stale(struct rj_station *at, struct rj_request *req)
 {
+    if (req->append.result != RJ_OK) {
+        return rj_wait_or_refuse(at, req, req->append.result);
+    }
     return rj_refuse(at, req, RJ_REPLY_NO_MESSAGE,
                      "the handle is stale: its message has been acknowledged, or popped again");
 }
@@ -243,8 +246,9 @@ static enum rj_verdict close_entries(struct rj_station *at, struct rj_request *r
 static enum rj_verdict leave_dispatcher(struct rj_station *at, struct rj_request *req)
 {
     ((struct batch *)rj_body_of(req))->next = 0;
-    return rj_tour_continues(at, req) ? rj_then(req, RJ_MOVE, close_entries)
-                                      : rj_reply_appended(at, req);
+    return req->append.result == RJ_OK && rj_tour_continues(at, req)
+               ? rj_then(req, RJ_MOVE, close_entries)
+               : rj_reply_appended(at, req);
 }
 
 static enum rj_verdict close_entries(struct rj_station *at, struct rj_request *req)

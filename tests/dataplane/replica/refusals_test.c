@@ -184,6 +184,22 @@ static void requests_that_wait_for_the_catalog_are_not_left_waiting(void **state
     assert_reply(rj_test_ask(peer, rj_java_send("Fresh", 1, body_of(5), "")), SUCCESS);
 }
 
+static void a_tour_is_unconfirmed_if_any_dispatcher_is_stranded(void **state)
+{
+    start_leading(state);
+    hold_commits(true);
+    (void)rj_test_post(peer, rj_java_create_topic("Fresh", 2)); /* Only the first writes that. */
+    rj_test_broker_run_for(broker, 10);
+    set_log(RJ_OK, RJ_ERR_TOO_FEW_REPLICAS);
+    struct rj_test_request acks = rj_test_request(RJ_REQUEST_BATCH_ACK_MESSAGE, "a=b");
+    acks.body = RJ_LITERAL("{\"acks\":[]}");
+    assert_refused(rj_test_ask(peer, acks), "may or may not");
+    hold_commits(false);
+    set_log(RJ_OK, RJ_OK);
+    rj_test_broker_run_for(broker, 10);
+    assert_reply(rj_test_ask(peer, acks), SUCCESS);
+}
+
 static void a_handover_lets_what_is_written_commit(void **state)
 {
     start_leading(state);
@@ -299,6 +315,7 @@ int main(void)
         ON_GROUP_PLANS(below_the_minimum_writes_are_refused_and_reads_go_on),
         ON_GROUP_PLANS(stranded_appends_are_unconfirmed_and_may_commit_later),
         ON_GROUP_PLANS(requests_that_wait_for_the_catalog_are_not_left_waiting),
+        ON_PLAN(a_tour_is_unconfirmed_if_any_dispatcher_is_stranded, "i d d w"),
         ON_GROUP_PLANS(a_handover_lets_what_is_written_commit),
         ON_PLAN(a_stranded_transaction_is_played_at_most_once, "i d d w"),
         ON_PLAN(own_work_waits_until_the_leader_stands, "i d d w"),
