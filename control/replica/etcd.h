@@ -1,6 +1,5 @@
-/* One member's dealings with etcd, through its JSON gateway. Each call blocks for a second or so at
- * most, in which it tries one address after another; the next call goes on from there.
- * Thread: one at a time. */
+/* One member's dealings with etcd, through its JSON gateway. A call tries one address after another
+ * for a second or so at most, and the next call goes on from there. Thread: one at a time. */
 #pragma once
 #include "control/plan/plan.h"
 

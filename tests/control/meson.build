@@ -19,8 +19,13 @@ foreach stem : [
     'plan/listeners',
     'plan/memory',
     'plan/plan',
+    'plan/replicas',
+    'replica/channel',
+    'replica/charter_json',
 ]
     unit_tests += {'control' / stem: control_support}
 endforeach
 unit_tests += {'control/hooks/bridge': [control, plans]}
 unit_tests += {'control/metrics/watch': [control, plans]}
+
+executable('etcd_driver', 'replica/etcd_driver.c', dependencies: control)

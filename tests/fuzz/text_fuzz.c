@@ -1,4 +1,7 @@
-/* Takes the input as each kind of text that a field holds, and as a configuration. */
+/* Takes the input as each kind of text that a field holds, as a configuration, and as what a
+ * replica group keeps in etcd. */
+#include <stdlib.h>
+
 #include "codec/base/number.h"
 #include "codec/rocketmq/names.h"
 #include "codec/rocketmq/offset_id.h"
@@ -6,6 +9,7 @@
 #include "codec/rocketmq/recall.h"
 #include "codec/rocketmq/tags.h"
 #include "control/config/file.h"
+#include "control/replica/charter_json.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/test_reports.h"
 
@@ -59,12 +63,31 @@ static void read_configuration(struct rj_slice text)
     }
 }
 
+static void read_charter(struct rj_slice text)
+{
+    static struct rj_charter charter;
+    static struct rj_presence presence;
+    if (rj_charter_decode(text, &charter) == RJ_OK) {
+        char *written = rj_charter_encode(&charter);
+        RJ_ASSERT(rj_charter_decode(rj_slice_of_text(written), &charter) == RJ_OK);
+        free(written);
+    }
+    if (rj_presence_decode(text, &presence) == RJ_OK) {
+        char *written = rj_presence_encode(&presence);
+        RJ_ASSERT(rj_presence_decode(rj_slice_of_text(written), &presence) == RJ_OK);
+        free(written);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct rj_slice text = rj_slice_of(data, size);
     read_properties(text);
     read_tags(text);
     read_addresses(text);
+    if (rj_slice_starts_with(text, RJ_LITERAL("{"))) {
+        read_charter(text);
+    }
     if (memchr(data, '=', size) != NULL) {
         read_configuration(text);
     }

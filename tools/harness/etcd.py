@@ -53,6 +53,7 @@ class Etcd:
         self._peer_urls = [f"http://{host}:{self._ports[2 * n + 1]}" for n in range(size)]
         self._processes: dict[int, Process] = {}
         self._runs = 0
+        self.options: dict[str, object] = {}  # For each start, in place of the usual ones.
 
     @property
     def endpoints(self) -> str:
@@ -117,14 +118,15 @@ class Etcd:
     def delete(self, prefix: str) -> None:
         self.call("kv/deleterange", _range(prefix))
 
-    def call(self, method: str, request: dict[str, Any]) -> Any:
+    def call(self, method: str, request: dict[str, Any], token: str | None = None) -> Any:
         """Posts to `/v3/<method>`, at the first running server that answers."""
         problem = "no server is running"
+        headers = {"Authorization": token} if token else {}
         for number in self._processes:
             address = self.addresses[number]
             try:
                 with closing(HTTPConnection(*address, timeout=_CALL_TIMEOUT_SECONDS)) as http:
-                    http.request("POST", f"/v3/{method}", json.dumps(request))
+                    http.request("POST", f"/v3/{method}", json.dumps(request), headers)
                     response = http.getresponse()
                     body = response.read().decode()
             except (OSError, HTTPException) as error:
@@ -155,6 +157,7 @@ class Etcd:
             "listen-peer-urls": peer_url,
             "initial-advertise-peer-urls": peer_url,
             "initial-cluster": ",".join(f"etcd{n}={url}" for n, url in enumerate(self._peer_urls)),
+            **self.options,
         }
         command = [*self._command, *(f"--{name}={value}" for name, value in options.items())]
         return Process(command, self.directory / f"etcd{number}-{self._runs}", _ENVIRONMENT)
