@@ -1,6 +1,6 @@
 # Each folder adds its files to `store_sources`, and any library it needs to `store_deps`.
 store_deps = [codec, dependency('threads')]
-store_sources = files('store.c')
+store_sources = files('housekeeping.c', 'opening.c', 'store.c')
 
 subdir('base')
 subdir('os')
@@ -9,6 +9,7 @@ subdir('lease')
 subdir('log')
 subdir('catalog')
 subdir('queue')
+subdir('replica')
 subdir('shard')
 subdir('upkeep')
 

@@ -38,7 +38,7 @@ RJ_MUST_USE enum rj_err rj_store_repair(const struct rj_store_settings *settings
                                         struct rj_disk *disk, struct rj_time now,
                                         struct rj_repair *repair);
 
-/* The parts that the data plane's roles run and read. */
+/* The parts that the data plane's roles run and read. A follower has no writer. */
 struct rj_shard *rj_store_shard(struct rj_store *store, unsigned number);
 struct rj_writer *rj_store_writer(struct rj_store *store);
 const struct rj_catalog *rj_store_catalog(const struct rj_store *store);

@@ -16,6 +16,13 @@ const char *rj_segment_name(uint64_t base, char name[RJ_FILE_NAME_BYTES])
     return name;
 }
 
+bool rj_segment_parse_name(const char *name, uint64_t *base)
+{
+    char expected[RJ_FILE_NAME_BYTES];
+    *base = strtoull(name, NULL, 16);
+    return strcmp(name, rj_segment_name(*base, expected)) == 0;
+}
+
 enum rj_err rj_segment_open(struct rj_disk *disk, uint64_t base, enum rj_open_mode mode, int *file)
 {
     char name[RJ_FILE_NAME_BYTES];
@@ -67,9 +74,8 @@ struct listing {
 static void note_name(void *context, const char *name)
 {
     struct listing *listing = context;
-    char expected[RJ_FILE_NAME_BYTES];
-    struct rj_segment segment = {.base = strtoull(name, NULL, 16)};
-    if (listing->err == RJ_OK && strcmp(name, rj_segment_name(segment.base, expected)) == 0) {
+    struct rj_segment segment = {0};
+    if (listing->err == RJ_OK && rj_segment_parse_name(name, &segment.base)) {
         listing->err = rj_segments_add(listing->segments, segment);
     }
 }

@@ -1,6 +1,7 @@
 /* The log's files, each named for the position of its first byte.
  * Thread: a list belongs to recovery, and then to housekeeping. */
 #pragma once
+#include "store/log/flush.h"
 #include "store/os/disk.h"
 
 struct rj_segment {
@@ -16,6 +17,12 @@ struct rj_segments {
     size_t capacity;
 };
 
+static inline bool rj_is_segment_size(uint64_t bytes)
+{
+    return bytes >= RJ_MIN_SEGMENT_BYTES && bytes <= RJ_GIB && (bytes & (bytes - 1)) == 0;
+}
+
+bool rj_segment_parse_name(const char *name, uint64_t *base);
 /* Writes into `name` and returns it. */
 const char *rj_segment_name(uint64_t base, char name[RJ_FILE_NAME_BYTES]);
 RJ_MUST_USE enum rj_err rj_segment_open(struct rj_disk *disk, uint64_t base, enum rj_open_mode mode,

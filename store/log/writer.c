@@ -285,7 +285,7 @@ static unsigned submit(struct rj_writer *writer)
         memset(data + (flush->entries_end - flush->position), 0, end - flush->entries_end);
         rj_scribe_write(&writer->scribe, &pending->write, flush->position, data,
                         end - flush->position);
-        /* Releases the flush to the feeds, which send it while the disk writes it. */
+        /* Releases the flush to the relays, which send it while the disk writes it. */
         atomic_store(&log->submitted, flush->next);
     }
     for (unsigned i = log->user_count - log->tap_count; work > 0 && i < log->user_count; i++) {

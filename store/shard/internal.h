@@ -1,6 +1,7 @@
 /* What the files of a shard, and the store around them, share. */
 #pragma once
 #include "store/shard/clockwork.h"
+#include "store/shard/hearsay.h"
 #include "store/shard/lending.h"
 #include "store/shard/producers.h"
 
@@ -91,6 +92,7 @@ struct rj_commons {
     /* The end of the last deletion that shard 0 has applied. Shards forget what belonged to the
      * object at once, so what follows from that may not reach the disk before the deletion does. */
     _Atomic uint64_t deletions_end;
+    struct rj_hearsay hearsay;
     struct rj_shard *shards[RJ_MAX_SHARDS];
 };
 

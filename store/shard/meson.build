@@ -6,6 +6,7 @@ store_sources += files(
     'bookmarks.c',
     'firing.c',
     'halves.c',
+    'hearsay.c',
     'lending.c',
     'mend.c',
     'producers.c',

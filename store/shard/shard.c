@@ -90,6 +90,7 @@ unsigned rj_shard_begin_turn(struct rj_shard *shard, struct rj_time now)
     }
     if (shard->number == 0) {
         rj_rcu_reclaim(shard->commons->catalog.rcu);
+        work += rj_hearsay_apply(shard->commons);
     }
     if (!shard->winding_down) {
         work += rj_shard_spill(shard);

@@ -226,6 +226,39 @@ unsigned rj_retention_step(struct rj_retention *retention, struct rj_time now)
     return 0;
 }
 
+void rj_retention_put_verdict(const struct rj_retention *retention, struct rj_builder *out)
+{
+    rj_builder_le64(out, retention->trimmed);
+    rj_builder_le64(out, retention->expired);
+    for (size_t i = 0; i < retention->holds.count; i++) {
+        const struct rj_hold *hold = &retention->holds.items[i];
+        rj_builder_le64(out, hold->queue_key);
+        rj_builder_le64(out, hold->offset);
+        rj_builder_le64(out, hold->position);
+    }
+}
+
+void rj_retention_take_verdict(struct rj_retention *retention, struct rj_slice verdict)
+{
+    struct rj_cursor cur = rj_cursor_over(verdict);
+    struct rj_holds *holds = &retention->holds;
+    uint64_t trimmed = rj_cursor_le64(&cur);
+    uint64_t expired = rj_cursor_le64(&cur);
+    for (holds->count = 0; cur.rest.len > 0 && RJ_ARRAY_MAKE_ROOM(holds); holds->count++) {
+        struct rj_hold *hold = &holds->items[holds->count];
+        hold->queue_key = rj_cursor_le64(&cur);
+        hold->offset = rj_cursor_le64(&cur);
+        hold->position = rj_cursor_le64(&cur);
+    }
+    if (rj_cursor_finish(&cur) == RJ_OK &&
+        trimmed <= atomic_load(&retention->commons->log.durable)) {
+        retention->trimmed = trimmed;
+        retention->expired = expired;
+        retention->reclaim_at = 0;
+        retention->phase = RJ_RETENTION_RECLAIMING;
+    }
+}
+
 bool rj_retention_is_hopeful(const struct rj_retention *retention)
 {
     return !retention->fruitless;

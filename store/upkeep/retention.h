@@ -38,5 +38,10 @@ void rj_retention_fini(struct rj_retention *retention);
 /* Returns how much it did. */
 unsigned rj_retention_step(struct rj_retention *retention, struct rj_time now);
 
+/* For a leader that has begun to reclaim: what it takes and keeps. */
+void rj_retention_put_verdict(const struct rj_retention *retention, struct rj_builder *out);
+/* For a follower that is idle: begins to reclaim the same. Without memory it takes nothing. */
+void rj_retention_take_verdict(struct rj_retention *retention, struct rj_slice verdict);
+
 /* True while appenders that run out of space should wait for it. */
 bool rj_retention_is_hopeful(const struct rj_retention *retention);
