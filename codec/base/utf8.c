@@ -37,6 +37,23 @@ size_t rj_utf8_valid_bytes(struct rj_slice text)
     return at;
 }
 
+bool rj_utf8_check_piece(struct rj_utf8_check *check, struct rj_slice piece, bool is_last)
+{
+    while (piece.len > 0 && check->cut_bytes < RJ_UTF8_MAX_BYTES) {
+        if (check->cut_bytes == 0 &&
+            (piece = rj_slice_after(piece, rj_utf8_valid_bytes(piece))).len == 0) {
+            break;
+        }
+        check->cut[check->cut_bytes++] = piece.data[0];
+        piece = rj_slice_after(piece, 1);
+        uint32_t point = 0;
+        if (rj_utf8_read(rj_slice_of(check->cut, check->cut_bytes), &point) > 0) {
+            check->cut_bytes = 0;
+        }
+    }
+    return check->cut_bytes < (is_last ? 1 : RJ_UTF8_MAX_BYTES);
+}
+
 uint8_t *rj_utf8_write(uint8_t *to, uint32_t point)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};

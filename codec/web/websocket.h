@@ -24,6 +24,13 @@ enum rj_websocket_status {
     RJ_WEBSOCKET_INTERNAL_ERROR = 1011,
 };
 
+/* The others are reserved, or only for an endpoint's own use. */
+static inline bool rj_websocket_status_may_be_sent(uint16_t status)
+{
+    return (status >= 1000 && status <= 1003) || (status >= 1007 && status <= 1014) ||
+           (status >= 3000 && status <= 4999);
+}
+
 /* Starts zeroed. The first three tell of the frame of the last piece, and the rest are private. */
 struct rj_websocket_reader {
     uint64_t left_bytes; /* Of its payload. */

@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
+#include "codec/base/cursor.h"
 #include "codec/base/utf8.h"
 #include "codec/web/origin.h"
 #include "codec/web/websocket.h"
@@ -20,11 +21,13 @@ struct rj_socket {
     struct rj_websocket_reader frames;
     uint16_t close_code;
     bool is_sockjs;
+    bool in_text;
+    struct rj_utf8_check text;
     bool wire_paused;
     bool wire_broken;
     bool broken; /* Nothing more is read. */
-    uint8_t ping_bytes;
-    uint8_t ping[RJ_WEBSOCKET_MAX_CONTROL_BYTES];
+    uint8_t control_bytes;
+    uint8_t control[RJ_WEBSOCKET_MAX_CONTROL_BYTES];
 };
 
 static void send_frame(struct rj_socket *socket, enum rj_websocket_opcode opcode,
@@ -91,20 +94,52 @@ static void fail(struct rj_socket *socket, uint16_t code, const char *why)
     socket->close_code = code;
 }
 
+/* Our own Close repeats the peer's code. */
+static void take_close(struct rj_socket *socket, struct rj_slice payload)
+{
+    struct rj_cursor cur = rj_cursor_over(payload);
+    uint16_t code = payload.len > 0 ? rj_cursor_be16(&cur) : RJ_WEBSOCKET_NORMAL;
+    if (!rj_websocket_status_may_be_sent(code)) {
+        fail(socket, RJ_WEBSOCKET_PROTOCOL_ERROR, "a Close frame has no valid code");
+    } else if (rj_utf8_valid_bytes(cur.rest) < cur.rest.len) {
+        fail(socket, RJ_WEBSOCKET_INVALID_PAYLOAD, "a Close frame's reason is not UTF-8");
+    } else {
+        socket->broken = true;
+        socket->close_code = code;
+    }
+}
+
 static void take_control(struct rj_socket *socket, struct rj_slice piece)
 {
     enum rj_websocket_opcode opcode = socket->frames.opcode;
-    (void)rj_slice_copy(socket->ping + socket->ping_bytes, piece);
-    socket->ping_bytes += (uint8_t)piece.len;
+    (void)rj_slice_copy(socket->control + socket->control_bytes, piece);
+    socket->control_bytes += (uint8_t)piece.len;
     if (socket->frames.left_bytes > 0) {
         return;
     }
+    struct rj_slice payload = rj_slice_of(socket->control, socket->control_bytes);
+    socket->control_bytes = 0;
     /* A peer that does not read is owed only its last pong. */
     if (opcode == RJ_WEBSOCKET_PING && socket->line->wire.output.bytes < 2 * RJ_WEB_WINDOW_BYTES) {
-        send_frame(socket, RJ_WEBSOCKET_PONG, rj_slice_of(socket->ping, socket->ping_bytes));
+        send_frame(socket, RJ_WEBSOCKET_PONG, payload);
+    } else if (opcode == RJ_WEBSOCKET_CLOSE) {
+        take_close(socket, payload);
     }
-    socket->ping_bytes = 0;
-    socket->broken = opcode == RJ_WEBSOCKET_CLOSE;
+}
+
+static bool ends_message(const struct rj_websocket_reader *frames)
+{
+    return frames->is_final && frames->left_bytes == 0;
+}
+
+/* Any piece of a binary message is. */
+static bool is_valid(struct rj_socket *socket, struct rj_slice piece)
+{
+    if (socket->frames.opcode != RJ_WEBSOCKET_CONTINUATION) {
+        socket->in_text = socket->frames.opcode == RJ_WEBSOCKET_TEXT;
+    }
+    return !socket->in_text ||
+           rj_utf8_check_piece(&socket->text, piece, ends_message(&socket->frames));
 }
 
 static void take_sockjs(struct rj_socket *socket, struct rj_slice piece, struct rj_input *input)
@@ -115,7 +150,7 @@ static void take_sockjs(struct rj_socket *socket, struct rj_slice piece, struct 
         fail(socket, RJ_WEBSOCKET_TOO_BIG, "a SockJS message is over 8 MiB");
     } else if (!rj_web_gather(line->web, &line->gathered, piece)) {
         fail(socket, RJ_WEBSOCKET_INTERNAL_ERROR, "the broker is short of memory");
-    } else if (socket->frames.is_final && socket->frames.left_bytes == 0) {
+    } else if (ends_message(&socket->frames)) {
         struct rj_slice json = rj_block_bytes(line->gathered);
         if (json.len > 0 && rj_channel_deliver_json(&socket->channel, json, input) != RJ_OK) {
             fail(socket, RJ_WEBSOCKET_INVALID_PAYLOAD,
@@ -139,6 +174,8 @@ void rj_socket_read(struct rj_web_line *line, struct rj_input *input, struct rj_
             fail(socket, RJ_WEBSOCKET_PROTOCOL_ERROR, "a frame breaks the rules of RFC 6455");
         } else if (rj_websocket_is_control(socket->frames.opcode)) {
             take_control(socket, piece);
+        } else if (!is_valid(socket, piece)) {
+            fail(socket, RJ_WEBSOCKET_INVALID_PAYLOAD, "a text message is not UTF-8");
         } else if (socket->is_sockjs) {
             take_sockjs(socket, piece, input);
         } else {

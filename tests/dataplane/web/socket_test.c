@@ -170,6 +170,54 @@ static void a_head_that_is_too_long_or_too_slow_ends_its_connection(void **state
     assert_true(rj_test_client_is_closed(slow));
 }
 
+static void text_must_be_utf8_however_it_is_cut(void **state)
+{
+    struct web_rig *rig = *state;
+    for (size_t piece = 0; piece < 4; piece++) {
+        struct rj_test_client *client = open_socket(rig, RJ_LITERAL(HEAD("GET", "/ws")));
+        rj_test_client_send(client,
+                            RJ_LITERAL("\x01\x84" NO_MASK "\xc3\xa9\xf0\x9f"
+                                       "\x89\x81" NO_MASK "\xff"
+                                       "\x80\x83" NO_MASK "\x98\x80!"
+                                       "\x02\x81" NO_MASK "\xff"
+                                       "\x80\x81" NO_MASK "\xfe"),
+                            piece);
+        web_rig_settle(rig);
+        assert_got(&rig->users[piece], "\xc3\xa9\xf0\x9f\x98\x80!\xff\xfe");
+        assert_false(rig->users[piece].ended);
+    }
+    const struct rj_slice invalid[] = {
+        RJ_LITERAL("\x81\x82" NO_MASK "x\xff"),
+        RJ_LITERAL("\x81\x83" NO_MASK "\xed\xa0\x80"),
+        RJ_LITERAL("\x01\x81" NO_MASK "\xc3\x80\x80" NO_MASK),
+        RJ_LITERAL("\x01\x85" NO_MASK "\xc3more"),
+    };
+    for (size_t i = 0; i < RJ_COUNT_OF(invalid); i++) {
+        struct rj_test_client *client = open_socket(rig, RJ_LITERAL(HEAD("GET", "/ws")));
+        rj_test_client_send(client, invalid[i], 0);
+        web_rig_settle(rig);
+        assert_hears(client, "\x88\x02\x03\xef");
+    }
+}
+
+static void a_close_code_is_echoed_if_it_is_valid(void **state)
+{
+    struct web_rig *rig = *state;
+    const struct rj_slice cases[][2] = {
+        {RJ_LITERAL("\x88\x85" NO_MASK "\x03\xe9out"), RJ_LITERAL("\x88\x02\x03\xe9")},
+        {RJ_LITERAL("\x88\x82" NO_MASK "\x13\x87"), RJ_LITERAL("\x88\x02\x13\x87")},
+        {RJ_LITERAL("\x88\x82" NO_MASK "\x03\xed"), RJ_LITERAL("\x88\x02\x03\xea")},
+        {RJ_LITERAL("\x88\x81" NO_MASK "\x03"), RJ_LITERAL("\x88\x02\x03\xea")},
+        {RJ_LITERAL("\x88\x83" NO_MASK "\x03\xe8\xff"), RJ_LITERAL("\x88\x02\x03\xef")},
+    };
+    for (size_t i = 0; i < RJ_COUNT_OF(cases); i++) {
+        struct rj_test_client *client = open_socket(rig, RJ_LITERAL(HEAD("GET", "/ws")));
+        rj_test_client_send(client, cases[i][0], 1);
+        web_rig_settle(rig);
+        assert_true(hears(client, cases[i][1]));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +229,8 @@ int main(void)
         WEB_TEST(sockjs_carries_frames_as_json_and_other_bodies_in_base64),
         WEB_TEST(a_bad_opening_is_told_why),
         WEB_TEST(a_head_that_is_too_long_or_too_slow_ends_its_connection),
+        WEB_TEST(text_must_be_utf8_however_it_is_cut),
+        WEB_TEST(a_close_code_is_echoed_if_it_is_valid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
