@@ -7,8 +7,6 @@
 #define RJ_PULL_COMMIT 0x1
 #define RJ_PULL_MAY_PARK 0x2
 #define RJ_PULL_HAS_SUBSCRIPTION 0x4
-#define RJ_PULL_CLASS_FILTER 0x8
-#define RJ_PULL_LITE 0x10
 
 /* Slices borrow from the frame. What the consumer left out is zero or empty. */
 struct rj_pull {

@@ -51,12 +51,6 @@ struct rj_send_reply {
  * such a key, and clients that get no id use the key itself. */
 size_t rj_send_reply_encode(uint8_t to[RJ_SEND_REPLY_MAX_BYTES], const struct rj_send_reply *reply);
 
-/* The most that rj_send_reply_build adds. */
-static inline size_t rj_send_reply_max_bytes(size_t count)
-{
-    return RJ_SEND_REPLY_MAX_BYTES + count * (RJ_OFFSET_ID_MAX_BYTES + 1);
-}
-
 /* Adds the success reply for `count` messages, at least one. They are at `log_offsets`, or if that
  * is NULL at `reply->log_offset` and the numbers that follow it. Fails as rj_encoder_end does. */
 RJ_MUST_USE enum rj_err rj_send_reply_build(struct rj_builder *out,

@@ -71,7 +71,8 @@ void rj_stomp_put_destination(struct rj_builder *out, enum rj_stomp_kind kind, s
     rj_builder_put(out, name);
 }
 
-void rj_stomp_put_stored(struct rj_builder *out, struct rj_slice name)
+/* Adds the name in the letters that stored names may have. */
+static void put_stored(struct rj_builder *out, struct rj_slice name)
 {
     static const char digits[] = "0123456789ABCDEF";
     for (size_t i = 0; i < name.len; i++) {
@@ -92,7 +93,7 @@ struct rj_slice rj_stomp_topic_of(const struct rj_stomp_destination *destination
     if (destination->kind == RJ_STOMP_REPLY) {
         rj_builder_put(&topic, RJ_LITERAL(RJ_STOMP_REPLY_PREFIX));
     }
-    rj_stomp_put_stored(&topic, rj_stomp_name_of(destination));
+    put_stored(&topic, rj_stomp_name_of(destination));
     return rj_slice_of(memory, topic.failed ? 0 : topic.len);
 }
 
@@ -113,7 +114,7 @@ struct rj_slice rj_stomp_name_from_topic(struct rj_slice topic,
     uint8_t again[RJ_TOPIC_NAME_MAX_BYTES];
     struct rj_builder stored = rj_builder_over(again, sizeof again);
     struct rj_slice name = rj_builder_slice(&out);
-    rj_stomp_put_stored(&stored, name);
+    put_stored(&stored, name);
     bool sound = !stored.failed && rj_slice_equal(rj_builder_slice(&stored), topic) &&
                  rj_utf8_valid_bytes(name) == name.len;
     return rj_slice_of(memory, sound ? name.len : 0);

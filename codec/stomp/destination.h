@@ -34,8 +34,6 @@ const char *rj_stomp_destination_parse(struct rj_slice text, enum rj_stomp_versi
 void rj_stomp_put_destination(struct rj_builder *out, enum rj_stomp_kind kind,
                               struct rj_slice name);
 
-/* Adds the name in the letters that stored names may have. */
-void rj_stomp_put_stored(struct rj_builder *out, struct rj_slice name);
 /* The stored name of a topic, queue or reply queue. Empty if that would be too long. */
 struct rj_slice rj_stomp_topic_of(const struct rj_stomp_destination *destination,
                                   uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES]);

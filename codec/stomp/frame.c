@@ -33,17 +33,6 @@ enum rj_err rj_stomp_frame_bytes(struct rj_slice stream, size_t *bytes)
     return whole || !sound ? RJ_OK : RJ_ERR_TRUNCATED;
 }
 
-static const struct rj_slice header_names[] = {
-#define X(constant, name) {(const uint8_t *)(name), sizeof(name) - 1},
-    RJ_STOMP_HEADERS(X)
-#undef X
-};
-
-const char *rj_stomp_header_name(enum rj_stomp_header header)
-{
-    return (const char *)header_names[header].data;
-}
-
 static struct rj_slice take_line(struct rj_slice *rest)
 {
     const uint8_t *end = memchr(rest->data, '\n', rest->len);

@@ -103,8 +103,6 @@ static inline bool rj_stomp_says(const struct rj_stomp_frame *frame, enum rj_sto
     return rj_slice_equal_nocase(rj_stomp_get(frame, header), rj_slice_of_text(word));
 }
 
-const char *rj_stomp_header_name(enum rj_stomp_header header);
-
 /* Takes the next header off a frame's `lines`, or returns false. */
 bool rj_stomp_next_header(struct rj_slice *lines, enum rj_stomp_version version,
                           struct rj_slice *name, struct rj_slice *value);

@@ -54,13 +54,35 @@ void rj_stomp_add_message(struct rj_stomp_deeds *deeds, const struct rj_record *
     }
 }
 
+/* Takes the next one off `rest`. False at the end, or at one that is malformed. */
+static bool next_deed(struct rj_slice *rest, struct rj_stomp_deed *out)
+{
+    RJ_ASSERT(rest->data != NULL || rest->len == 0);
+    struct rj_cursor cur = rj_cursor_over(*rest);
+    *out = (struct rj_stomp_deed){.kind = rj_cursor_u8(&cur)};
+    out->queue_key = rj_cursor_le64(&cur);
+    if (out->kind == RJ_STOMP_STORE) {
+        out->use = rj_cursor_u8(&cur);
+        out->record = rj_cursor_take(&cur, rj_cursor_le32(&cur));
+    } else {
+        out->group_id = rj_cursor_le64(&cur);
+        out->run.offset = rj_cursor_le64(&cur);
+        out->run.length = rj_cursor_le32(&cur);
+        out->run.terms.deliveries = rj_cursor_le32(&cur);
+        out->run.terms.due_ms = rj_cursor_le64(&cur);
+        out->run.terms.note = rj_cursor_le64(&cur);
+    }
+    *rest = cur.rest;
+    return !cur.failed && (out->kind == RJ_STOMP_STORE || out->kind == RJ_STOMP_SETTLE);
+}
+
 /* Leases that are closed in order share a deed. */
 static bool lengthen(struct rj_stomp_deeds *deeds, uint64_t group_id, uint64_t queue_key,
                      uint64_t offset)
 {
     struct rj_slice rest = rj_slice_after(rj_block_bytes(deeds->block), deeds->last_at);
     struct rj_stomp_deed last;
-    bool follows = rj_stomp_next_deed(&rest, &last) && last.kind == RJ_STOMP_SETTLE &&
+    bool follows = next_deed(&rest, &last) && last.kind == RJ_STOMP_SETTLE &&
                    last.run.terms.due_ms == RJ_NEVER && last.group_id == group_id &&
                    last.queue_key == queue_key && last.run.offset + last.run.length == offset;
     if (follows) {
@@ -87,31 +109,10 @@ void rj_stomp_add_settlement(struct rj_stomp_deeds *deeds, uint64_t group_id, ui
     rj_builder_le64(&out, terms.note);
 }
 
-bool rj_stomp_next_deed(struct rj_slice *rest, struct rj_stomp_deed *out)
-{
-    RJ_ASSERT(rest->data != NULL || rest->len == 0);
-    struct rj_cursor cur = rj_cursor_over(*rest);
-    *out = (struct rj_stomp_deed){.kind = rj_cursor_u8(&cur)};
-    out->queue_key = rj_cursor_le64(&cur);
-    if (out->kind == RJ_STOMP_STORE) {
-        out->use = rj_cursor_u8(&cur);
-        out->record = rj_cursor_take(&cur, rj_cursor_le32(&cur));
-    } else {
-        out->group_id = rj_cursor_le64(&cur);
-        out->run.offset = rj_cursor_le64(&cur);
-        out->run.length = rj_cursor_le32(&cur);
-        out->run.terms.deliveries = rj_cursor_le32(&cur);
-        out->run.terms.due_ms = rj_cursor_le64(&cur);
-        out->run.terms.note = rj_cursor_le64(&cur);
-    }
-    *rest = cur.rest;
-    return !cur.failed && (out->kind == RJ_STOMP_STORE || out->kind == RJ_STOMP_SETTLE);
-}
-
 uint64_t rj_stomp_deeds_path(const struct rj_station *at, struct rj_slice deeds)
 {
     uint64_t path = 0;
-    for (struct rj_stomp_deed deed; rj_stomp_next_deed(&deeds, &deed);) {
+    for (struct rj_stomp_deed deed; next_deed(&deeds, &deed);) {
         path |= UINT64_C(1) << rj_owner_of(at, deed.queue_key);
     }
     return path;
@@ -122,8 +123,8 @@ bool rj_stomp_resolve_deeds(struct rj_station *at, struct rj_request *req, enum 
     struct rj_stomp_doing *doing = RJ_STATE(req, struct rj_stomp_doing);
     struct rj_slice all = rj_block_bytes(req->scratch);
     struct rj_stomp_deed deed;
-    for (struct rj_slice rest = rj_slice_after(all, doing->resolved_bytes);
-         rj_stomp_next_deed(&rest, &deed); doing->resolved_bytes = all.len - rest.len) {
+    for (struct rj_slice rest = rj_slice_after(all, doing->resolved_bytes); next_deed(&rest, &deed);
+         doing->resolved_bytes = all.len - rest.len) {
         struct rj_record record;
         if (deed.kind != RJ_STOMP_STORE || rj_record_decode(&deed.record, &record, NULL) != RJ_OK) {
             continue;
@@ -147,7 +148,7 @@ void rj_stomp_choose_lanes(struct rj_station *at, struct rj_request *req)
     struct rj_stomp_lanes *lanes = &RJ_STATE(req, struct rj_stomp_doing)->lanes;
     struct rj_slice rest = rj_block_bytes(req->scratch);
     *lanes = (struct rj_stomp_lanes){0};
-    for (struct rj_stomp_deed deed; rj_stomp_next_deed(&rest, &deed);) {
+    for (struct rj_stomp_deed deed; next_deed(&rest, &deed);) {
         unsigned lane = rj_key_lane(deed.queue_key);
         lanes->bits[lane / 64] |= (uint64_t)(rj_station_owns(at, deed.queue_key)) << lane % 64;
     }
@@ -157,7 +158,7 @@ static bool next_in_lanes(const struct rj_request *req, struct rj_slice *rest,
                           struct rj_stomp_deed *out)
 {
     const struct rj_stomp_lanes *lanes = &RJ_STATE(req, const struct rj_stomp_doing)->lanes;
-    while (rj_stomp_next_deed(rest, out)) {
+    while (next_deed(rest, out)) {
         if (rj_stomp_lanes_have(lanes, rj_key_lane(out->queue_key))) {
             return true;
         }
@@ -307,7 +308,7 @@ void rj_stomp_give_back_if_failed(struct rj_request *req, struct rj_stomp_role *
     }
     struct rj_stomp_deeds back = {.pool = role->at->pool};
     struct rj_slice rest = rj_block_bytes(req->scratch);
-    for (struct rj_stomp_deed deed; rj_stomp_next_deed(&rest, &deed);) {
+    for (struct rj_stomp_deed deed; next_deed(&rest, &deed);) {
         struct rj_lease_terms terms = {.deliveries =
                                            (uint32_t)rj_max(deed.run.terms.deliveries, 1)};
         for (uint32_t i = 0; i < deed.run.length; i++) {

@@ -38,9 +38,6 @@ void rj_stomp_add_message(struct rj_stomp_deeds *deeds, const struct rj_record *
 void rj_stomp_add_settlement(struct rj_stomp_deeds *deeds, uint64_t group_id, uint64_t queue_key,
                              uint64_t offset, struct rj_lease_terms terms);
 
-/* Takes the next one off `rest`. False at the end, or at one that is malformed. */
-bool rj_stomp_next_deed(struct rj_slice *rest, struct rj_stomp_deed *out);
-
 /* The dispatchers that own its queues, as bits. */
 uint64_t rj_stomp_deeds_path(const struct rj_station *at, struct rj_slice deeds);
 
