@@ -15,7 +15,7 @@ void rj_stomp_enrol(struct rj_stomp_members *members, struct rj_stomp_member *me
                     uint64_t group_id)
 {
     (void)pthread_mutex_lock(&members->lock);
-    struct rj_stomp_roll *roll = rj_stomp_entry_for(&members->rolls, group_id, sizeof *roll);
+    struct rj_stomp_roll *roll = rj_map_obtain(&members->rolls, group_id, sizeof *roll);
     if ((member->roll = roll) != NULL) {
         LIST_INSERT_HEAD(&roll->members, member, in_roll);
         roll->count++;

@@ -131,8 +131,8 @@ bool rj_stomp_seek(struct rj_stomp_subscription *subscription)
 {
     struct rj_stomp_role *role = subscription->session->role;
     if (!subscription->is_pattern &&
-        (subscription->wish = rj_stomp_entry_for(&role->wishes, hash_of(role, subscription->topic),
-                                                 sizeof *subscription->wish)) == NULL) {
+        (subscription->wish = rj_map_obtain(&role->wishes, hash_of(role, subscription->topic),
+                                            sizeof *subscription->wish)) == NULL) {
         return false;
     }
     subscription->seeks = true;

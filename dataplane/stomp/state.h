@@ -226,21 +226,6 @@ static inline bool rj_stomp_memory_is_left(const struct rj_stomp_role *role)
     return rj_pool_used_bytes(role->at->pool) <= role->at->plant->settings.io_pool_bytes;
 }
 
-/* The map's entry, or a new one of `bytes` that starts with its node and is otherwise zeroed. NULL
- * without memory. */
-static inline void *rj_stomp_entry_for(struct rj_map *map, uint64_t key, size_t bytes)
-{
-    struct rj_map_node *node = rj_map_find(map, key);
-    if (node == NULL && (node = calloc(1, bytes)) != NULL) {
-        node->key = key;
-        if (rj_map_add(map, node) != RJ_OK) {
-            free(node);
-            return NULL;
-        }
-    }
-    return node;
-}
-
 /* job.c. A job starts a struct of `bytes`, which is otherwise zeroed. NULL without memory. */
 void *rj_stomp_job_create(struct rj_stomp_role *role, size_t bytes,
                           void (*on_home)(struct rj_stomp_job *job));

@@ -19,6 +19,9 @@ struct rj_map {
 struct rj_map_node *rj_map_find(const struct rj_map *map, uint64_t key);
 /* The node's key is set, and is not in the map. */
 RJ_MUST_USE enum rj_err rj_map_add(struct rj_map *map, struct rj_map_node *node);
+/* The object with that key, or a new one of `bytes` from calloc that starts with its node. NULL
+ * without memory. */
+void *rj_map_obtain(struct rj_map *map, uint64_t key, size_t bytes);
 void rj_map_remove(struct rj_map *map, struct rj_map_node *node);
 
 static inline struct rj_map_node *rj_map_next(const struct rj_map_node *node)

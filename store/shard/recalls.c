@@ -26,17 +26,11 @@ static struct word *find(const struct rj_shard *shard, uint64_t id)
 
 static struct word *add(struct rj_shard *shard, uint64_t id)
 {
-    struct word *word = calloc(1, sizeof *word);
-    if (word == NULL) {
-        return NULL;
+    struct word *word = rj_map_obtain(&shard->clockwork.recalls, id - id % WORD_BITS, sizeof *word);
+    if (word != NULL) {
+        word->logged_at = RJ_NEVER;
+        rj_counter_add(&shard->index_bytes, WORD_BYTES);
     }
-    word->node.key = id - id % WORD_BITS;
-    word->logged_at = RJ_NEVER;
-    if (rj_map_add(&shard->clockwork.recalls, &word->node) != RJ_OK) {
-        free(word);
-        return NULL;
-    }
-    rj_counter_add(&shard->index_bytes, WORD_BYTES);
     return word;
 }
 

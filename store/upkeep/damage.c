@@ -37,16 +37,9 @@ static const struct mark *find_mark(const struct rj_damage *damage, uint64_t key
 
 static enum rj_err set_mark(struct rj_findings *found, uint64_t key, uint64_t unknown_bytes)
 {
-    struct mark *mark = (struct mark *)rj_map_find(&found->marks, key);
+    struct mark *mark = rj_map_obtain(&found->marks, key, sizeof *mark);
     if (mark == NULL) {
-        if ((mark = calloc(1, sizeof *mark)) == NULL) {
-            return RJ_ERR_NO_MEMORY;
-        }
-        mark->node.key = key;
-        if (rj_map_add(&found->marks, &mark->node) != RJ_OK) {
-            free(mark);
-            return RJ_ERR_NO_MEMORY;
-        }
+        return RJ_ERR_NO_MEMORY;
     }
     mark->unknown_bytes = unknown_bytes;
     return RJ_OK;
@@ -289,23 +282,13 @@ void rj_damage_fini(struct rj_damage *damage)
     free(damage->by_position.items);
 }
 
-static int compare_copies(const void *a, const void *b)
-{
-    uint64_t left = ((const struct rj_copy *)a)->position;
-    uint64_t right = ((const struct rj_copy *)b)->position;
-    return (left > right) - (left < right);
-}
-
 bool rj_damage_needs_mending(struct rj_damage *damage)
 {
     size_t count = damage->found.ranges.count;
     if (count == 0 || damage->found.ranges.items[count - 1].end <= damage->commons->trimmed) {
         return false;
     }
-    if (damage->by_position.count > 0) {
-        qsort(damage->by_position.items, damage->by_position.count, sizeof(struct rj_copy),
-              compare_copies);
-    }
+    RJ_ARRAY_SORT(&damage->by_position);
     damage->trimmed = rj_max(damage->trimmed, damage->commons->trimmed);
     return damage->mending = true;
 }

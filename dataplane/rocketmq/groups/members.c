@@ -174,19 +174,6 @@ static struct rj_member *find_member(const struct rj_members *members, uint64_t 
     return member;
 }
 
-static struct peer *add_peer(struct rj_members *members, uint64_t peer_id)
-{
-    struct peer *peer = find_peer(members, peer_id);
-    if (peer == NULL && (peer = calloc(1, sizeof *peer)) != NULL) {
-        peer->node.key = peer_id;
-        if (rj_map_add(&members->peers, &peer->node) != RJ_OK) {
-            free(peer);
-            return NULL;
-        }
-    }
-    return peer;
-}
-
 /* Takes `member` on RJ_OK. */
 static enum rj_err join(struct rj_members *members, struct rj_station *at, struct rj_member *old,
                         struct rj_member *member)
@@ -195,7 +182,7 @@ static enum rj_err join(struct rj_members *members, struct rj_station *at, struc
         at->plant->settings.member_bytes / 2) {
         return RJ_ERR_FULL;
     }
-    struct peer *peer = add_peer(members, member->peer_id);
+    struct peer *peer = rj_map_obtain(&members->peers, member->peer_id, sizeof *peer);
     if (peer == NULL || publish(members, at, old, member) != RJ_OK) {
         forget_peer_if_unused(members, member->peer_id);
         return RJ_ERR_NO_MEMORY;
