@@ -52,15 +52,14 @@ static enum rj_err pack(struct lending *lending, const struct rj_item *item,
 /* RJ_ERR_FULL if the batch has no room for it. */
 static enum rj_err lend_again(struct lending *lending, const struct rj_lease *lease)
 {
-    struct rj_selection selection; /* Too large to clear. */
-    selection.offset = lease->offset;
-    selection.max_count = 1;
-    selection.max_bytes = 0;
-    selection.pick = NULL;
+    struct rj_item item;
     enum rj_stomp_packing packing = RJ_STOMP_NOT_FOR_IT; /* As when it was dropped or lost. */
-    enum rj_err err = rj_shard_select(lending->at->shard, lending->queue, &selection);
-    if (err == RJ_OK && selection.count > 0 && selection.offset == lease->offset + 1) {
-        err = pack(lending, selection.items, lease->terms, &packing);
+    enum rj_err err =
+        rj_shard_select_lent(lending->at->shard, lending->queue, lease->offset, &item);
+    if (err == RJ_OK) {
+        err = pack(lending, &item, lease->terms, &packing);
+    } else if (err == RJ_ERR_NOT_FOUND) {
+        err = RJ_OK;
     }
     if (err == RJ_OK && packing == RJ_STOMP_NOT_FOR_IT) {
         rj_lease_runs_add(lending->runs, &lending->run_count, lease->offset, RJ_LEASE_CLOSED);

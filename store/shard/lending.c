@@ -36,6 +36,22 @@ size_t rj_shard_lease_room(const struct rj_shard *shard, const struct rj_leases 
     return most - rj_min(open, most);
 }
 
+enum rj_err rj_shard_select_lent(struct rj_shard *shard, const struct rj_queue *queue,
+                                 uint64_t offset, struct rj_item *out)
+{
+    struct rj_selection selection; /* Too large to clear. */
+    selection.offset = offset;
+    selection.max_count = 1;
+    selection.max_bytes = 0;
+    selection.pick = NULL;
+    enum rj_err err = rj_shard_select(shard, queue, &selection);
+    if (err != RJ_OK || selection.count == 0 || selection.offset != offset + 1) {
+        return err != RJ_OK ? err : RJ_ERR_NOT_FOUND;
+    }
+    *out = selection.items[0];
+    return RJ_OK;
+}
+
 static void place_alarm(struct rj_lending *lending, size_t at, struct rj_lease_alarm alarm)
 {
     lending->items[at] = alarm;

@@ -23,6 +23,11 @@ struct rj_leases *rj_queue_leases(const struct rj_queue *queue, uint64_t group_i
 /* How many more leases the caller may open. `leases` may be NULL. */
 size_t rj_shard_lease_room(const struct rj_shard *shard, const struct rj_leases *leases);
 
+/* Has the message of a lease at hand, as rj_shard_select does. RJ_ERR_NOT_FOUND if it was dropped
+ * or lost, and then the caller closes the lease. */
+RJ_MUST_USE enum rj_err rj_shard_select_lent(struct rj_shard *shard, const struct rj_queue *queue,
+                                             uint64_t offset, struct rj_item *out);
+
 static inline uint32_t rj_lease_change_span(size_t run_count)
 {
     return (uint32_t)rj_entry_span(rj_lease_payload_bytes(run_count));

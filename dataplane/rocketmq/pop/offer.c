@@ -105,18 +105,13 @@ static enum rj_err choose_again(struct rj_station *at, struct rj_offer *offer,
                                 struct rj_share *share, const struct rj_lease *leases, size_t count)
 {
     enum rj_err result = RJ_OK;
-    struct rj_selection selection; /* Too large to clear. */
-    selection.max_count = 1;
-    selection.max_bytes = 0;
-    selection.pick = NULL;
     for (size_t i = 0; i < count && room_left(offer, share) > 0; i++) {
-        selection.offset = leases[i].offset;
-        enum rj_err err = rj_shard_select(at->shard, share->queue, &selection);
-        if (err == RJ_OK && selection.count > 0 && selection.offset == leases[i].offset + 1) {
+        struct rj_item item;
+        enum rj_err err = rj_shard_select_lent(at->shard, share->queue, leases[i].offset, &item);
+        if (err == RJ_OK) {
             offer->earlier[share->first + share->again++] = leases[i].terms;
-            take(offer, share, &selection.items[0]);
-        } else if (err == RJ_OK) {
-            /* The message was dropped or lost. */
+            take(offer, share, &item);
+        } else if (err == RJ_ERR_NOT_FOUND) {
             offer->unfinished = true;
             err = change(at, offer, share,
                          &(struct rj_lease_run){leases[i].offset, 1, RJ_LEASE_CLOSED}, 1);
