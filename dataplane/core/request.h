@@ -291,6 +291,24 @@ static inline enum rj_verdict rj_move(struct rj_request *req, unsigned dispatche
     return RJ_MOVE;
 }
 
+/* Stages an append of `bytes`, which `fill` writes, and then steps `then`. */
+static inline enum rj_verdict
+rj_append_then(struct rj_request *req, enum rj_tier tier, uint64_t bytes,
+               void (*fill)(struct rj_append *append, struct rj_shard *shard), rj_step_fn *then)
+{
+    req->append.fill = fill;
+    req->append.bytes = (uint32_t)bytes;
+    req->append.tier = tier;
+    return rj_then(req, RJ_APPEND, then);
+}
+
+/* Steps `then` once all that this dispatcher has written is committed. */
+static inline enum rj_verdict rj_await_log(struct rj_request *req, enum rj_tier tier,
+                                           rj_step_fn *then)
+{
+    return rj_append_then(req, tier, 0, NULL, then);
+}
+
 /* Parks the request until `deadline_ns`, or until `queue` grows if it is not NULL. */
 static inline enum rj_verdict rj_park(struct rj_request *req, struct rj_queue *queue,
                                       uint64_t deadline_ns)

@@ -114,10 +114,7 @@ static rj_step_fn go_on;
 
 static enum rj_verdict append(struct rj_request *req, uint64_t bytes)
 {
-    req->append.fill = fill;
-    req->append.bytes = (uint32_t)bytes;
-    req->append.tier = RJ_TIER_MESSAGES;
-    return rj_then(req, RJ_APPEND, go_on);
+    return rj_append_then(req, RJ_TIER_MESSAGES, bytes, fill, go_on);
 }
 
 enum rj_verdict rj_kafka_process_produce(struct rj_station *at, struct rj_request *req)

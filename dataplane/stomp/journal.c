@@ -91,10 +91,8 @@ static enum rj_verdict decide(struct rj_station *at, struct rj_request *req)
         return rj_stomp_wait_or_refuse(at, req, RJ_ERR_NO_MEMORY);
     }
     struct rj_record record = record_of(req);
-    req->append.fill = write_list;
-    req->append.bytes = (uint32_t)rj_entry_span(rj_record_bytes(&record));
-    req->append.tier = RJ_TIER_MESSAGES;
-    return rj_then(req, RJ_APPEND, on_decided);
+    return rj_append_then(req, RJ_TIER_MESSAGES, rj_entry_span(rj_record_bytes(&record)),
+                          write_list, on_decided);
 }
 
 enum rj_verdict rj_stomp_do_atomically(struct rj_station *at, struct rj_request *req)
@@ -137,9 +135,7 @@ static enum rj_verdict on_list_done(struct rj_station *at, struct rj_request *re
 static enum rj_verdict finish_list(struct rj_station *at, struct rj_request *req)
 {
     (void)at;
-    req->append =
-        (struct rj_append){.fill = write_list_done, .bytes = MARK_BYTES, .tier = RJ_TIER_STATE};
-    return rj_then(req, RJ_APPEND, on_list_done);
+    return rj_append_then(req, RJ_TIER_STATE, MARK_BYTES, write_list_done, on_list_done);
 }
 
 static void write_share(struct rj_append *append, struct rj_shard *shard)

@@ -57,10 +57,7 @@ static enum rj_verdict store(struct rj_station *at, struct rj_request *req)
     if (RJ_UNLIKELY((sending->queue = rj_shard_queue_for(at->shard, &sending->draft)) == NULL)) {
         return rj_stomp_wait_or_refuse(at, req, RJ_ERR_BUDGET);
     }
-    req->append.fill = fill;
-    req->append.bytes = (uint32_t)rj_draft_span(&sending->draft);
-    req->append.tier = RJ_TIER_MESSAGES;
-    return rj_then(req, RJ_APPEND, on_stored);
+    return rj_append_then(req, RJ_TIER_MESSAGES, rj_draft_span(&sending->draft), fill, on_stored);
 }
 
 bool rj_stomp_choose_queue(struct rj_station *at, struct rj_request *req,

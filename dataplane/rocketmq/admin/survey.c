@@ -180,11 +180,7 @@ static enum rj_verdict visit_slice(struct rj_station *at, struct rj_request *req
     if (err != RJ_OK) {
         return rj_wait_or_refuse(at, req, err);
     }
-    if (!survey->writes) {
-        return go_on(at, req);
-    }
-    req->append = (struct rj_append){.tier = RJ_TIER_STATE};
-    return rj_then(req, RJ_APPEND, go_on);
+    return survey->writes ? rj_await_log(req, RJ_TIER_STATE, go_on) : go_on(at, req);
 }
 
 enum rj_verdict rj_survey_run(struct rj_request *req, rj_visit_fn *visit, rj_step_fn *then)

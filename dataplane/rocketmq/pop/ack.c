@@ -32,15 +32,9 @@ static enum rj_verdict release_reply(struct rj_station *at, struct rj_request *r
     return req->append.result == RJ_OK ? RJ_DONE : rj_wait_or_refuse(at, req, req->append.result);
 }
 
-static enum rj_verdict once_committed(struct rj_request *req, rj_step_fn *step)
-{
-    req->append = (struct rj_append){.tier = RJ_TIER_STATE};
-    return rj_then(req, RJ_APPEND, step);
-}
-
 enum rj_verdict rj_reply_once_committed(struct rj_request *req)
 {
-    return once_committed(req, release_reply);
+    return rj_await_log(req, RJ_TIER_STATE, release_reply);
 }
 
 bool rj_pop_check_invisible(struct rj_station *at, struct rj_request *req, int64_t invisible_ms,
@@ -198,7 +192,7 @@ enum rj_verdict rj_process_change_invisible_time(struct rj_station *at, struct r
     }
     const struct rj_lease *lease = lease_of(&holding, &handle, (uint64_t)handle.offset);
     if (lease == NULL) {
-        return once_committed(req, refuse_stale);
+        return rj_await_log(req, RJ_TIER_STATE, refuse_stale);
     }
     struct rj_lease_terms terms = lease->terms;
     terms.due_ms = rj_shard_running_ms(at->shard) + (uint64_t)invisible_ms + 1;
@@ -259,7 +253,7 @@ static enum rj_verdict close_entries(struct rj_station *at, struct rj_request *r
             return rj_wait_or_refuse(at, req, err);
         }
     }
-    return once_committed(req, leave_dispatcher);
+    return rj_await_log(req, RJ_TIER_STATE, leave_dispatcher);
 }
 
 enum rj_verdict rj_process_batch_ack(struct rj_station *at, struct rj_request *req)

@@ -77,7 +77,7 @@ enum rj_verdict rj_process_end_transaction(struct rj_station *at, struct rj_requ
         *ending = (struct ending){
             id, position, commits, (uint8_t)rj_min(group.len, sizeof ending->group), {0}};
         memcpy(ending->group, group.data, ending->group_bytes);
-        return rj_outgoing_await_log(req, compare_with_first);
+        return rj_await_log(req, RJ_TIER_MESSAGES, compare_with_first);
     }
     if (err != RJ_OK) {
         return rj_wait_or_refuse(at, req, err);
@@ -103,5 +103,5 @@ enum rj_verdict rj_process_end_transaction(struct rj_station *at, struct rj_requ
     if (err != RJ_OK) {
         return rj_wait_or_refuse(at, req, err);
     }
-    return req->oneway ? RJ_DONE : rj_outgoing_await_log(req, rj_reply_appended);
+    return req->oneway ? RJ_DONE : rj_await_log(req, RJ_TIER_MESSAGES, rj_reply_appended);
 }

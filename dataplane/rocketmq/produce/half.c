@@ -90,7 +90,7 @@ enum rj_verdict rj_half_store(struct rj_station *at, struct rj_request *req,
     }
     RJ_STATE(req, struct rj_outgoing)->receipt =
         (struct rj_receipt){new.half.id, new.half.position};
-    return rj_outgoing_await_log(req, stored);
+    return rj_await_log(req, RJ_TIER_MESSAGES, stored);
 }
 
 enum rj_verdict rj_process_resume_half(struct rj_station *at, struct rj_request *req)

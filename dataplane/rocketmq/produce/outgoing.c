@@ -40,10 +40,7 @@ enum rj_verdict rj_outgoing_stage(struct rj_station *at, struct rj_request *req,
     if (RJ_UNLIKELY((outgoing->queue = rj_shard_queue_for(at->shard, &outgoing->draft)) == NULL)) {
         return rj_wait_or_refuse(at, req, RJ_ERR_BUDGET);
     }
-    req->append.fill = fill;
-    req->append.bytes = (uint32_t)bytes;
-    req->append.tier = RJ_TIER_MESSAGES;
-    return rj_then(req, RJ_APPEND, stored);
+    return rj_append_then(req, RJ_TIER_MESSAGES, bytes, fill, stored);
 }
 
 /* A message may take a while to reach its dispatcher, and to find room there. */
@@ -81,13 +78,6 @@ void rj_outgoing_name_destination(struct rj_builder *properties, struct rj_slice
 {
     rj_properties_append(properties, rj_property_name(RJ_PROPERTY_REAL_TOPIC), topic);
     rj_properties_append_number(properties, rj_property_name(RJ_PROPERTY_REAL_QID), queue_id);
-}
-
-enum rj_verdict rj_outgoing_await_log(struct rj_request *req, rj_step_fn *step)
-{
-    req->append.bytes = 0;
-    req->append.tier = RJ_TIER_MESSAGES;
-    return rj_then(req, RJ_APPEND, step);
 }
 
 enum rj_verdict rj_outgoing_store(struct rj_station *at, struct rj_request *req,

@@ -67,8 +67,5 @@ enum rj_verdict rj_outgoing_stage(struct rj_station *at, struct rj_request *req,
 void rj_outgoing_name_destination(struct rj_builder *properties, struct rj_slice topic,
                                   int32_t queue_id);
 
-/* Steps again once all that this dispatcher has written is committed. */
-enum rj_verdict rj_outgoing_await_log(struct rj_request *req, rj_step_fn *step);
-
 /* A write queue of a topic that has one, the same each time for one request. */
 int32_t rj_outgoing_any_queue(const struct rj_request *req, const struct rj_object *topic);

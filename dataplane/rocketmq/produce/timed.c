@@ -122,5 +122,5 @@ enum rj_verdict rj_process_recall(struct rj_station *at, struct rj_request *req)
     struct recalling *recalling = RJ_STATE(req, struct recalling);
     recalling->key_bytes = handle.key.len;
     memcpy(recalling->key, handle.key.data, handle.key.len);
-    return rj_outgoing_await_log(req, answer_recall);
+    return rj_await_log(req, RJ_TIER_MESSAGES, answer_recall);
 }
