@@ -2,6 +2,7 @@
 
 #include "codec/base/endian.h"
 #include "codec/base/random.h"
+#include "codec/rocketmq/properties.h"
 
 static struct rj_slice trim(struct rj_slice text)
 {
@@ -29,6 +30,11 @@ uint32_t rj_tag_hash(struct rj_slice tag)
     }
     uint32_t hash = (uint32_t)rj_mix(state);
     return hash != 0 ? hash : 1;
+}
+
+uint32_t rj_tag_hash_in(struct rj_slice properties)
+{
+    return rj_tag_hash(rj_properties_find(properties, rj_property_name(RJ_PROPERTY_TAGS)));
 }
 
 struct rj_slice rj_tags_take(struct rj_slice *expression)

@@ -15,6 +15,8 @@ struct rj_tag_filter {
 /* 0 for no tag, and only then. It ignores white space around the tag, since clients differ in what
  * they trim. Hashes are stored, so this function never changes. */
 uint32_t rj_tag_hash(struct rj_slice tag);
+/* The same of the tag among a message's properties. */
+uint32_t rj_tag_hash_in(struct rj_slice properties);
 
 /* Takes the first tag, which may be empty, off the front of an expression that is not. */
 struct rj_slice rj_tags_take(struct rj_slice *expression);

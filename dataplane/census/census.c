@@ -88,11 +88,9 @@ static void add_topic(struct rj_census *census, const struct rj_object *topic)
         .type = "normal",
         .queues = (uint32_t)rj_topic_queue_count(topic),
     };
-    struct rj_slice attributes = topic->is.text;
-    for (struct rj_slice name, value; rj_attributes_next(&attributes, &name, &value);) {
-        if (rj_slice_equal(name, RJ_LITERAL("message.type"))) {
-            (void)rj_slice_lower(value, row->type, sizeof row->type);
-        }
+    struct rj_slice type = rj_attributes_message_type(topic->is.text);
+    if (type.len > 0) {
+        (void)rj_slice_lower(type, row->type, sizeof row->type);
     }
 }
 

@@ -34,6 +34,17 @@ static inline uint64_t rj_topic_queue_count(const struct rj_object *topic)
 struct rj_slice rj_subscription_name(const struct rj_object *group, struct rj_slice topic,
                                      uint8_t memory[RJ_SUBSCRIPTION_NAME_BYTES]);
 
+/* The two parts of that name. */
+static inline uint64_t rj_subscription_group_id(const struct rj_object *subscription)
+{
+    return rj_load_le64(subscription->is.name.data);
+}
+
+static inline struct rj_slice rj_subscription_topic(const struct rj_object *subscription)
+{
+    return rj_slice_after(subscription->is.name, sizeof(uint64_t));
+}
+
 /* --- Changes --- */
 
 /* Of one request. It leaves room in the catalog for what clients create meanwhile. */

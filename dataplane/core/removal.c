@@ -104,10 +104,10 @@ static void add_subscriptions(const struct rj_station *at, struct rj_removal *re
     struct rj_directory_walk walk = {0};
     for (const struct rj_object *subscription;
          (subscription = rj_catalog_next(at->catalog, RJ_SUBSCRIPTION, &walk)) != NULL;) {
-        struct rj_slice name = subscription->is.name;
-        const struct rj_object *group = rj_catalog_get(at->catalog, rj_load_le64(name.data));
+        const struct rj_object *group =
+            rj_catalog_get(at->catalog, rj_subscription_group_id(subscription));
         const struct rj_object *topic =
-            rj_catalog_find(at->catalog, RJ_TOPIC, rj_slice_after(name, sizeof(uint64_t)));
+            rj_catalog_find(at->catalog, RJ_TOPIC, rj_subscription_topic(subscription));
         if (group == NULL || is_among(removal, count, group) ||
             (topic != NULL && is_among(removal, count, topic))) {
             rj_removal_add(removal, subscription);

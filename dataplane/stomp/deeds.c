@@ -191,7 +191,7 @@ static void write_message(struct rj_shard *shard, struct rj_queue *queue, struct
     struct rj_draft draft = {
         .queue_key = queue->node.key,
         .kind = RJ_ENTRY_RECORD,
-        .tag = rj_tag_hash(rj_properties_find(properties, rj_property_name(RJ_PROPERTY_TAGS))),
+        .tag = rj_tag_hash_in(properties),
         .payload_bytes = (uint32_t)record.len,
     };
     (void)rj_slice_copy(rj_shard_payload_at(shard, &draft), record);

@@ -134,7 +134,7 @@ struct rj_record rj_shard_batch_message(struct rj_shard *shard, const struct rj_
 
 uint32_t rj_batch_message_tag(const struct rj_record *message)
 {
-    return rj_tag_hash(rj_properties_find(message->properties, rj_property_name(RJ_PROPERTY_TAGS)));
+    return rj_tag_hash_in(message->properties);
 }
 
 static void present(const struct rj_open_batch *batch, uint32_t index,

@@ -57,3 +57,13 @@ const char *rj_topic_attributes_change(struct rj_slice old, struct rj_slice chan
     }
     return NULL;
 }
+
+struct rj_slice rj_attributes_message_type(struct rj_slice attributes)
+{
+    for (struct rj_slice name, value; rj_attributes_next(&attributes, &name, &value);) {
+        if (rj_slice_equal(name, RJ_LITERAL("message.type"))) {
+            return value;
+        }
+    }
+    return RJ_LITERAL("");
+}

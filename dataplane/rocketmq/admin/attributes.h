@@ -9,3 +9,5 @@ const char *rj_topic_attributes_change(struct rj_slice old, struct rj_slice chan
 
 /* Takes the next attribute off the front of `rest`, or returns false. */
 bool rj_attributes_next(struct rj_slice *rest, struct rj_slice *name, struct rj_slice *value);
+/* The value of `message.type`, which is empty if there is none. */
+struct rj_slice rj_attributes_message_type(struct rj_slice attributes);

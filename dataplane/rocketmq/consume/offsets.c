@@ -1,8 +1,6 @@
 /* A group's offsets (codes 14 and 15), and look-ups of a queue's own (29 to 32). */
 #include "dataplane/rocketmq/consume/offsets.h"
 
-#include <strings.h>
-
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/state.h"
@@ -78,7 +76,7 @@ enum rj_verdict rj_process_search_offset(struct rj_station *at, struct rj_reques
     struct rj_field_reader in = rj_field_reader_over(&req->command);
     int64_t time_ms = rj_field_i64(&in, "timestamp");
     struct rj_slice boundary = rj_field_text_or(&in, "boundaryType", RJ_LITERAL("lower"));
-    bool upper = boundary.len == 5 && strncasecmp((const char *)boundary.data, "upper", 5) == 0;
+    bool upper = rj_slice_equal_nocase(boundary, RJ_LITERAL("upper"));
     enum rj_verdict verdict = RJ_DONE;
     const struct rj_queue *queue = find_queue(at, req, &in, &verdict);
     if (queue == NULL) {

@@ -15,12 +15,13 @@ static bool setting_of(const struct rj_station *at, const struct rj_object *subs
                        struct rj_mode_setting *out)
 {
     const struct rj_definition *is = &subscription->is;
-    const struct rj_object *group = rj_catalog_get(at->catalog, rj_load_le64(is->name.data));
+    const struct rj_object *group =
+        rj_catalog_get(at->catalog, rj_subscription_group_id(subscription));
     if (group == NULL || is->subscription.request_mode == 0) {
         return false;
     }
     *out = (struct rj_mode_setting){
-        .topic = rj_slice_after(is->name, sizeof group->id),
+        .topic = rj_subscription_topic(subscription),
         .group = group->is.name,
         .mode = (enum rj_request_mode)(is->subscription.request_mode - 1),
         .pop_shares = (int32_t)(uint32_t)is->subscription.pop_shares,

@@ -25,16 +25,11 @@ void rj_offer_begin(struct rj_station *at, struct rj_offer *offer)
 
 static void warn_if_fifo(const struct rj_offer *offer)
 {
-    struct rj_slice name;
-    struct rj_slice value;
-    for (struct rj_slice rest = offer->topic->is.text; rj_attributes_next(&rest, &name, &value);) {
-        if (rj_slice_equal(name, RJ_LITERAL("message.type")) &&
-            rj_slice_equal(value, RJ_LITERAL("FIFO"))) {
-            rj_report(RJ_WARNING,
-                      "group \"%.*s\" pops the FIFO topic \"%.*s\" without order, so messages may "
-                      "overtake each other; set the group's consumeMessageOrderly",
-                      RJ_SLICE_ARGS(offer->group->is.name), RJ_SLICE_ARGS(offer->topic->is.name));
-        }
+    if (rj_slice_equal(rj_attributes_message_type(offer->topic->is.text), RJ_LITERAL("FIFO"))) {
+        rj_report(RJ_WARNING,
+                  "group \"%.*s\" pops the FIFO topic \"%.*s\" without order, so messages may "
+                  "overtake each other; set the group's consumeMessageOrderly",
+                  RJ_SLICE_ARGS(offer->group->is.name), RJ_SLICE_ARGS(offer->topic->is.name));
     }
 }
 

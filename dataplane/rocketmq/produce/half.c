@@ -81,7 +81,7 @@ enum rj_verdict rj_half_store(struct rj_station *at, struct rj_request *req,
     };
     new.half.draft = (struct rj_draft){
         .queue_key = key,
-        .tag = rj_tag_hash(rj_properties_find(record.properties, RJ_LITERAL("TAGS"))),
+        .tag = rj_tag_hash_in(record.properties),
         .payload_bytes = (uint32_t)rj_record_bytes(&record),
     };
     enum rj_err err = rj_shard_put_half(at->shard, &new.half);

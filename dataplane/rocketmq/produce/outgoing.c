@@ -122,8 +122,7 @@ enum rj_verdict rj_outgoing_store(struct rj_station *at, struct rj_request *req,
         .delay_ms = delay_ms,
         .on_the_clock = to.deliver_at_ms > 0,
         .kind = RJ_ENTRY_RECORD,
-        .tag =
-            rj_tag_hash(rj_properties_find(record.properties, rj_property_name(RJ_PROPERTY_TAGS))),
+        .tag = rj_tag_hash_in(record.properties),
         .payload_bytes = (uint32_t)rj_record_encode(req->scratch->data, &record),
     };
     RJ_STATE(req, struct rj_stored)->as_of = at->now;
