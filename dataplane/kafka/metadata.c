@@ -9,7 +9,6 @@
 #include "dataplane/kafka/topics.h"
 
 #define SEEING (RJ_MAY_PUB | RJ_MAY_SUB | RJ_MAY_GET)
-#define UNKNOWN_OPERATIONS INT32_MIN
 /* A longer answer is built on the slow lane. */
 #define QUICK_ITEMS 1024
 #define MAX_REPLY_BYTES (64 * RJ_MIB)
@@ -88,7 +87,7 @@ static void put_topic(struct rj_kafka_writer *writer, const struct rj_kafka_view
 {
     uint32_t count = rj_kafka_partition_count(listing);
     RJ_KAFKA_PUT(writer, metadata_topic, .error = error, .name = name,
-                 .partitions.count = (int32_t)count, .operations = UNKNOWN_OPERATIONS);
+                 .partitions.count = (int32_t)count, .operations = RJ_KAFKA_UNKNOWN_OPERATIONS);
     int32_t index = 0;
     struct rj_kafka_run run = {.holding = {.node = RJ_KAFKA_CONTROLLER, .queues = count},
                                .count = count};
@@ -178,7 +177,7 @@ static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)
     RJ_KAFKA_PUT(&writer, metadata_response, .brokers.count = RJ_KAFKA_OPEN,
                  .cluster_id = rj_slice_of_text(at->broker->cluster),
                  .controller = rj_kafka_view_leader(&view, RJ_KAFKA_CONTROLLER),
-                 .topics.count = RJ_KAFKA_OPEN, .operations = UNKNOWN_OPERATIONS);
+                 .topics.count = RJ_KAFKA_OPEN, .operations = RJ_KAFKA_UNKNOWN_OPERATIONS);
     put_brokers(&writer, &view);
     if (wants_all(req, &request)) {
         put_all(at, req, &writer, &view);

@@ -2,6 +2,9 @@
 #pragma once
 #include "dataplane/core/request.h"
 
+/* In place of the rights that a response can list. */
+#define RJ_KAFKA_UNKNOWN_OPERATIONS INT32_MIN
+
 /* Reads the body into `struct rj_kafka_NAME`, which borrows from the frame for this step. False
  * when it is malformed, and then the verdict is RJ_DONE. */
 #define RJ_KAFKA_REQUEST(req, name, out) \

@@ -124,7 +124,7 @@ enum rj_kafka_error rj_kafka_find_offsets(const struct rj_station *at, struct rj
     return RJ_KAFKA_OK;
 }
 
-bool rj_kafka_check_named(struct rj_request *req, int32_t topics, uint32_t partitions)
+bool rj_kafka_check_named(struct rj_request *req, int32_t topics, uint64_t partitions)
 {
     bool few = topics <= RJ_KAFKA_MAX_NAMED && partitions <= RJ_KAFKA_MAX_NAMED;
     if (!few) {

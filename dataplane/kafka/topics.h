@@ -78,7 +78,7 @@ enum rj_kafka_error rj_kafka_find_offsets(const struct rj_station *at, struct rj
                                           int32_t index, uint64_t *queue_key);
 
 /* False when the request names too many. It has then been refused, and the verdict is RJ_DONE. */
-RJ_MUST_USE bool rj_kafka_check_named(struct rj_request *req, int32_t topics, uint32_t partitions);
+RJ_MUST_USE bool rj_kafka_check_named(struct rj_request *req, int32_t topics, uint64_t partitions);
 /* The same, and it gives the request a scratch with `bytes_each` for each partition, unless memory
  * is short. That is from the station's pool, so the request must not go on to wait for the pool. */
 RJ_MUST_USE bool rj_kafka_take_scratch(struct rj_station *at, struct rj_request *req,

@@ -93,7 +93,7 @@ enum rj_verdict rj_kafka_process_describe_configs(struct rj_station *at, struct 
 {
     struct rj_kafka_describe_configs_request request;
     if (!RJ_KAFKA_REQUEST(req, describe_configs_request, &request) ||
-        !rj_kafka_take_scratch(at, req, request.resources.count, 0, 0)) {
+        !rj_kafka_check_named(req, request.resources.count, 0)) {
         return RJ_DONE;
     }
     struct rj_kafka_writer writer;

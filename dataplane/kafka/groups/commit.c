@@ -39,11 +39,8 @@ static uint8_t *frame_of(struct rj_request *req)
 
 static bool prepare(struct rj_station *at, struct rj_request *req, int32_t topics, uint64_t count)
 {
-    if (topics > RJ_KAFKA_MAX_NAMED || count > RJ_KAFKA_MAX_NAMED) {
-        (void)rj_kafka_close(req, "it names over %d topics or partitions", RJ_KAFKA_MAX_NAMED);
-        return false;
-    }
-    if (!rj_kafka_take_scratch(at, req, 0, 1, count * sizeof(struct change) + req->frame_bytes)) {
+    if (!rj_kafka_check_named(req, topics, count) ||
+        !rj_kafka_take_scratch(at, req, 0, 1, count * sizeof(struct change) + req->frame_bytes)) {
         return false;
     }
     RJ_STATE(req, struct committing)->count = (uint32_t)count;

@@ -7,7 +7,6 @@
 #include "dataplane/kafka/table.h"
 #include "dataplane/kafka/topics.h"
 
-#define UNKNOWN_OPERATIONS INT32_MIN
 #define MAX_REPLY_BYTES (2 * RJ_KAFKA_MAX_GROUP_BYTES)
 /* What a group is taken for while it has no member to say. */
 #define USUAL_PROTOCOL_TYPE RJ_LITERAL("consumer")
@@ -54,7 +53,7 @@ static void put_group(struct rj_station *at, struct rj_request *req, struct rj_k
     struct rj_kafka_described_group described = {
         .error = rj_kafka_name_group(at, req, id, RJ_MAY_SUB | RJ_MAY_GET, &name),
         .group = id,
-        .operations = UNKNOWN_OPERATIONS,
+        .operations = RJ_KAFKA_UNKNOWN_OPERATIONS,
     };
     const struct rj_kafka_group *group = rj_kafka_find_group(at, name.stored);
     if (described.error != RJ_KAFKA_OK) {
@@ -81,7 +80,7 @@ enum rj_verdict rj_kafka_process_describe_groups(struct rj_station *at, struct r
 {
     struct rj_kafka_describe_groups_request request;
     if (!RJ_KAFKA_REQUEST(req, describe_groups_request, &request) ||
-        !rj_kafka_take_scratch(at, req, request.groups.count, 0, 0)) {
+        !rj_kafka_check_named(req, request.groups.count, 0)) {
         return RJ_DONE;
     }
     struct rj_kafka_writer writer;

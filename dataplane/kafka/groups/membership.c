@@ -19,7 +19,7 @@ enum rj_verdict rj_kafka_process_find_coordinator(struct rj_station *at, struct 
 {
     struct rj_kafka_find_coordinator_request request;
     if (!RJ_KAFKA_REQUEST(req, find_coordinator_request, &request) ||
-        !rj_kafka_take_scratch(at, req, request.keys.count, 0, 0)) {
+        !rj_kafka_check_named(req, request.keys.count, 0)) {
         return RJ_DONE;
     }
     char host[RJ_ADDRESS_TEXT_BYTES];

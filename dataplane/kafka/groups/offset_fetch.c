@@ -256,7 +256,7 @@ enum rj_verdict rj_kafka_process_offset_fetch(struct rj_station *at, struct rj_r
          RJ_KAFKA_NEXT(&topics, topic_partitions, &named);) {
         count += (uint32_t)(named.partitions.len / sizeof(int32_t));
     }
-    if (!rj_kafka_take_scratch(at, req, request.topics.count, count, 0)) {
+    if (!rj_kafka_check_named(req, request.topics.count, count)) {
         return RJ_DONE;
     }
     struct rj_kafka_group_name name;
