@@ -18,6 +18,8 @@ dataplane_sources += files(
     'groups/listing.c',
     'groups/membership.c',
     'groups/offset_fetch.c',
+    'groups/protocols.c',
+    'init_producer.c',
     'kafka.c',
     'list_offsets.c',
     'metadata.c',

@@ -1,73 +1,9 @@
 #include "dataplane/kafka/groups/group.h"
 
-#include "codec/base/assert.h"
+#include "dataplane/kafka/groups/protocols.h"
 #include "store/base/array.h"
 
 /* --- Members --- */
-
-const struct rj_slice *rj_kafka_member_metadata(const struct rj_kafka_member *member,
-                                                struct rj_slice protocol)
-{
-    for (size_t i = 0; i < member->protocol_count; i++) {
-        if (rj_slice_equal(member->protocols[i].name, protocol)) {
-            return &member->protocols[i].bytes;
-        }
-    }
-    return NULL;
-}
-
-static struct rj_slice keep(uint8_t **to, struct rj_slice text)
-{
-    return text.data != NULL ? rj_slice_keep(to, text) : text;
-}
-
-/* NULL for one that is too large, and without memory. */
-static struct rj_kafka_member *create_member(const struct rj_kafka_applicant *applicant,
-                                             struct rj_slice id, struct rj_slice instance)
-{
-    const struct rj_kafka_join_request *request = applicant->request;
-    struct rj_kafka_named_bytes protocol;
-    size_t count = (size_t)request->protocols.count;
-    size_t bytes = sizeof(struct rj_kafka_member) + count * sizeof protocol + id.len +
-                   instance.len + applicant->client_id.len + request->protocol_type.len;
-    struct rj_kafka_array protocols = request->protocols;
-    while (RJ_KAFKA_NEXT(&protocols, named_bytes, &protocol)) {
-        bytes += protocol.name.len + protocol.bytes.len;
-    }
-    struct rj_kafka_member *member = bytes <= RJ_KAFKA_MAX_MEMBER_BYTES ? malloc(bytes) : NULL;
-    if (member == NULL) {
-        return NULL;
-    }
-    int32_t rebalance_ms = request->rebalance_ms >= 0 ? request->rebalance_ms : request->session_ms;
-    *member = (struct rj_kafka_member){
-        .address = applicant->address,
-        .session_ns = (uint64_t)request->session_ms * RJ_NS_PER_MS,
-        .rebalance_ns = (uint64_t)rebalance_ms * RJ_NS_PER_MS,
-        .bytes = bytes,
-        .protocol_count = count,
-    };
-    uint8_t *to = (uint8_t *)&member->protocols[count];
-    member->id = keep(&to, id);
-    member->instance = keep(&to, instance);
-    member->client_id = keep(&to, applicant->client_id);
-    member->protocol_type = keep(&to, request->protocol_type);
-    protocols = request->protocols;
-    for (size_t i = 0; RJ_KAFKA_NEXT(&protocols, named_bytes, &protocol); i++) {
-        member->protocols[i].name = keep(&to, protocol.name);
-        member->protocols[i].bytes = keep(&to, protocol.bytes);
-    }
-    return member;
-}
-
-static bool say_the_same(const struct rj_kafka_member *a, const struct rj_kafka_member *b)
-{
-    bool same = a->protocol_count == b->protocol_count;
-    for (size_t i = 0; same && i < a->protocol_count; i++) {
-        same = rj_slice_equal(a->protocols[i].name, b->protocols[i].name) &&
-               rj_slice_equal(a->protocols[i].bytes, b->protocols[i].bytes);
-    }
-    return same;
-}
 
 /* Counts `bytes` in place of `old_bytes`, unless they do not fit. */
 static bool charge(struct rj_kafka_group *group, uint64_t bytes, uint64_t old_bytes)
@@ -171,73 +107,6 @@ size_t rj_kafka_group_size(const struct rj_kafka_group *group)
     return size;
 }
 
-/* --- Protocols --- */
-
-struct rj_slice rj_kafka_group_protocol_type(const struct rj_kafka_group *group)
-{
-    for (size_t i = 0; i < group->members.count; i++) {
-        if (!group->members.items[i]->invited) {
-            return group->members.items[i]->protocol_type;
-        }
-    }
-    return RJ_LITERAL("");
-}
-
-struct rj_slice rj_kafka_group_protocol(const struct rj_kafka_group *group)
-{
-    return group->state >= RJ_KAFKA_COMPLETING ? group->leader->protocols[group->protocol_at].name
-                                               : RJ_LITERAL("");
-}
-
-/* A bit for each of the protocols of `of` that all members but `except` have too. */
-static uint32_t common_protocols(const struct rj_kafka_group *group,
-                                 const struct rj_kafka_member *of,
-                                 const struct rj_kafka_member *except)
-{
-    uint32_t common = (UINT32_C(1) << of->protocol_count) - 1;
-    for (size_t i = 0; i < group->members.count; i++) {
-        const struct rj_kafka_member *other = group->members.items[i];
-        for (size_t p = 0; other != except && !other->invited && p < of->protocol_count; p++) {
-            if (!rj_slice_equal(other->protocol_type, of->protocol_type) ||
-                rj_kafka_member_metadata(other, of->protocols[p].name) == NULL) {
-                common &= ~(UINT32_C(1) << p);
-            }
-        }
-    }
-    return common;
-}
-
-/* The place among the leader's protocols of the common one that the member likes best. */
-static size_t vote_of(const struct rj_kafka_member *member, const struct rj_kafka_member *leader,
-                      uint32_t common)
-{
-    for (size_t i = 0; i < member->protocol_count; i++) {
-        for (size_t p = 0; p < leader->protocol_count; p++) {
-            if ((common >> p & 1) != 0 &&
-                rj_slice_equal(leader->protocols[p].name, member->protocols[i].name)) {
-                return p;
-            }
-        }
-    }
-    return RJ_KAFKA_MAX_PROTOCOLS;
-}
-
-static size_t elect_protocol(const struct rj_kafka_group *group)
-{
-    uint32_t common = common_protocols(group, group->leader, NULL);
-    RJ_ASSERT(common != 0);
-    size_t votes[RJ_KAFKA_MAX_PROTOCOLS + 1] = {0};
-    for (size_t i = 0; i < group->members.count; i++) {
-        const struct rj_kafka_member *member = group->members.items[i];
-        votes[vote_of(member, group->leader, common)] += !member->invited;
-    }
-    size_t best = 0;
-    for (size_t p = 1; p < group->leader->protocol_count; p++) {
-        best = votes[p] > votes[best] ? p : best;
-    }
-    return best;
-}
-
 /* --- Rounds --- */
 
 static void enter(struct rj_kafka_group *group, enum rj_kafka_group_state state, uint64_t now_ns)
@@ -301,7 +170,7 @@ static void end_round(struct rj_kafka_group *group, uint64_t now_ns)
         unassign(group, group->members.items[i]);
     }
     group->generation = group->generation % INT32_MAX + 1;
-    group->protocol_at = elect_protocol(group);
+    group->protocol_at = rj_kafka_group_elect_protocol(group);
     enter(group, RJ_KAFKA_COMPLETING, now_ns);
 }
 
@@ -370,7 +239,7 @@ static enum rj_kafka_error make_room(struct rj_kafka_group *group,
                                      const struct rj_kafka_member *member,
                                      const struct rj_kafka_member *old)
 {
-    if (member != NULL && common_protocols(group, member, old) == 0) {
+    if (member != NULL && rj_kafka_group_common_protocols(group, member, old) == 0) {
         return RJ_KAFKA_INCONSISTENT_GROUP_PROTOCOL;
     }
     bool fits = member != NULL &&
@@ -394,9 +263,9 @@ static bool succeed(struct rj_kafka_group *group, size_t at, struct rj_kafka_mem
     bool stands = false;
     if (restarted && group->state == RJ_KAFKA_STABLE) {
         /* Its metadata is no guide, since that says what it owned when it last joined. */
-        group->protocol_at = elect_protocol(group);
+        group->protocol_at = rj_kafka_group_elect_protocol(group);
         stands = rj_slice_equal(protocol, rj_kafka_group_protocol(group));
-    } else if (!restarted && !old->invited && say_the_same(old, member)) {
+    } else if (!restarted && !old->invited && rj_kafka_members_say_the_same(old, member)) {
         /* A leader joins a stable group to have the partitions divided anew. */
         stands = group->state == RJ_KAFKA_COMPLETING ||
                  (group->state == RJ_KAFKA_STABLE && group->leader != member);
@@ -417,8 +286,8 @@ enum rj_kafka_error rj_kafka_group_join(struct rj_kafka_group *group,
     }
     const struct rj_kafka_member *old = at < group->members.count ? group->members.items[at] : NULL;
     struct rj_kafka_member *member =
-        create_member(applicant, who.member.len > 0 ? who.member : applicant->new_id,
-                      old != NULL ? old->instance : who.instance);
+        rj_kafka_member_create(applicant, who.member.len > 0 ? who.member : applicant->new_id,
+                               old != NULL ? old->instance : who.instance);
     if ((error = make_room(group, member, old)) != RJ_KAFKA_OK) {
         free(member);
         return error;
