@@ -1,4 +1,5 @@
-/* The one ordered chain that every request of every protocol passes, before and after. */
+/* The one ordered chain that every request of every protocol passes, before and after.
+ * Thread: as each step says. The chain is fixed before any role runs. */
 #pragma once
 #include "codec/base/assert.h"
 #include "dataplane/core/request.h"

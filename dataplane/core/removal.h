@@ -1,4 +1,5 @@
-/* Deletes topics and groups with all that belongs to them, for a request of any protocol. */
+/* Deletes topics and groups with all that belongs to them, for a request of any protocol.
+ * Thread: whichever holds the request. */
 #pragma once
 #include "dataplane/core/request.h"
 

@@ -1,4 +1,5 @@
-/* What the two halves of Produce share: checking its batches, and storing them. */
+/* What the two halves of Produce share: checking its batches, and storing them.
+ * Thread: whichever holds the request. */
 #pragma once
 #include "dataplane/kafka/topics.h"
 

@@ -1,4 +1,5 @@
-/* What the Kafka processors keep in memory only. */
+/* What the Kafka processors keep in memory only.
+ * Thread: as each member says. */
 #pragma once
 #include "codec/kafka/mapping.h"
 #include "dataplane/core/plant.h"

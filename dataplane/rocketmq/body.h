@@ -1,4 +1,5 @@
-/* A request's JSON body, parsed on the slow lane and kept until the request ends. */
+/* A request's JSON body, parsed on the slow lane and kept until the request ends.
+ * Thread: whichever holds the request. */
 #pragma once
 #include "codec/rocketmq/json_reader.h"
 #include "dataplane/core/request.h"

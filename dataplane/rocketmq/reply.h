@@ -1,5 +1,6 @@
 /* Sets a Remoting request's reply. All but rj_reply_begin return RJ_DONE, for a step to return.
- * None needs the request's frame. */
+ * None needs the request's frame.
+ * Thread: the station's. */
 #pragma once
 #include "codec/rocketmq/encoder.h"
 #include "codec/rocketmq/fields.h"

@@ -2,7 +2,8 @@
  *
  * Each returns NULL or false when the step cannot go on here and now, and then sets `*verdict` for
  * it to return: a refusal, a retry, or a move to the dispatcher that can. So a processor starts
- * from the top on whichever dispatcher it finds itself. */
+ * from the top on whichever dispatcher it finds itself.
+ * Thread: the station's. */
 #pragma once
 #include "codec/rocketmq/registration.h"
 #include "dataplane/core/objects.h"

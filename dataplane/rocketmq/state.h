@@ -1,4 +1,5 @@
-/* What the RocketMQ processors keep in memory only. */
+/* What the RocketMQ processors keep in memory only.
+ * Thread: as each member, or its header, says. */
 #pragma once
 #include "dataplane/core/plant.h"
 #include "dataplane/rocketmq/consume/programs.h"

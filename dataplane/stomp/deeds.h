@@ -1,6 +1,7 @@
 /* A list of changes to the store that belong together: messages to add and leases to change. It is
  * built on an I/O role, and lies in a request's `scratch`. The journal stores it as it is, so its
- * layout is part of the format in docs/durability.md. */
+ * layout is part of the format in docs/durability.md.
+ * Thread: whichever holds the list. */
 #pragma once
 #include "codec/rocketmq/record.h"
 #include "dataplane/stomp/state.h"

@@ -1,4 +1,5 @@
-/* What the files of the web transport share. */
+/* What the files of the web transport share.
+ * Thread: the I/O role that has the transport. */
 #pragma once
 #include <sys/queue.h>
 

@@ -1,4 +1,5 @@
-/* Help for arrays that grow: any struct with `items`, `count` and `capacity`, starting zeroed. */
+/* Help for arrays that grow: any struct with `items`, `count` and `capacity`, starting zeroed.
+ * Thread: the array's owner. */
 #pragma once
 #include <stdlib.h>
 #include <string.h>

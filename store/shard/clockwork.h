@@ -1,4 +1,5 @@
-/* What timers.c, firing.c and recalls.c share. */
+/* What timers.c, firing.c and recalls.c share.
+ * Thread: the shard's. */
 #pragma once
 #include "store/shard/ladder.h"
 #include "store/shard/timers.h"

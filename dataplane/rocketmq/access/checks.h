@@ -1,5 +1,6 @@
 /* Finds who signed a Remoting request, and checks the names in its header. Each check reads a name
- * as the request's processor does, so the two cannot be shown different ones. */
+ * as the request's processor does, so the two cannot be shown different ones.
+ * Thread: the station's. */
 #pragma once
 #include "dataplane/access/guard.h"
 

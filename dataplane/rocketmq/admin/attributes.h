@@ -1,4 +1,5 @@
-/* A topic's attributes, which are kept as `name=value` lines in the order of their names. */
+/* A topic's attributes, which are kept as `name=value` lines in the order of their names.
+ * Thread: any. */
 #pragma once
 #include "codec/base/builder.h"
 

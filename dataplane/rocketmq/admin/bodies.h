@@ -1,4 +1,5 @@
-/* The pieces that the JSON bodies of administrative replies share. */
+/* The pieces that the JSON bodies of administrative replies share.
+ * Thread: the station's. */
 #pragma once
 #include "codec/rocketmq/json_writer.h"
 #include "dataplane/rocketmq/groups/members.h"

@@ -1,4 +1,5 @@
-/* Makes a list of changes to the catalog, which the slow lane has read and checked. */
+/* Makes a list of changes to the catalog, which the slow lane has read and checked.
+ * Thread: whichever holds the request. */
 #pragma once
 #include "codec/rocketmq/json_reader.h"
 #include "dataplane/core/request.h"

@@ -1,5 +1,6 @@
 /* A message on its way into the store, and the general way there: its record is built apart, with
- * whatever changes to its properties, and copied into the log on its queue's dispatcher. */
+ * whatever changes to its properties, and copied into the log on its queue's dispatcher.
+ * Thread: a dispatcher. */
 #pragma once
 #include "codec/rocketmq/record.h"
 #include "dataplane/core/request.h"

@@ -1,4 +1,5 @@
-/* What the three ways of storing a send share: plain, rewritten, and as a batch. */
+/* What the three ways of storing a send share: plain, rewritten, and as a batch.
+ * Thread: a dispatcher. */
 #pragma once
 #include "codec/rocketmq/send.h"
 #include "dataplane/rocketmq/produce/outgoing.h"
