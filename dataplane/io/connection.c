@@ -319,7 +319,7 @@ static void on_sent(struct rj_stream *stream, size_t bytes)
     if (resident != NULL && stream->output.bytes < DRAINED_BYTES) {
         resident->on_drained(&conn->io->station, &conn->peer);
     }
-    if (conn->paused || conn->finished) {
+    if (conn->paused || conn->finished || !TAILQ_EMPTY(&conn->held)) {
         rj_connection_touch(conn);
     }
 }

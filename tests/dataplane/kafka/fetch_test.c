@@ -302,6 +302,24 @@ static void a_body_that_inflates_to_the_limit_is_served_whatever_follows_it(void
     assert_in_range(fetched[0].records.len, 8 * RJ_MIB, 9 * RJ_MIB);
 }
 
+static void a_fetch_that_is_held_for_a_slow_reader_goes_on_once_that_reads(void **state)
+{
+    start(state);
+    assert_reply(rj_test_ask(peer, send_of(0, 3 * RJ_MIB)), SUCCESS);
+    rj_test_client_set_window(client->peer->client, 0);
+    for (int i = 0; i < 3; i++) {
+        post_fetch(0, 0, FETCH(.min_bytes = 1));
+    }
+    rj_test_broker_settle(broker);
+    rj_test_client_set_window(client->peer->client, SIZE_MAX);
+    uint64_t opened_ns = broker->now.mono_ns;
+    for (int i = 0; i < 3; i++) {
+        await_fetch();
+        assert_spans(0, 0, 1);
+    }
+    assert_int_equal(broker->now.mono_ns, opened_ns);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -309,6 +327,7 @@ int main(void)
         ON_EACH_PLAN(only_the_first_batch_of_the_first_partition_passes_the_limits),
         ON_EACH_PLAN(a_long_poll_ends_when_any_partition_grows_or_its_time_is_up),
         ON_EACH_PLAN(min_bytes_is_summed_over_the_partitions),
+        ON_PLAN(a_fetch_that_is_held_for_a_slow_reader_goes_on_once_that_reads, "idw"),
         ON_PLAN(fetched_records_count_as_delivered, "id id w"),
         ON_PLAN(messages_and_batches_of_one_queue_are_fetched_together, "id id w"),
         ON_PLAN(an_offset_is_found_by_its_producers_time_however_those_run, "id id w"),
