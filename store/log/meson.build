@@ -2,6 +2,7 @@ store_sources += files(
     'entry.c',
     'flush.c',
     'log.c',
+    'read_queue.c',
     'reader.c',
     'recovery.c',
     'scan.c',

@@ -1,11 +1,10 @@
 #include "store/log/reader.h"
 
 #include <stdlib.h>
-#include <sys/queue.h>
 
 #include "codec/base/assert.h"
 #include "store/base/map.h"
-#include "store/log/segments.h"
+#include "store/log/read_queue.h"
 #include "store/os/region.h"
 
 #define LARGE_BYTES (512 * RJ_KIB)
@@ -13,23 +12,20 @@
 /* An entry this long is always read in large pieces. */
 #define LONG_ENTRY_BYTES (64 * RJ_KIB)
 #define WARM_BYTES (2 * RJ_KIB)
-/* Open files are closed this often, so that a deleted segment gives its space back. */
-#define CLOSE_AFTER_NS RJ_NS_PER_S
+/* A turn may copy this much for consumers with a backlog, and each entry counts as a little more.
+ */
+#define TURN_BYTES (128 * RJ_KIB)
+#define ENTRY_EFFORT_BYTES 256
 
 enum {
     MIN_PIECES = 32, /* A cache with no room for this many large ones makes them smaller. */
-    MISSES_FOR_LARGE = 6,
+    /* A large read costs about as much as this many small ones. */
+    DENSE_PARTS = 16,
     READ_AHEAD_PIECES = 6,
-    MAX_READS = 128,
     MISS_SLOTS = 1024,
-    FILE_SLOTS = 16,
 };
 
-struct open_file {
-    uint64_t base;
-    int file; /* Or -1. */
-    unsigned reads;
-};
+static_assert(LARGE_BYTES / SMALL_BYTES <= 64, "each small part of a large piece has a bit");
 
 struct piece {
     struct rj_map_node node; /* Keyed by position, unless it is EMPTY. */
@@ -40,13 +36,14 @@ struct piece {
         READY,
         FAILED
     } state;
-    bool used;      /* Since it was read. */
+    bool dense;     /* It is large, and enough of it was wanted to pay for that. */
+    bool ahead;     /* It was read before anyone wanted it, and nobody has yet. */
+    uint64_t parts; /* Those wanted, until it is dense. */
     uint64_t round; /* In which it was last touched. */
     uint64_t end;   /* What follows was not durable when it was read. */
     uint8_t *data;
     struct rj_reader *reader;
-    struct open_file *file;
-    struct rj_disk_io io;
+    struct rj_segment_read read;
 };
 
 /* The pieces of one size. */
@@ -64,21 +61,21 @@ struct shelf {
 struct rj_reader {
     struct rj_log *log;
     struct rj_log_user *user;
-    struct rj_disk_queue *queue;
+    struct rj_read_queue reads;
     uint64_t floor; /* Of the log buffer while it is pinned, otherwise RJ_NEVER. */
     uint64_t round;
-    unsigned reads;
     bool progressed;
     bool scattered; /* During rj_reader_want_only. */
-    uint64_t now_ns;
-    uint64_t close_at_ns;
-    struct rj_counter disk_bytes;
+    bool held;
+    uint64_t effort;
+    unsigned dense_parts;
+    size_t ahead_count;
     struct shelf large;
     struct shelf small;
-    struct open_file files[FILE_SLOTS];
     struct misses {
         uint64_t position; /* Of a large piece. */
-        unsigned count;
+        uint64_t parts;
+        uint64_t since_cost; /* The read queue's total at the first of them. */
     } misses[MISS_SLOTS];
 };
 
@@ -112,11 +109,11 @@ enum rj_err rj_reader_create(struct rj_log *log, struct rj_log_user *user, uint6
     }
     reader->log = log;
     reader->user = user;
-    reader->floor = reader->close_at_ns = RJ_NEVER;
-    for (size_t i = 0; i < FILE_SLOTS; i++) {
-        reader->files[i].file = -1;
-    }
+    reader->floor = RJ_NEVER;
+    reader->round = 1;
+    rj_read_queue_init(&reader->reads, log);
     uint64_t large_bytes = cache_bytes / MIN_PIECES >= LARGE_BYTES ? LARGE_BYTES : 4 * SMALL_BYTES;
+    reader->dense_parts = (unsigned)rj_min(DENSE_PARTS, large_bytes / SMALL_BYTES);
     if (!shelf_init(&reader->large, large_bytes, cache_bytes - cache_bytes / 8) ||
         !shelf_init(&reader->small, SMALL_BYTES, cache_bytes / 8)) {
         rj_reader_destroy(reader);
@@ -126,19 +123,9 @@ enum rj_err rj_reader_create(struct rj_log *log, struct rj_log_user *user, uint6
     return RJ_OK;
 }
 
-static void close_file(struct rj_reader *reader, struct open_file *file)
-{
-    if (file->file >= 0) {
-        reader->log->disk->close(reader->log->disk, file->file);
-        file->file = -1;
-    }
-}
-
 void rj_reader_destroy(struct rj_reader *reader)
 {
-    for (size_t i = 0; i < FILE_SLOTS; i++) {
-        close_file(reader, &reader->files[i]);
-    }
+    rj_read_queue_fini(&reader->reads);
     shelf_fini(&reader->large);
     shelf_fini(&reader->small);
     free(reader);
@@ -146,35 +133,21 @@ void rj_reader_destroy(struct rj_reader *reader)
 
 void rj_reader_set_queue(struct rj_reader *reader, struct rj_disk_queue *queue)
 {
-    reader->queue = queue;
-}
-
-static void close_idle_files(struct rj_reader *reader)
-{
-    reader->close_at_ns = RJ_NEVER;
-    for (struct open_file *file = reader->files; file < reader->files + FILE_SLOTS; file++) {
-        if (file->reads == 0) {
-            close_file(reader, file);
-        } else {
-            reader->close_at_ns = reader->now_ns + CLOSE_AFTER_NS;
-        }
-    }
+    reader->reads.disk = queue;
 }
 
 bool rj_reader_begin_turn(struct rj_reader *reader, struct rj_time now)
 {
     bool progressed = reader->progressed;
-    reader->progressed = false;
-    reader->round += progressed || reader->reads == 0;
-    reader->now_ns = now.mono_ns;
-    if (now.mono_ns >= reader->close_at_ns) {
-        close_idle_files(reader);
-    }
+    reader->progressed = reader->held = false;
+    reader->round += progressed || reader->reads.count == 0;
+    rj_read_queue_begin_turn(&reader->reads, now.mono_ns);
     return progressed;
 }
 
 void rj_reader_end_turn(struct rj_reader *reader)
 {
+    rj_read_queue_end_turn(&reader->reads);
     if (reader->floor != RJ_NEVER) {
         rj_log_unpin(reader->user);
         reader->floor = RJ_NEVER;
@@ -183,44 +156,43 @@ void rj_reader_end_turn(struct rj_reader *reader)
 
 uint64_t rj_reader_deadline_ns(const struct rj_reader *reader)
 {
-    return reader->progressed ? 0 : reader->close_at_ns;
+    return reader->progressed ? 0 : reader->reads.close_at_ns;
 }
 
 bool rj_reader_is_busy(const struct rj_reader *reader)
 {
-    return reader->reads > 0;
+    return reader->reads.count > 0;
+}
+
+uint64_t rj_reader_round(const struct rj_reader *reader)
+{
+    return reader->round;
+}
+
+void rj_reader_hold(struct rj_reader *reader)
+{
+    reader->held = true;
+}
+
+void rj_reader_renew_allowance(struct rj_reader *reader)
+{
+    reader->effort = 0;
+}
+
+void rj_reader_charge(struct rj_reader *reader, uint64_t bytes)
+{
+    reader->effort += ENTRY_EFFORT_BYTES + bytes;
+}
+
+bool rj_reader_is_sated(struct rj_reader *reader)
+{
+    return reader->effort >= TURN_BYTES &&
+           reader->effort >= rj_read_queue_share(&reader->reads, TURN_BYTES);
 }
 
 uint64_t rj_reader_disk_bytes(const struct rj_reader *reader)
 {
-    return rj_counter_read(&reader->disk_bytes);
-}
-
-static enum rj_err open_file(struct rj_reader *reader, uint64_t base, struct open_file **out)
-{
-    struct open_file *spare = NULL;
-    for (struct open_file *file = reader->files; file < reader->files + FILE_SLOTS; file++) {
-        if (file->file >= 0 && file->base == base) {
-            *out = file;
-            return RJ_OK;
-        }
-        if (file->reads == 0 && (spare == NULL || file->file < 0)) {
-            spare = file;
-        }
-    }
-    if (spare == NULL) {
-        return RJ_ERR_FULL;
-    }
-    close_file(reader, spare);
-    enum rj_err err = rj_segment_open(reader->log->disk, base, RJ_OPEN_READ, &spare->file);
-    if (err != RJ_OK) {
-        spare->file = -1;
-        return err == RJ_ERR_NOT_FOUND ? RJ_ERR_DAMAGED : err;
-    }
-    spare->base = base;
-    reader->close_at_ns = rj_min(reader->close_at_ns, reader->now_ns + CLOSE_AFTER_NS);
-    *out = spare;
-    return RJ_OK;
+    return rj_counter_read(&reader->reads.total_bytes);
 }
 
 static struct piece *find(struct shelf *shelf, uint64_t position)
@@ -243,8 +215,19 @@ static void touch(struct rj_reader *reader, struct shelf *shelf, struct piece *p
     }
 }
 
+static void set_ahead(struct piece *piece, bool ahead)
+{
+    piece->reader->ahead_count += (size_t)ahead - piece->ahead;
+    piece->ahead = ahead;
+}
+
+/* Its memory is the next to be used. */
 static void forget(struct shelf *shelf, struct piece *piece)
 {
+    set_ahead(piece, false);
+    piece->round = 0;
+    TAILQ_REMOVE(&shelf->oldest_first, piece, age);
+    TAILQ_INSERT_HEAD(&shelf->oldest_first, piece, age);
     if (piece->state != EMPTY) {
         rj_map_remove(&shelf->by_position, &piece->node);
         piece->state = EMPTY;
@@ -280,83 +263,130 @@ static struct piece *take_piece(struct rj_reader *reader, struct shelf *shelf, u
     return piece;
 }
 
-static void on_read(struct rj_disk_io *io, enum rj_err err)
+static void on_read(struct rj_segment_read *read, enum rj_err err)
 {
-    struct piece *piece = RJ_CONTAINER_OF(io, struct piece, io);
+    struct piece *piece = RJ_CONTAINER_OF(read, struct piece, read);
     piece->state = err == RJ_OK ? READY : FAILED;
-    piece->file->reads--;
-    piece->reader->reads--;
     piece->reader->progressed = true;
 }
 
-/* RJ_ERR_WAIT once the read has started. */
-static enum rj_err start_read(struct rj_reader *reader, struct shelf *shelf, uint64_t position)
+/* RJ_ERR_WAIT once the read is queued. */
+static enum rj_err start_read(struct rj_reader *reader, struct shelf *shelf, uint64_t position,
+                              bool ahead)
 {
     position = rj_align_down(position, shelf->piece_bytes);
-    uint64_t base = rj_align_down(position, reader->log->segment_bytes);
-    struct open_file *file = NULL;
-    enum rj_err err = reader->reads < MAX_READS ? open_file(reader, base, &file) : RJ_ERR_FULL;
-    if (err != RJ_OK) {
-        return err;
-    }
     struct piece *piece = take_piece(reader, shelf, position);
     if (piece == NULL) {
-        /* With no read to end the round, the next turn must. */
-        reader->progressed |= reader->reads == 0;
         return RJ_ERR_FULL;
     }
     piece->node.key = position;
-    if ((err = rj_map_add(&shelf->by_position, &piece->node)) != RJ_OK) {
+    enum rj_err err = rj_map_add(&shelf->by_position, &piece->node);
+    if (err != RJ_OK) {
+        return err;
+    }
+    piece->state = READING;
+    piece->dense = false;
+    piece->parts = 0;
+    piece->end = rj_min(position + shelf->piece_bytes, atomic_load(&reader->log->durable));
+    piece->read.done = on_read;
+    err = rj_read_queue_add(&reader->reads, &piece->read, position, piece->data,
+                            piece->end - position);
+    if (err != RJ_OK) {
+        forget(shelf, piece);
         return err;
     }
     touch(reader, shelf, piece);
-    piece->state = READING;
-    piece->used = false;
-    piece->end = rj_min(position + shelf->piece_bytes, atomic_load(&reader->log->durable));
-    piece->file = file;
-    piece->io = (struct rj_disk_io){
-        .done = on_read,
-        .file = file->file,
-        .at = position - base,
-        .data = piece->data,
-        .bytes = piece->end - position,
-    };
-    file->reads++;
-    reader->reads++;
-    rj_counter_add(&reader->disk_bytes, piece->io.bytes);
-    reader->queue->submit(reader->queue, &piece->io);
+    set_ahead(piece, ahead);
     return RJ_ERR_WAIT;
 }
 
-/* The first use of a large piece whose predecessor was used too marks a sequential reader. */
-static void read_ahead(struct rj_reader *reader, uint64_t position)
+static bool follows_dense(struct rj_reader *reader, uint64_t position)
 {
     const struct piece *before = find(&reader->large, position - reader->large.piece_bytes);
-    if (before == NULL || !before->used) {
-        return;
-    }
+    return before != NULL && before->dense;
+}
+
+/* Guesses take at most a quarter of the cache, however many readers there are to guess for. */
+static void read_ahead(struct rj_reader *reader, uint64_t position)
+{
     for (unsigned i = 0; i < READ_AHEAD_PIECES; i++) {
         position += reader->large.piece_bytes;
-        if (position >= reader->floor ||
+        if (position >= reader->floor || reader->ahead_count >= reader->large.capacity / 4 ||
             (find(&reader->large, position) == NULL &&
-             start_read(reader, &reader->large, position) != RJ_ERR_WAIT)) {
+             start_read(reader, &reader->large, position, true) != RJ_ERR_WAIT)) {
             return;
         }
     }
 }
 
-static struct shelf *shelf_for_miss(struct rj_reader *reader, uint64_t position, uint64_t bytes)
+/* A bit for each small part of a large piece that a range within it touches. */
+static uint64_t parts_of(uint64_t from, uint64_t to)
 {
-    position = rj_align_down(position, reader->large.piece_bytes);
-    struct misses *misses = &reader->misses[position / reader->large.piece_bytes % MISS_SLOTS];
-    if (misses->position != position) {
-        *misses = (struct misses){.position = position};
+    return (UINT64_C(2) << (to - 1) / SMALL_BYTES) - (UINT64_C(1) << from / SMALL_BYTES);
+}
+
+/* Two dense pieces in a row mark a sequential reader. */
+static void note_use(struct rj_reader *reader, struct piece *piece, uint64_t position, uint64_t end)
+{
+    if (RJ_LIKELY(piece->dense)) {
+        return;
     }
-    if (bytes < LONG_ENTRY_BYTES && (reader->scattered || ++misses->count < MISSES_FOR_LARGE)) {
-        return &reader->small;
+    set_ahead(piece, false);
+    piece->parts |= parts_of(position - piece->node.key,
+                             rj_min(end - piece->node.key, reader->large.piece_bytes));
+    piece->dense = (unsigned)__builtin_popcountll(piece->parts) >= reader->dense_parts;
+    if (piece->dense && follows_dense(reader, piece->node.key)) {
+        read_ahead(reader, piece->node.key);
     }
-    misses->count = 0;
-    return &reader->large;
+}
+
+/* Whether the misses in a large piece are now enough to read it all. Those further apart in time
+ * than it would stay in the cache do not add up. */
+static bool add_miss(struct rj_reader *reader, uint64_t position)
+{
+    const struct shelf *large = &reader->large;
+    uint64_t start = rj_align_down(position, large->piece_bytes);
+    struct misses *misses = &reader->misses[start / large->piece_bytes % MISS_SLOTS];
+    if (misses->position != start ||
+        reader->reads.total_cost - misses->since_cost > large->capacity * large->piece_bytes) {
+        *misses = (struct misses){.position = start, .since_cost = reader->reads.total_cost};
+    }
+    misses->parts |= parts_of(position - start, position - start + 1);
+    return (unsigned)__builtin_popcountll(misses->parts) >= reader->dense_parts;
+}
+
+/* Calls off the small reads that a large one makes needless, if they have not started. */
+static void withdraw_parts(struct rj_reader *reader, uint64_t position)
+{
+    uint64_t start = rj_align_down(position, reader->large.piece_bytes);
+    struct misses *misses = &reader->misses[start / reader->large.piece_bytes % MISS_SLOTS];
+    for (; misses->position == start && misses->parts != 0; misses->parts &= misses->parts - 1) {
+        struct piece *part =
+            find(&reader->small, start + (uint64_t)__builtin_ctzll(misses->parts) * SMALL_BYTES);
+        if (part != NULL && part->state == READING &&
+            rj_read_queue_withdraw(&reader->reads, &part->read)) {
+            forget(&reader->small, part);
+        }
+    }
+}
+
+/* Queues a read of the piece that holds `position`, in an entry of `bytes`, and sets its shelf. */
+static enum rj_err read_missed(struct rj_reader *reader, uint64_t position, uint64_t bytes,
+                               struct shelf **shelf)
+{
+    enum rj_err err = RJ_ERR_FULL;
+    if (!reader->held) {
+        bool large =
+            bytes >= LONG_ENTRY_BYTES ||
+            (!reader->scattered && (follows_dense(reader, position) || add_miss(reader, position)));
+        *shelf = large ? &reader->large : &reader->small;
+        if ((err = start_read(reader, *shelf, position, false)) == RJ_ERR_WAIT && large) {
+            withdraw_parts(reader, position);
+        }
+    }
+    /* With no read to end the round, the next turn must. */
+    reader->progressed |= err == RJ_ERR_FULL && reader->reads.count == 0;
+    return err;
 }
 
 /* The piece of `shelf` that holds `position` or soon will. */
@@ -379,6 +409,20 @@ static void warm(const uint8_t *data, uint64_t bytes)
     }
 }
 
+/* The same on either shelf, and one that is ready if there is a choice. */
+static struct piece *best_holder(struct rj_reader *reader, uint64_t position, uint64_t end,
+                                 struct shelf **shelf)
+{
+    struct piece *large = holder(reader, &reader->large, position);
+    if (large != NULL) {
+        note_use(reader, large, position, end);
+    }
+    struct piece *small =
+        large == NULL || large->state != READY ? holder(reader, &reader->small, position) : NULL;
+    *shelf = small != NULL ? &reader->small : &reader->large;
+    return small != NULL ? small : large;
+}
+
 /* Walks the pieces that hold a range below the floor, copying them if `memory` is given. It goes on
  * after a miss, so that all the reads start together. */
 static enum rj_err visit(struct rj_reader *reader, uint64_t position, uint64_t bytes,
@@ -386,17 +430,10 @@ static enum rj_err visit(struct rj_reader *reader, uint64_t position, uint64_t b
 {
     enum rj_err result = RJ_OK;
     for (uint64_t at = position; at < position + bytes;) {
-        struct shelf *shelf = &reader->large;
-        struct piece *piece = holder(reader, shelf, at);
-        if (piece == NULL || piece->state != READY) {
-            struct piece *small = holder(reader, &reader->small, at);
-            shelf = small != NULL ? &reader->small : shelf;
-            piece = small != NULL ? small : piece;
-        }
+        struct shelf *shelf = NULL;
+        struct piece *piece = best_holder(reader, at, position + bytes, &shelf);
         if (piece == NULL) {
-            shelf = shelf_for_miss(reader, at, bytes);
-            result = start_read(reader, shelf, at);
-            if (result != RJ_ERR_WAIT) {
+            if ((result = read_missed(reader, at, bytes, &shelf)) != RJ_ERR_WAIT) {
                 return result;
             }
         } else if (piece->state == FAILED) {
@@ -410,10 +447,6 @@ static enum rj_err visit(struct rj_reader *reader, uint64_t position, uint64_t b
                 memcpy(memory + (at - position), piece->data + (at - piece->node.key), end - at);
             } else {
                 warm(piece->data + (at - piece->node.key), end - at);
-            }
-            if (!piece->used && shelf == &reader->large) {
-                piece->used = true;
-                read_ahead(reader, piece->node.key);
             }
             at = end;
             continue;
@@ -459,10 +492,12 @@ static enum rj_err copy(struct rj_reader *reader, bool buffered, uint64_t positi
 /* The entry where it lies, if one large piece holds all of it, as it usually does. */
 static const uint8_t *view(struct rj_reader *reader, uint64_t position, uint64_t bytes)
 {
-    const struct piece *piece = holder(reader, &reader->large, position);
-    bool whole =
-        piece != NULL && piece->state == READY && piece->used && position + bytes <= piece->end;
-    return whole ? piece->data + (position - piece->node.key) : NULL;
+    struct piece *piece = holder(reader, &reader->large, position);
+    if (piece == NULL || piece->state != READY || position + bytes > piece->end) {
+        return NULL;
+    }
+    note_use(reader, piece, position, position + bytes);
+    return piece->data + (position - piece->node.key);
 }
 
 const uint8_t *rj_reader_peek(struct rj_reader *reader, uint64_t position, uint32_t payload_bytes)
@@ -491,6 +526,7 @@ enum rj_err rj_reader_load(struct rj_reader *reader, uint64_t position, uint32_t
         }
         header = pieced;
     }
+    rj_reader_charge(reader, payload_bytes);
     *out = rj_entry_read(header, reader->log->salt);
     out->payload.data = memory;
     bool sound = out->position == position && out->payload.len == payload_bytes &&

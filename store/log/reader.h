@@ -5,8 +5,8 @@
  * rj_reader_begin_turn reports progress. What a round of such retries touches is not evicted in
  * that round, so callers that retry oldest first all finish.
  *
- * Scattered entries are read in small pieces. Where several misses fall close together, from one
- * queue or from many, it reads a large piece, and then reads ahead. */
+ * Scattered entries are read in small pieces. Where enough misses fall close together, from one
+ * queue or from many, it reads a large piece. It reads ahead while such pieces pay. */
 #pragma once
 #include "store/log/log.h"
 
@@ -24,6 +24,13 @@ void rj_reader_end_turn(struct rj_reader *reader);
 /* When it next needs a turn if no read completes, or RJ_NEVER. */
 uint64_t rj_reader_deadline_ns(const struct rj_reader *reader);
 bool rj_reader_is_busy(const struct rj_reader *reader);
+/* These four serve shard/pace.h. */
+uint64_t rj_reader_round(const struct rj_reader *reader);
+void rj_reader_hold(struct rj_reader *reader);
+void rj_reader_renew_allowance(struct rj_reader *reader);
+bool rj_reader_is_sated(struct rj_reader *reader);
+/* Counts work that is worth a load of `bytes` against the allowance. Loads count themselves. */
+void rj_reader_charge(struct rj_reader *reader, uint64_t bytes);
 /* Any thread. */
 uint64_t rj_reader_disk_bytes(const struct rj_reader *reader);
 

@@ -9,6 +9,7 @@
 /* An encoded stamp is a signed number of 31 bits, above a bit that makes its unit coarse. */
 #define STAMP_LIMIT (INT64_C(1) << 30)
 #define COARSE_MS 4096
+#define SKIM_AHEAD_PAGES 32
 
 uint32_t rj_stamp_encode(uint64_t stamp_ms, uint64_t time_ms)
 {
@@ -139,6 +140,19 @@ static struct rj_item_run narrow(struct rj_item_run run, struct rj_index_query q
                           : (struct rj_item_run){0};
 }
 
+/* Starts reading those of the run's items from `first` to `last` that are pages of messages. If one
+ * fails, so will the read that needs it. */
+static void want_pages(struct rj_reader *reader, struct rj_item_run run, size_t first, size_t last)
+{
+    enum rj_err err = RJ_OK;
+    for (size_t i = first; i <= last && i < run.count && run.items[i].level == 1 &&
+                           (err == RJ_OK || err == RJ_ERR_WAIT);
+         i++) {
+        const struct rj_item *page = &run.items[i];
+        err = rj_reader_want(reader, page->position, RJ_ENTRY_HEADER_BYTES + page->payload_bytes);
+    }
+}
+
 static enum rj_err load_page(struct rj_reader *reader, struct rj_item_run run,
                              uint8_t memory[RJ_PAGE_BYTES], struct rj_decoded_page *out)
 {
@@ -151,11 +165,8 @@ static enum rj_err load_page(struct rj_reader *reader, struct rj_item_run run,
     if (err != RJ_OK) {
         return err;
     }
-    if (item.level == 1 && run.count > 1 && run.items[1].level == 1) {
-        /* A consumer comes to the next page soon. If this fails, so will that read. */
-        const struct rj_item *next = &run.items[1];
-        err = rj_reader_want(reader, next->position, RJ_ENTRY_HEADER_BYTES + next->payload_bytes);
-        (void)err;
+    if (item.level == 1) {
+        want_pages(reader, run, 1, 1); /* A consumer comes to it soon. */
     }
     /* `run` may lie in `out`, so it is not used from here on. */
     out->position = item.position;
@@ -188,7 +199,13 @@ enum rj_err rj_index_find(const struct rj_index *index, struct rj_reader *reader
     const struct rj_item *top = run.items;
     while (run.count > 0 && run.items[0].level > 0) {
         uint64_t page_end = run.items[0].end;
+        if (query.skims) {
+            want_pages(reader, run, SKIM_AHEAD_PAGES, SKIM_AHEAD_PAGES);
+        }
         enum rj_err err = rj_index_descend(reader, page, &run);
+        if (err == RJ_ERR_WAIT && query.skims) {
+            want_pages(reader, run, 1, SKIM_AHEAD_PAGES);
+        }
         if (err != RJ_OK) {
             *out = (struct rj_item_run){top, 1};
             return err;

@@ -82,6 +82,7 @@ struct rj_index_query {
     uint64_t position;
     uint64_t time_ms;
     uint64_t stamp_ms; /* A batch is selected if it may have such a message. */
+    bool skims;        /* The caller passes over most, and so needs many pages soon. */
 };
 
 #define RJ_RECENT_PAGES 64

@@ -4,11 +4,13 @@
 
 #include "store/os/report.h"
 #include "store/shard/internal.h"
+#include "store/shard/pace.h"
 #include "store/shard/unpack.h"
 
 /* A filter that matches little gives up its turn after this many messages. */
 enum {
-    MAX_EXAMINED = 16384
+    MAX_EXAMINED = 16384,
+    SKIMMING_RATIO = 8 /* Of the messages examined to those read. */
 };
 
 /* One that inspects payloads does so after this much of them, and reads this far ahead. */
@@ -19,7 +21,12 @@ enum {
     WARM_AHEAD_ITEMS = 4
 };
 
+/* What passing over a message costs, in bytes that could be copied meanwhile. */
+#define EXAMINING_EFFORT_BYTES 16
+#define INSPECTING_EFFORT_BYTES 512
+
 struct inspection {
+    size_t examined; /* By tag alone, too. */
     size_t count;
     uint64_t bytes;
 };
@@ -197,13 +204,16 @@ static enum rj_err choose_members(struct rj_shard *shard, struct rj_selection *s
 }
 
 static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
-                          struct rj_selection *selection, bool opens_batches, bool *reading)
+                          struct rj_selection *selection, bool opens_batches,
+                          struct inspection *done, bool *reading)
 {
-    struct inspection inspection = {0};
-    for (size_t examined = 0; examined < MAX_EXAMINED;) {
+    while (done->examined < MAX_EXAMINED) {
         struct rj_item_run run;
-        enum rj_err err =
-            find(shard, queue, (struct rj_index_query){.offset = selection->offset}, &run);
+        struct rj_index_query query = {
+            .offset = selection->offset,
+            .skims = done->examined > SKIMMING_RATIO * (1 + selection->count + done->count),
+        };
+        enum rj_err err = find(shard, queue, query, &run);
         if (err != RJ_OK) {
             return err;
         }
@@ -211,11 +221,11 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
             selection->offset = queue->max_offset; /* Past any that were lost to damage. */
             break;
         }
-        for (size_t i = 0; i < run.count; i++, examined++) {
+        for (size_t i = 0; i < run.count; i++, done->examined++) {
             const struct rj_item *item = &run.items[i];
             if (RJ_UNLIKELY(item->batch) && opens_batches) {
-                err = choose_members(shard, selection, item, run.count - i, &inspection);
-                *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, &inspection);
+                err = choose_members(shard, selection, item, run.count - i, done);
+                *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, done);
                 if (selection->offset < item->end || is_full(selection)) {
                     return err;
                 }
@@ -225,8 +235,8 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
                                     ? selection->pick(selection->context, item->tag)
                                     : RJ_PICK_TAKE;
             if (RJ_UNLIKELY(pick == RJ_PICK_INSPECT)) {
-                err = inspect(shard, selection, item, run.count - i, &inspection, &pick);
-                *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, &inspection);
+                err = inspect(shard, selection, item, run.count - i, done, &pick);
+                *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, done);
             }
             if (pick == RJ_PICK_STOP ||
                 (pick == RJ_PICK_TAKE &&
@@ -249,7 +259,12 @@ static enum rj_err select_from(struct rj_shard *shard, const struct rj_queue *qu
     uint64_t start = selection->offset;
     bool reading = false;
     selection->count = selection->bytes = 0;
-    enum rj_err err = choose(shard, queue, selection, opens_batches, &reading);
+    struct inspection done = {0};
+    enum rj_err err = choose(shard, queue, selection, opens_batches, &done, &reading);
+    if (selection->pick != NULL && !reading) {
+        rj_reader_charge(shard->reader, done.examined * EXAMINING_EFFORT_BYTES +
+                                            done.count * INSPECTING_EFFORT_BYTES);
+    }
     if (selection->offset <= start) {
         return err;
     }
@@ -288,6 +303,7 @@ enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, ui
                           struct rj_entry *out)
 {
     if (RJ_UNLIKELY(item->member)) {
+        rj_reader_charge(shard->reader, item->payload_bytes + INSPECTING_EFFORT_BYTES);
         return rj_shard_load_member(shard, item, memory, out);
     }
     enum rj_err err =
@@ -324,4 +340,29 @@ enum rj_err rj_shard_fetch(struct rj_shard *shard, uint64_t position, struct rj_
     /* A hole may begin in the middle of a message that has expired. */
     err = rj_reader_load(shard->reader, position, item.payload_bytes, shard->scratch, out);
     return err == RJ_ERR_DAMAGED ? RJ_ERR_NOT_FOUND : err;
+}
+
+void rj_shard_renew_allowance(struct rj_shard *shard)
+{
+    rj_reader_renew_allowance(shard->reader);
+}
+
+bool rj_shard_is_sated(struct rj_shard *shard)
+{
+    return rj_reader_is_sated(shard->reader);
+}
+
+uint64_t rj_shard_read_round(const struct rj_shard *shard)
+{
+    return rj_reader_round(shard->reader);
+}
+
+bool rj_shard_is_reading(const struct rj_shard *shard)
+{
+    return rj_reader_is_busy(shard->reader);
+}
+
+void rj_shard_hold_reads(struct rj_shard *shard)
+{
+    rj_reader_hold(shard->reader);
 }

@@ -83,6 +83,88 @@ static void a_backlog_is_read_once_in_large_pieces(void **state)
     assert_true(rj_test_disk_usage(rig->disk).operations - before < 400);
 }
 
+static void one_queue_among_many_is_read_in_small_pieces(void **state)
+{
+    (void)state;
+    open_store();
+    uint64_t key = new_queue("t");
+    for (unsigned i = 0; i < 100; i++) {
+        (void)send_one(key, 100);
+        (void)send_one(key + 1, 60 * RJ_KIB);
+    }
+    restart();
+    assert_holds(key, 0, 100);
+    assert_in_range(read_bytes(), 1, 16 * RJ_KIB * 100);
+}
+
+static void small_reads_that_a_large_one_covers_are_called_off(void **state)
+{
+    (void)state;
+    open_store();
+    uint64_t key = new_queue("t");
+    send_many(key, 100, 4000);
+    restart();
+    uint64_t before = rj_test_disk_usage(rig->disk).operations;
+    assert_int_equal(read_from(key, 0, 100)->count, 100);
+    assert_in_range(rj_test_disk_usage(rig->disk).operations - before, 1, 16);
+}
+
+static unsigned queued_for_a_read_of_4_mib(uint64_t key, uint64_t offset)
+{
+    static struct rj_test_read read;
+    rj_test_store_settle(rig);
+    rj_test_disk_stall(rig->disk, true);
+    rj_test_read_init(&read, key, offset, 1);
+    start_for(key, &read.job);
+    rj_test_store_settle(rig);
+    unsigned queued = rj_test_disk_usage(rig->disk).queued;
+    rj_test_disk_stall(rig->disk, false);
+    assert_ok(rj_test_store_await(rig, &read.job));
+    return queued;
+}
+
+static void the_disk_gets_one_large_read_at_a_time_while_the_log_is_written(void **state)
+{
+    (void)state;
+    open_store();
+    uint64_t key = new_queue("t");
+    send_many(key, 3, 4 * RJ_MIB);
+    restart();
+    (void)read_from(key, 1, 1);
+    (void)send_one(key, 100);
+    assert_int_equal(queued_for_a_read_of_4_mib(key, 2), 1);
+    rj_test_store_run_for(rig, 5000);
+    assert_in_range(queued_for_a_read_of_4_mib(key, 0), 4, 8);
+}
+
+static enum rj_pick skip_all(void *context, uint32_t tag)
+{
+    (void)context, (void)tag;
+    return RJ_PICK_SKIP;
+}
+
+static void a_filter_by_tag_reads_only_the_index_and_far_ahead(void **state)
+{
+    (void)state;
+    static struct rj_test_read read;
+    open_store();
+    uint64_t key = new_queue("t");
+    for (unsigned i = 0; i < 80; i++) {
+        send_many(key, 128, 500);
+    }
+    restart();
+    unsigned selections = 0;
+    for (uint64_t offset = 0; offset < queue_at(key)->max_offset; selections++) {
+        rj_test_read_init(&read, key, offset, 32);
+        read.selection.pick = skip_all;
+        assert_ok(run_for_queue(key, &read.job));
+        offset = read.selection.offset;
+        rj_test_store_settle(rig);
+    }
+    assert_in_range(selections, 1, 8);
+    assert_in_range(read_bytes(), 1, 16 * RJ_KIB * 80);
+}
+
 static void readers_of_6_mib_messages_all_finish_in_a_cache_for_two(void **state)
 {
     (void)state;
@@ -228,6 +310,10 @@ int main(void)
         rig_test(a_cold_message_costs_one_small_read_and_then_none),
         rig_test(a_sparse_queue_does_not_read_its_neighbours),
         rig_test(a_backlog_is_read_once_in_large_pieces),
+        rig_test(one_queue_among_many_is_read_in_small_pieces),
+        rig_test(small_reads_that_a_large_one_covers_are_called_off),
+        rig_test(the_disk_gets_one_large_read_at_a_time_while_the_log_is_written),
+        rig_test(a_filter_by_tag_reads_only_the_index_and_far_ahead),
         rig_test(readers_of_6_mib_messages_all_finish_in_a_cache_for_two),
         rig_test(a_reader_that_finds_the_cache_full_of_hits_is_woken),
         rig_test(many_scattered_readers_all_finish_in_a_thrashing_cache),
