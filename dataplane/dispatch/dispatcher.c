@@ -5,6 +5,7 @@
 #include "dataplane/core/latency.h"
 #include "dataplane/core/plant.h"
 #include "dataplane/core/traffic.h"
+#include "dataplane/dispatch/readers.h"
 #include "dataplane/dispatch/slow_lane.h"
 #include "dataplane/dispatch/waitlist.h"
 #include "dataplane/protocols.h"
@@ -28,6 +29,8 @@ struct rj_dispatcher {
     struct rj_waitlist parked;
     struct rj_requests retries;
     struct rj_requests stranded; /* The roles' own, in the order of their appends. */
+    struct rj_readers readers;
+    bool stalling; /* The step that has just ended called rj_dispatcher_stall. */
     uint64_t retry_ns;
     uint64_t abandoned_ns;
     uint64_t deadline_ns;
@@ -68,6 +71,7 @@ enum rj_err rj_dispatcher_create(struct rj_plant *plant, unsigned number,
     }
     dispatcher->station.shard = rj_store_shard(plant->store, number);
     rj_shard_set_bell(dispatcher->station.shard, dispatcher->inbox.bell);
+    rj_readers_init(&dispatcher->readers, dispatcher->station.shard);
     *out = dispatcher;
     return RJ_OK;
 }
@@ -148,6 +152,12 @@ struct rj_block *rj_dispatcher_take_scratch(struct rj_station *at, size_t bytes)
     return rj_pool_overdraw(RJ_CONTAINER_OF(at, struct rj_dispatcher, station)->frames, bytes);
 }
 
+enum rj_verdict rj_dispatcher_stall(struct rj_station *at)
+{
+    RJ_CONTAINER_OF(at, struct rj_dispatcher, station)->stalling = true;
+    return RJ_RETRY;
+}
+
 static enum rj_verdict refuse_for_memory(struct rj_station *at, struct rj_request *req)
 {
     req->peer->protocol->refuse(at, req, RJ_ERR_NO_MEMORY, "the broker is out of memory");
@@ -172,6 +182,8 @@ static bool set_aside(struct rj_dispatcher *dispatcher, struct rj_request *req,
                       enum rj_verdict verdict)
 {
     struct rj_station *at = &dispatcher->station;
+    bool stalls = dispatcher->stalling;
+    dispatcher->stalling = false;
     if (!keep_frame(dispatcher, req)) {
         return false;
     }
@@ -194,7 +206,7 @@ static bool set_aside(struct rj_dispatcher *dispatcher, struct rj_request *req,
         return rj_waitlist_park(&dispatcher->parked, req,
                                 &dispatcher->beacon_watchers[req->wait.beacon]) == RJ_OK;
     case RJ_YIELD:
-        rj_dispatcher_post(dispatcher, req);
+        rj_readers_yield(&dispatcher->readers, req);
         return true;
     case RJ_SLOW:
         rj_slow_lane_submit(at->plant->slow_lane, req);
@@ -207,7 +219,9 @@ static bool set_aside(struct rj_dispatcher *dispatcher, struct rj_request *req,
             RJ_MESSAGE_REQUEST, req);
         return true;
     default:
-        TAILQ_INSERT_TAIL(&dispatcher->retries, req, line);
+        if (!stalls || !rj_readers_stall(&dispatcher->readers, req)) {
+            TAILQ_INSERT_TAIL(&dispatcher->retries, req, line);
+        }
         return true;
     }
 }
@@ -248,6 +262,11 @@ static void run(struct rj_dispatcher *dispatcher, struct rj_request *req)
         rj_latency_after_step(req, verdict);
     }
     follow(dispatcher, req, verdict);
+}
+
+static void run_reader(void *dispatcher, struct rj_request *req)
+{
+    run(dispatcher, req);
 }
 
 static unsigned run_all(struct rj_dispatcher *dispatcher, struct rj_requests *requests)
@@ -408,6 +427,7 @@ unsigned rj_dispatcher_step(struct rj_dispatcher *dispatcher, struct rj_time now
     if (work > 0 || now.mono_ns >= dispatcher->retry_ns) {
         run_retries(dispatcher);
     }
+    work += rj_readers_run(&dispatcher->readers, run_reader, dispatcher);
     work += run_committed(dispatcher);
     work += run_woken(dispatcher);
     work += run_arrivals(dispatcher);
@@ -422,7 +442,7 @@ unsigned rj_dispatcher_step(struct rj_dispatcher *dispatcher, struct rj_time now
     if (!TAILQ_EMPTY(&dispatcher->retries)) {
         deadline_ns = rj_min(deadline_ns, dispatcher->retry_ns);
     }
-    dispatcher->deadline_ns = deadline_ns;
+    dispatcher->deadline_ns = rj_readers_are_due(&dispatcher->readers) ? 0 : deadline_ns;
     rj_counter_set(&dispatcher->parked_count, dispatcher->parked.count);
     return work;
 }

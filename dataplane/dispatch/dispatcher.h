@@ -26,6 +26,10 @@ RJ_MUST_USE bool rj_dispatcher_keep_frame(struct rj_station *at, struct rj_reque
  * within a small multiple of the frame, which credit bounds. NULL when there is no memory. */
 struct rj_block *rj_dispatcher_take_scratch(struct rj_station *at, size_t bytes);
 
+/* On a dispatcher: the verdict for a consumer whose selection gave RJ_ERR_WAIT. It is RJ_RETRY, but
+ * in line for the disk, so that thousands can wait at no cost to the others. */
+RJ_MUST_USE enum rj_verdict rj_dispatcher_stall(struct rj_station *at);
+
 /* The step of the request, with no row, by which an I/O role tells of a connection's end. */
 enum rj_verdict rj_dispatcher_farewell(struct rj_station *at, struct rj_request *req);
 

@@ -1,5 +1,6 @@
 dataplane_sources += files(
     'dispatcher.c',
+    'readers.c',
     'slow_lane.c',
     'waitlist.c',
 )

@@ -10,9 +10,11 @@
 #include "dataplane/kafka/topics.h"
 #include "store/base/array.h"
 #include "store/shard/batches.h"
+#include "store/shard/pace.h"
 
 #define MAX_RESPONSE_BYTES (4 * RJ_MIB)
 #define MAX_WAIT_MS 60000
+#define READ_AHEAD_PARTITIONS 32
 
 /* One partition of the request; they lie in its scratch. */
 struct wanted {
@@ -194,6 +196,26 @@ static enum rj_err load(struct rj_station *at, struct rj_request *req, struct wa
     return err != RJ_ERR_FULL ? err : fetching->bytes > 0 ? RJ_OK : RJ_ERR_WAIT;
 }
 
+/* While one partition waits for `bytes` from the disk, starts the reads of some that follow it. */
+static void read_ahead(struct rj_station *at, struct rj_request *req, const struct wanted *from,
+                       uint64_t bytes)
+{
+    struct fetching trial = *RJ_STATE(req, struct fetching);
+    trial.bytes += bytes;
+    for (unsigned waiting = 0; from < wanted_of(req) + trial.count &&
+                               trial.bytes < trial.max_bytes && waiting < READ_AHEAD_PARTITIONS;
+         from++) {
+        const struct rj_queue *queue =
+            from->served ? NULL : rj_shard_find_queue(at->shard, from->queue_key);
+        struct rj_selection selection; /* Too large to clear. */
+        if (queue != NULL && from->offset >= 0) {
+            enum rj_err err = select_for(at, &trial, from, queue, &selection);
+            trial.bytes += err == RJ_OK || err == RJ_ERR_WAIT ? selection.bytes : 0;
+            waiting += err == RJ_ERR_WAIT;
+        }
+    }
+}
+
 static enum rj_err serve(struct rj_station *at, struct rj_request *req, struct wanted *wanted,
                          enum rj_verdict *verdict)
 {
@@ -211,8 +233,16 @@ static enum rj_err serve(struct rj_station *at, struct rj_request *req, struct w
     if (fetching->bytes >= fetching->max_bytes && wanted > wanted_of(req) + fetching->first_found) {
         return RJ_OK;
     }
+    if (rj_shard_defers(at->shard, queue, (uint64_t)wanted->offset)) {
+        *verdict = RJ_YIELD;
+        return RJ_ERR_WAIT;
+    }
     struct rj_selection selection; /* Too large to clear. */
     enum rj_err err = select_for(at, fetching, wanted, queue, &selection);
+    if (err == RJ_ERR_WAIT) {
+        read_ahead(at, req, wanted + 1, selection.bytes);
+        *verdict = rj_dispatcher_stall(at);
+    }
     if (err != RJ_OK) {
         return err;
     }
@@ -225,21 +255,6 @@ static enum rj_err serve(struct rj_station *at, struct rj_request *req, struct w
     return fetching->urgent || fetching->bytes >= fetching->min_bytes
                ? RJ_OK
                : subscribe(queue, beacon_of(req));
-}
-
-/* While one partition waits for the disk, starts the reads of those that follow it. */
-static void read_ahead(struct rj_station *at, struct rj_request *req, const struct wanted *from)
-{
-    struct fetching trial = *RJ_STATE(req, struct fetching);
-    for (; from < wanted_of(req) + trial.count && trial.bytes < trial.max_bytes; from++) {
-        const struct rj_queue *queue =
-            from->served ? NULL : rj_shard_find_queue(at->shard, from->queue_key);
-        struct rj_selection selection; /* Too large to clear. */
-        if (queue != NULL && from->offset >= 0) {
-            enum rj_err err = select_for(at, &trial, from, queue, &selection);
-            trial.bytes += err == RJ_OK || err == RJ_ERR_WAIT ? selection.bytes : 0;
-        }
-    }
 }
 
 static rj_step_fn begin_round;
@@ -265,7 +280,6 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
         enum rj_verdict verdict = RJ_RETRY;
         enum rj_err err = serve(at, req, each, &verdict);
         if (err == RJ_ERR_WAIT) {
-            read_ahead(at, req, each);
             return verdict;
         }
         each->served = true;

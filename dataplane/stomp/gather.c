@@ -5,6 +5,7 @@
 #include "codec/stomp/mapping.h"
 #include "dataplane/core/objects.h"
 #include "dataplane/core/traffic.h"
+#include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/stomp/feed.h"
 #include "store/shard/room.h"
 
@@ -240,7 +241,7 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req)
         return RJ_DONE;
     }
     if (waits && feed->count == 0) {
-        return rj_then(req, RJ_RETRY, rj_stomp_gather);
+        return rj_then(req, rj_dispatcher_stall(at), rj_stomp_gather);
     }
     return *unvisited != 0 ? rj_move(req, (unsigned)__builtin_ctzll(*unvisited))
                            : end_round(at, feed);

@@ -13,6 +13,7 @@ unit_tests += {
     'dataplane/core/link': dataplane,
     'dataplane/core/loop': plans,
     'dataplane/dispatch/dispatcher': plans,
+    'dataplane/dispatch/readers': plans,
     'dataplane/dispatch/waitlist': dataplane,
     'dataplane/io/connection': plans,
     'dataplane/io/intake': plans,

@@ -1,11 +1,13 @@
 /* Pulls (codes 11 and 361), which may wait for a message. */
 #include "dataplane/core/traffic.h"
+#include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/rocketmq/admin/group_rules.h"
 #include "dataplane/rocketmq/consume/filter.h"
 #include "dataplane/rocketmq/consume/records.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/table.h"
+#include "store/shard/pace.h"
 
 #define DEFAULT_COUNT 32
 #define DEFAULT_REPLY_BYTES (512 * RJ_KIB)
@@ -106,6 +108,9 @@ static enum rj_verdict serve(struct rj_station *at, struct rj_request *req,
     }
     struct rj_selection selection; /* Too large to clear. */
     selection.offset = rj_max((uint64_t)pull->queue_offset, pulling->skipped_to);
+    if (rj_shard_defers(at->shard, queue, selection.offset)) {
+        return RJ_YIELD;
+    }
     /* Go's pull consumer asks for 0 unless the application sets a batch size. */
     selection.max_count = pull->max_count > 0 ? (size_t)pull->max_count : DEFAULT_COUNT;
     selection.max_bytes = pull->max_bytes > 0 ? rj_min((uint64_t)pull->max_bytes, MAX_REPLY_BYTES)
@@ -113,7 +118,7 @@ static enum rj_verdict serve(struct rj_station *at, struct rj_request *req,
     rj_filter_attach(filter, &selection);
     enum rj_err err = rj_shard_select(at->shard, queue, &selection);
     if (err != RJ_OK) {
-        return rj_wait_or_refuse(at, req, err);
+        return err == RJ_ERR_WAIT ? rj_dispatcher_stall(at) : rj_wait_or_refuse(at, req, err);
     }
     return selection.count > 0 ? answer_found(at, req, queue, &selection)
                                : wait_or_answer(at, req, pull, queue, selection.offset);

@@ -7,6 +7,7 @@
 #include "dataplane/rocketmq/pop/pop.h"
 #include "codec/base/random.h"
 #include "dataplane/core/plant.h"
+#include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/rocketmq/admin/group_rules.h"
 #include "dataplane/rocketmq/pop/offer.h"
 #include "dataplane/rocketmq/reply.h"
@@ -212,7 +213,7 @@ static enum rj_verdict visit(struct rj_station *at, struct rj_request *req, stru
     }
     enum rj_err err = gather(at, req, offer);
     if (err != RJ_OK) {
-        return rj_wait_or_refuse(at, req, err);
+        return err == RJ_ERR_WAIT ? rj_dispatcher_stall(at) : rj_wait_or_refuse(at, req, err);
     }
     if (req->command.code == RJ_REQUEST_NOTIFICATION && (offer->count > 0 || offer->unfinished)) {
         return answer_notification(at, req, true);
