@@ -143,6 +143,35 @@ static enum rj_err check_port(const struct rj_config *config, const struct rj_pl
     return rival != NULL ? RJ_ERR_INVALID : RJ_OK;
 }
 
+static bool is_on_this_host(const struct rj_endpoint *endpoint)
+{
+    struct rj_slice host = rj_slice_of_text(endpoint->host);
+    struct rj_address address;
+    return rj_address_parse(host, &address) == RJ_OK ? rj_address_is_loopback(&address)
+                                                     : rj_text_is(host, "localhost");
+}
+
+static void warn_of_distant_etcd(const struct rj_config *config,
+                                 const struct rj_replica_settings *replicas)
+{
+    bool distant = false;
+    bool overheard = false;
+    for (unsigned i = 0; i < replicas->etcd.count; i++) {
+        const struct rj_endpoint *etcd = &replicas->etcd.items[i];
+        distant |= !is_on_this_host(etcd);
+        overheard |= !is_on_this_host(etcd) && etcd->scheme == RJ_SCHEME_HTTP;
+    }
+    if (distant && rj_address_is_loopback(&replicas->self.link)) {
+        rj_origin_report(&config->at.cluster_etcd, RJ_WARNING,
+                         "this member is on loopback, so none on another machine can reach it; for "
+                         "that, set net.bind");
+    }
+    if (overheard && config->cluster_etcd_user[0] != '\0') {
+        rj_origin_report(&config->at.cluster_etcd_user, RJ_WARNING,
+                         "its password reaches etcd in clear; write https:// in cluster.etcd");
+    }
+}
+
 static enum rj_err plan_name(const struct rj_config *config, struct rj_plan *plan)
 {
     struct rj_whereabouts *self = &plan->replicas.self;
@@ -198,6 +227,7 @@ enum rj_err rj_plan_replicas(const struct rj_config *config, struct rj_plan *pla
                  check_port(config, plan) == RJ_OK && plan_name(config, plan) == RJ_OK;
     if (valid) {
         plan_doors(&plan->dataplane, &replicas->self);
+        warn_of_distant_etcd(config, replicas);
     }
     return valid ? RJ_OK : RJ_ERR_INVALID;
 }

@@ -10,6 +10,7 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "control/private_file.h"
@@ -52,7 +53,7 @@ struct rj_channel_secret rj_channel_secret_mix(const struct rj_channel_secret *o
     if (HMAC(EVP_sha256(), operators->bytes, sizeof operators->bytes, key, RJ_GROUP_KEY_BYTES,
              mixed.bytes, NULL) == NULL) {
         /* For want of memory. No link then opens, to a member or to anyone else. */
-        arc4random_buf(mixed.bytes, sizeof mixed.bytes);
+        (void)!getrandom(mixed.bytes, sizeof mixed.bytes, 0);
     }
     return mixed;
 }

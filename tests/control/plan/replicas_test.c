@@ -143,6 +143,18 @@ static void what_is_unsafe_or_unclear_is_refused_with_a_remedy(void **state)
     assert_ok(make_plan(GROUP "[auth]\nmode = required\nadmin_file = admin.yml"));
 }
 
+static void an_etcd_on_another_machine_brings_warnings(void **state)
+{
+    (void)state;
+    assert_ok(make_plan("[cluster]\netcd = localhost:1 [::1]:1\netcd_user = a\n"
+                        "etcd_password_file = b"));
+    assert_string_equal(last_report(), "");
+    assert_ok(make_plan("[cluster]\netcd = 10.0.0.1:1"));
+    assert_contains(last_report(), "this member is on loopback");
+    assert_ok(make_plan("[cluster]\netcd = 10.0.0.1:1\netcd_user = a\netcd_password_file = b"));
+    assert_contains(last_report(), "in clear");
+}
+
 static void apaches_keys_for_replication_point_to_etcd(void **state)
 {
     (void)state;
@@ -166,6 +178,7 @@ int main(void)
         fresh_test(links_follow_the_brokers_address),
         fresh_test(every_door_has_an_address),
         fresh_test(what_is_unsafe_or_unclear_is_refused_with_a_remedy),
+        fresh_test(an_etcd_on_another_machine_brings_warnings),
         fresh_test(apaches_keys_for_replication_point_to_etcd),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
