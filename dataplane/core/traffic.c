@@ -75,15 +75,43 @@ void rj_traffic_note_read(struct rj_station *at, size_t count, uint64_t bytes)
     traffic->counts[RJ_FLOW_READS_FOUND]++;
 }
 
-void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
-                              size_t count, uint64_t bytes, uint64_t next_offset)
+static void count_for_group(const struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
+                            size_t count, uint64_t bytes, uint64_t next_offset)
 {
-    rj_traffic_note_read(at, count, bytes);
     struct rj_reading *reading = rj_queue_reading(queue, group_id);
     if (RJ_LIKELY(reading != NULL) || (reading = add_reading(at, queue, group_id)) != NULL) {
         reading->next_offset = next_offset;
         reading->bytes += bytes;
         rj_meter_add(&reading->delivered, &rj_minute_hour_day, now_ms(at), count);
+    }
+}
+
+void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
+                              size_t count, uint64_t bytes, uint64_t next_offset)
+{
+    rj_traffic_note_read(at, count, bytes);
+    count_for_group(at, queue, group_id, count, bytes, next_offset);
+}
+
+void rj_traffic_note_fetch(struct rj_station *at, struct rj_queue *queue, size_t count,
+                           uint64_t bytes)
+{
+    rj_traffic_note_read(at, count, bytes);
+    queue->fetcher.message_bytes =
+        (uint32_t)rj_max((uint32_t)bytes / (uint32_t)rj_max(count, 1), 1);
+}
+
+void rj_traffic_note_commit(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
+                            uint64_t offset)
+{
+    const struct rj_progress *progress = rj_queue_progress(queue, group_id);
+    uint64_t from = rj_max(progress != NULL ? progress->offset : queue->fetcher.first_offset,
+                           queue->min_offset);
+    uint64_t to = rj_min(offset, queue->max_offset);
+    if (to > from && queue->fetcher.message_bytes > 0) {
+        /* Nothing is known to be in flight. */
+        count_for_group(at, queue, group_id, to - from, (to - from) * queue->fetcher.message_bytes,
+                        0);
     }
 }
 

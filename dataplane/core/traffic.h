@@ -49,6 +49,23 @@ void rj_traffic_note_delivery(struct rj_station *at, struct rj_queue *queue, uin
                               size_t count, uint64_t bytes, uint64_t next_offset);
 /* The same where no group is known, which counts in the broker's totals alone. */
 void rj_traffic_note_read(struct rj_station *at, size_t count, uint64_t bytes);
+/* A Kafka fetch names no group, so a group's share is counted when it commits, at the size of what
+ * was last fetched. Call the first for each fetch of a queue, and the second for one that finds
+ * messages. */
+static inline void rj_traffic_note_asker(struct rj_queue *queue, const struct rj_peer *peer,
+                                         uint64_t offset)
+{
+    uint32_t asker = (uint32_t)peer->id + 1; /* 0 is nobody. */
+    if (queue->fetcher.peer != asker || offset < queue->fetcher.first_offset) {
+        queue->fetcher.peer = asker;
+        queue->fetcher.first_offset = offset;
+    }
+}
+void rj_traffic_note_fetch(struct rj_station *at, struct rj_queue *queue, size_t count,
+                           uint64_t bytes);
+/* Before a member's commit of `offset` takes effect. */
+void rj_traffic_note_commit(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
+                            uint64_t offset);
 void rj_traffic_note_miss(struct rj_station *at);
 /* At the end of each turn. */
 void rj_traffic_sample(struct rj_station *at);

@@ -171,7 +171,8 @@ static enum rj_err select_for(struct rj_station *at, const struct fetching *fetc
 
 /* Only the first partition with records may pass the limits, and by one batch. */
 static enum rj_err load(struct rj_station *at, struct rj_request *req, struct wanted *wanted,
-                        const struct rj_selection *selection, enum rj_verdict *verdict)
+                        struct rj_queue *queue, const struct rj_selection *selection,
+                        enum rj_verdict *verdict)
 {
     struct fetching *fetching = RJ_STATE(req, struct fetching);
     uint32_t index = (uint32_t)(wanted - wanted_of(req));
@@ -182,7 +183,7 @@ static enum rj_err load(struct rj_station *at, struct rj_request *req, struct wa
     enum rj_err err = rj_parcel_fill(&wanted->parcel, at, req, selection, verdict);
     if (wanted->parcel.bytes > 0) {
         uint64_t start = rj_min((uint64_t)wanted->offset, wanted->parcel.end_offset);
-        rj_traffic_note_read(at, wanted->parcel.end_offset - start, wanted->parcel.bytes);
+        rj_traffic_note_fetch(at, queue, wanted->parcel.end_offset - start, wanted->parcel.bytes);
         fetching->bytes += wanted->parcel.bytes;
         fetching->first_found = (uint32_t)rj_min(fetching->first_found, index);
         return RJ_OK;
@@ -230,6 +231,7 @@ static enum rj_err serve(struct rj_station *at, struct rj_request *req, struct w
         wanted->error = RJ_KAFKA_OFFSET_OUT_OF_RANGE;
         return RJ_OK;
     }
+    rj_traffic_note_asker(queue, req->peer, (uint64_t)wanted->offset);
     if (fetching->bytes >= fetching->max_bytes && wanted > wanted_of(req) + fetching->first_found) {
         return RJ_OK;
     }
@@ -249,7 +251,7 @@ static enum rj_err serve(struct rj_station *at, struct rj_request *req, struct w
     if (fetching->measuring) {
         fetching->bytes += selection.bytes;
         fetching->urgent |= selection.offset < queue->max_offset;
-    } else if ((err = load(at, req, wanted, &selection, verdict)) != RJ_OK) {
+    } else if ((err = load(at, req, wanted, queue, &selection, verdict)) != RJ_OK) {
         return err;
     }
     return fetching->urgent || fetching->bytes >= fetching->min_bytes

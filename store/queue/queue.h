@@ -173,6 +173,12 @@ struct rj_queue {
         size_t count;
         size_t capacity;
     } beacons;
+    /* The dispatcher's own: the last connection that read it without naming a group. */
+    struct {
+        uint64_t first_offset; /* The lowest that it has asked for, with no other in between. */
+        uint32_t peer;
+        uint32_t message_bytes; /* The mean of the last read that found any, or 0. */
+    } fetcher;
 };
 
 static inline bool rj_queue_is_watched(const struct rj_queue *queue)

@@ -1,5 +1,6 @@
 /* OffsetCommit and OffsetDelete. The coordinator admits the request, which then visits the owners
  * of its partitions, and is answered when all that it wrote is committed. */
+#include "dataplane/core/traffic.h"
 #include "dataplane/kafka/reply.h"
 #include "dataplane/kafka/state.h"
 #include "dataplane/kafka/table.h"
@@ -25,6 +26,7 @@ struct change {
 struct committing {
     uint64_t group_id;
     uint32_t count;
+    bool by_member; /* Rather than by a tool that moves the offsets. */
 };
 
 static struct change *changes_of(const struct rj_request *req)
@@ -44,6 +46,7 @@ static bool prepare(struct rj_station *at, struct rj_request *req, int32_t topic
         return false;
     }
     RJ_STATE(req, struct committing)->count = (uint32_t)count;
+    RJ_STATE(req, struct committing)->by_member = false;
     memcpy(frame_of(req), req->frame, req->frame_bytes);
     return true;
 }
@@ -143,6 +146,9 @@ static void draft(struct rj_station *at, struct rj_request *req, struct change *
         /* Once one is drafted all are, since a later one may be for the same partition. */
         change->queue = queue;
         req->append.bytes += (uint32_t)rj_bookmark_span(bookmark);
+        if (RJ_STATE(req, struct committing)->by_member && bookmark.offset != RJ_NEVER) {
+            rj_traffic_note_commit(at, queue, bookmark.group_id, bookmark.offset);
+        }
     }
 }
 
@@ -214,6 +220,7 @@ enum rj_verdict rj_kafka_process_offset_commit(struct rj_station *at, struct rj_
     if (!prepare(at, req, request.topics.count, count)) {
         return RJ_DONE;
     }
+    RJ_STATE(req, struct committing)->by_member = request.generation >= 0;
     struct change *change = changes_of(req);
     while (RJ_KAFKA_NEXT(&request.topics, commit_topic, &named)) {
         struct rj_kafka_topic topic = error == RJ_KAFKA_OK

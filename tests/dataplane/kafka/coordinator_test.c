@@ -1,6 +1,7 @@
 /* Groups and their offsets, over the wire. */
 #include <stdio.h>
 
+#include "dataplane/census/census.h"
 #include "tests/dataplane/kafka/support.h"
 #include "tests/support/test_kafka_asks.h"
 
@@ -319,6 +320,61 @@ static void a_group_that_is_deleted_between_invitation_and_join_is_stored_anew(v
     assert_int_equal(rj_test_list_groups(client, NULL, "g"), 1);
 }
 
+/* Of partition 0. Gives the bytes. */
+static uint64_t fetch_from(struct rj_test_kafka *consumer, int64_t offset)
+{
+    struct rj_kafka_writer *writer = rj_test_kafka_ask(consumer, RJ_KAFKA_FETCH);
+    RJ_KAFKA_PUT(writer, fetch_request, .max_bytes = INT32_MAX, .topics.count = 1);
+    RJ_KAFKA_PUT(writer, fetch_topic, .name = RJ_LITERAL(TOPIC), .partitions.count = 1);
+    RJ_KAFKA_PUT(writer, fetch_partition, .offset = offset, .max_bytes = INT32_MAX);
+    struct rj_kafka_fetch_response response;
+    struct rj_kafka_fetched_topic topic;
+    struct rj_kafka_fetched_partition partition;
+    assert_true(RJ_TEST_KAFKA_AWAIT(consumer, fetch_response, &response));
+    assert_true(RJ_KAFKA_NEXT(&response.topics, fetched_topic, &topic));
+    assert_true(RJ_KAFKA_NEXT(&topic.partitions, fetched_partition, &partition));
+    return partition.records.len;
+}
+
+/* What all groups have had of all topics, by a census. */
+static void assert_out(uint64_t messages, uint64_t bytes)
+{
+    struct rj_errand *errand = rj_census_start(&broker->dataplane->plant);
+    rj_test_broker_settle(broker);
+    struct rj_census *census = rj_census_finish(errand);
+    for (size_t i = 0; i < census->topics.count; i++) {
+        for (size_t j = 0; j < census->topics.items[i].readers.count; j++) {
+            messages -= census->topics.items[i].readers.items[j].out.messages;
+            bytes -= census->topics.items[i].readers.items[j].out.bytes;
+        }
+    }
+    rj_census_destroy(census);
+    assert_int_equal(messages, 0);
+    assert_int_equal(bytes, 0);
+}
+
+static void what_members_commit_counts_as_what_their_group_has_had(void **state)
+{
+    start(state);
+    struct rj_test_member member = lone_member_of("g", NULL);
+    assert_int_equal(produce(BATCH(10)), 0);
+    uint64_t bytes_each = fetch_from(client, 0) / 10;
+    assert_int_equal(rj_test_commit_offsets(&member, TOPIC, 1, 4, NO_METADATA), RJ_KAFKA_OK);
+    assert_out(4, 4 * bytes_each);
+    assert_int_equal(rj_test_commit_offsets(&member, TOPIC, 1, 10, NO_METADATA), RJ_KAFKA_OK);
+    assert_out(10, 10 * bytes_each);
+
+    /* Neither a tool nor a group that starts at the end has had anything. */
+    struct rj_test_member tool = member_of("moved");
+    assert_int_equal(rj_test_commit_offsets(&tool, TOPIC, 1, 10, NO_METADATA), RJ_KAFKA_OK);
+    struct rj_test_member late = lone_member_of("late", NULL);
+    struct rj_test_kafka *other = rj_test_kafka_connect(broker);
+    assert_int_equal(fetch_from(other, 10), 0);
+    assert_int_equal(rj_test_commit_offsets(&late, TOPIC, 1, 10, NO_METADATA), RJ_KAFKA_OK);
+    assert_out(10, 10 * bytes_each);
+    rj_test_kafka_destroy(other);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -332,6 +388,7 @@ int main(void)
         ON_EACH_PLAN(a_parked_join_ends_with_its_connection_or_the_broker),
         ON_PLAN(a_group_that_gains_a_member_while_its_deletion_waits_is_kept, "i d w"),
         ON_PLAN(a_group_that_is_deleted_between_invitation_and_join_is_stored_anew, "idw"),
+        ON_PLAN(what_members_commit_counts_as_what_their_group_has_had, "id id w"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
