@@ -25,12 +25,7 @@ enum rj_err rj_stomp_first_offset(struct rj_station *at, const struct rj_queue *
     if (start.at_last) {
         start.query.offset = rj_max(queue->max_offset, 1) - 1;
     }
-    struct rj_item first;
-    enum rj_err err = rj_shard_seek(at->shard, queue, start.query, &first);
-    if (err == RJ_OK || err == RJ_ERR_NOT_FOUND) {
-        *offset = err == RJ_OK ? first.end - 1 : queue->max_offset;
-    }
-    return err == RJ_ERR_NOT_FOUND ? RJ_OK : err;
+    return rj_shard_seek_offset(at->shard, queue, start.query, offset);
 }
 
 static void put_number(struct rj_builder *out, struct rj_slice name, uint64_t number)

@@ -174,6 +174,20 @@ RJ_MUST_USE enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_it
 RJ_MUST_USE enum rj_err rj_shard_seek(struct rj_shard *shard, const struct rj_queue *queue,
                                       struct rj_index_query query, struct rj_item *out);
 
+/* That message's offset, or the queue's end if there is none. An error leaves `*offset` alone. */
+RJ_MUST_USE static inline enum rj_err rj_shard_seek_offset(struct rj_shard *shard,
+                                                           const struct rj_queue *queue,
+                                                           struct rj_index_query query,
+                                                           uint64_t *offset)
+{
+    struct rj_item first;
+    enum rj_err err = rj_shard_seek(shard, queue, query, &first);
+    if (err == RJ_OK || err == RJ_ERR_NOT_FOUND) {
+        *offset = err == RJ_OK ? first.end - 1 : queue->max_offset;
+    }
+    return err == RJ_ERR_NOT_FOUND ? RJ_OK : err;
+}
+
 /* The message, of any shard, at a position that a client gave, or RJ_ERR_NOT_FOUND. Its payload is
  * valid until the next such call, or the end of the turn. */
 RJ_MUST_USE enum rj_err rj_shard_fetch(struct rj_shard *shard, uint64_t position,

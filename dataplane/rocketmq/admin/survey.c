@@ -1,6 +1,5 @@
 #include "dataplane/rocketmq/admin/survey.h"
 
-#include "dataplane/rocketmq/consume/offsets.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/state.h"
@@ -253,7 +252,8 @@ enum rj_err rj_offset_at_time(struct rj_station *at, const struct rj_queue *queu
 {
     *offset = queue->max_offset;
     return time_ms <= queue->last_time_ms
-               ? rj_seek_offset(at, queue, (struct rj_index_query){.time_ms = time_ms}, offset)
+               ? rj_shard_seek_offset(at->shard, queue, (struct rj_index_query){.time_ms = time_ms},
+                                      offset)
                : RJ_OK;
 }
 

@@ -30,15 +30,6 @@ static const struct rj_queue *find_queue(struct rj_station *at, struct rj_reques
     return queue != NULL ? queue : &empty;
 }
 
-enum rj_err rj_seek_offset(struct rj_station *at, const struct rj_queue *queue,
-                           struct rj_index_query query, uint64_t *offset)
-{
-    struct rj_item item;
-    enum rj_err err = rj_shard_seek(at->shard, queue, query, &item);
-    *offset = err == RJ_OK ? item.end - 1 : queue->max_offset;
-    return err == RJ_ERR_NOT_FOUND ? RJ_OK : err;
-}
-
 enum rj_verdict rj_process_get_max_offset(struct rj_station *at, struct rj_request *req)
 {
     struct rj_field_reader in = rj_field_reader_over(&req->command);
@@ -85,7 +76,7 @@ enum rj_verdict rj_process_search_offset(struct rj_station *at, struct rj_reques
     /* The last message at or before a time precedes the first one after it. */
     struct rj_index_query query = {.time_ms = time_ms >= 0 ? (uint64_t)time_ms + upper : 0};
     uint64_t offset = 0;
-    enum rj_err err = rj_seek_offset(at, queue, query, &offset);
+    enum rj_err err = rj_shard_seek_offset(at->shard, queue, query, &offset);
     offset -= upper && offset > queue->min_offset;
     return err == RJ_OK ? rj_reply_number(at, req, "offset", (int64_t)offset)
                         : rj_wait_or_refuse(at, req, err);
@@ -108,9 +99,9 @@ enum rj_err rj_starting_offset(struct rj_station *at, const struct rj_queue *que
     if (subscription == NULL) {
         return RJ_ERR_NOT_FOUND;
     }
-    return rj_seek_offset(at, queue,
-                          (struct rj_index_query){.position = subscription->is.subscription.since},
-                          offset);
+    return rj_shard_seek_offset(
+        at->shard, queue, (struct rj_index_query){.position = subscription->is.subscription.since},
+        offset);
 }
 
 /* The group's subscription, if its members start "from last". */

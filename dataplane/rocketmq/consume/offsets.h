@@ -2,10 +2,6 @@
 #pragma once
 #include "dataplane/core/request.h"
 
-/* The offset of the first message that the query selects, or of the queue's end. */
-RJ_MUST_USE enum rj_err rj_seek_offset(struct rj_station *at, const struct rj_queue *queue,
-                                       struct rj_index_query query, uint64_t *offset);
-
 /* A young queue is read from its start, as programs written for Apache RocketMQ expect. Otherwise a
  * group that starts "from last" skips what was stored before its `subscription`, and nothing after.
  * Without one, RJ_ERR_NOT_FOUND leaves the choice to the caller. */
