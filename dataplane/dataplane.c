@@ -93,8 +93,7 @@ static enum rj_err create_roles(struct rj_dataplane *dataplane)
             (err = rj_dispatcher_create(plant, dispatchers, &core->dispatcher)) == RJ_OK) {
             plant->dispatchers[dispatchers++] = core->dispatcher;
         }
-        if (roles.write) {
-            core->writer = rj_store_writer(plant->store);
+        if (roles.write && (core->writer = rj_store_writer(plant->store)) != NULL) {
             rj_writer_set_bell(core->writer, core->bell);
         }
     }

@@ -18,14 +18,7 @@ static short wait_for(struct rj_line *line, short events, uint64_t deadline_ns)
 {
     uint64_t now_ns = rj_clock_read().mono_ns;
     uint64_t wait_ns = deadline_ns > now_ns ? rj_min(deadline_ns - now_ns, MAX_WAIT_NS) : 0;
-    struct pollfd watched[] = {{line->fd, events, 0}, {line->bell->fd, POLLIN, 0}};
-    bool sleeps = rj_doorbell_try_sleep(line->bell);
-    (void)poll(watched, RJ_COUNT_OF(watched), sleeps ? (int)(wait_ns / RJ_NS_PER_MS) + 1 : 0);
-    if (watched[1].revents != 0) {
-        uint64_t rings = 0;
-        (void)!read(line->bell->fd, &rings, sizeof rings);
-    }
-    return watched[0].revents;
+    return rj_doorbell_wait_on(line->bell, line->fd, events, (int)(wait_ns / RJ_NS_PER_MS) + 1);
 }
 
 /* Returns an errno value. */

@@ -1,7 +1,9 @@
 #include "control/process/host.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum rj_err rj_host_prepare(struct rj_host *host)
 {
@@ -52,4 +54,14 @@ enum rj_err rj_host_start_thread(const char *name, const cpu_set_t *cpus, void *
     }
     (void)pthread_setname_np(*out, name);
     return RJ_OK;
+}
+
+pthread_t rj_host_need_thread(const char *name, const cpu_set_t *cpus, void *(*body)(void *),
+                              void *argument)
+{
+    pthread_t thread;
+    if (rj_host_start_thread(name, cpus, body, argument, &thread) != RJ_OK) {
+        _exit(EXIT_FAILURE);
+    }
+    return thread;
 }

@@ -45,10 +45,12 @@ static void stop_roles(struct rj_core *core)
         rj_shard_is_settled(rj_dispatcher_station(core->dispatcher)->shard)) {
         note_stopped(core, &core->dispatcher_stopped, &dataplane->running_dispatchers);
     }
-    if (core->writer != NULL && !core->writer_stopped) {
-        rj_writer_hurry(core->writer);
+    if (dataplane->plant.settings.cores[core->number].write && !core->writer_stopped) {
+        if (core->writer != NULL) { /* A follower has none. */
+            rj_writer_hurry(core->writer);
+        }
         if (atomic_load(&dataplane->running_dispatchers) == 0 &&
-            rj_writer_is_settled(core->writer)) {
+            (core->writer == NULL || rj_writer_is_settled(core->writer))) {
             rj_slow_lane_stop(dataplane->plant.slow_lane);
             note_stopped(core, &core->writer_stopped, &dataplane->running_writers);
         }

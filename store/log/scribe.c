@@ -26,6 +26,7 @@ enum rj_err rj_scribe_init(struct rj_scribe *scribe, struct rj_log *log)
 
 void rj_scribe_fini(struct rj_scribe *scribe)
 {
+    scribe->prime.busy = false; /* As after a crash, on a pretend disk. */
     rj_scribe_close_before(scribe, RJ_NEVER);
     rj_region_unmap(scribe->zeros, PRIME_BYTES);
 }

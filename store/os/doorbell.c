@@ -37,9 +37,16 @@ void rj_doorbell_ring(struct rj_doorbell *bell)
 
 void rj_doorbell_wait(struct rj_doorbell *bell, int timeout_ms)
 {
-    struct pollfd watch = {.fd = bell->fd, .events = POLLIN};
-    if (rj_doorbell_try_sleep(bell) && poll(&watch, 1, timeout_ms) > 0) {
+    (void)rj_doorbell_wait_on(bell, -1, 0, timeout_ms);
+}
+
+short rj_doorbell_wait_on(struct rj_doorbell *bell, int fd, short events, int timeout_ms)
+{
+    struct pollfd watches[] = {{.fd = bell->fd, .events = POLLIN}, {.fd = fd, .events = events}};
+    (void)poll(watches, RJ_COUNT_OF(watches), rj_doorbell_try_sleep(bell) ? timeout_ms : 0);
+    if (watches[0].revents != 0) {
         eventfd_t rings = 0;
         (void)eventfd_read(bell->fd, &rings);
     }
+    return watches[1].revents;
 }

@@ -38,3 +38,5 @@ static inline bool rj_doorbell_try_sleep(struct rj_doorbell *bell)
 
 /* For an owner with no reactor: sleeps, if it may, until a ring or for `timeout_ms`. */
 void rj_doorbell_wait(struct rj_doorbell *bell, int timeout_ms);
+/* The same, but it also wakes when `fd` has one of poll's `events`, and returns those. */
+short rj_doorbell_wait_on(struct rj_doorbell *bell, int fd, short events, int timeout_ms);

@@ -218,6 +218,7 @@ static enum rj_err take_welcome(struct mirror *mirror, uint64_t start,
         return err;
     }
     mirror->durable = mirror->taken = mark;
+    replica->committed = rj_min(replica->committed, start); /* The rest this leader will tell. */
     atomic_store(&mirror->log->durable, rj_min(atomic_load(&mirror->log->durable), start));
     mirror->follower.is_welcome = true;
     return RJ_OK;
