@@ -192,7 +192,8 @@ static void a_tour_is_unconfirmed_if_any_dispatcher_is_stranded(void **state)
     rj_test_broker_run_for(broker, 10);
     set_log(RJ_OK, RJ_ERR_TOO_FEW_REPLICAS);
     struct rj_test_request acks = rj_test_request(RJ_REQUEST_BATCH_ACK_MESSAGE, "a=b");
-    acks.body = RJ_LITERAL("{\"acks\":[]}");
+    acks.body = RJ_LITERAL("{\"acks\":[{\"c\":\"billing\",\"t\":\"Orders\",\"r\":\"0\",\"so\":0,"
+                           "\"q\":0,\"rq\":0,\"pt\":1,\"it\":1,\"b\":\"AQ==\"}]}");
     assert_refused(rj_test_ask(peer, acks), "may or may not");
     hold_commits(false);
     set_log(RJ_OK, RJ_OK);
