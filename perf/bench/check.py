@@ -1,7 +1,6 @@
 """The frame of a benchmark that passes or fails by bounds of its own."""
 
 import argparse
-import resource
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,8 +25,6 @@ def run_check(
     parser: argparse.ArgumentParser, check: Callable[[Rig, argparse.Namespace], bool], disk_gb: int
 ) -> int:
     options = parser.parse_args()
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     effort = SMOKE if options.smoke else replace(FULL, disk_bytes=disk_gb * 10**9)
     try:
         with open_rig(options, effort) as rig:

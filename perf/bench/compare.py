@@ -1,23 +1,22 @@
-"""Runs Ramjet, Apache RocketMQ, Apache Kafka and RabbitMQ in turn, each confined to the same CPU
-with the load on another, and prints their figures and ratios as Markdown. All rows take about 21
-minutes."""
+"""Runs Ramjet, Apache RocketMQ, Apache Kafka, RabbitMQ and NATS in turn, each confined to the same
+CPU with the load on another, and prints their figures and ratios as Markdown."""
 
 import argparse
-import json
 import time
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from bench.footprint import Footprint
-from bench.peers import PEERS, RABBITMQ, RAMJET, Setup, Stage, open_stage
-from bench.results import Result, read_results
+from bench.peers import PEERS, Setup, Stage, open_stage
+from bench.results import Result, read_results, save_results
 from bench.rig import FULL, SMOKE, Rig, add_rig_options, open_rig, say
-from bench.rows import ROWS, Row, Trial
+from bench.row import Row, Trial
+from bench.rows import ROWS, TABLES
 from bench.table import format_figure, judge, render
 from harness import HarnessError
 
-_EPILOG = """rows:
+_EPILOG = """tables and their rows:
 {rows}
 
 The exit status is 1 if a target is missed or a row fails. To tune Ramjet, measure Apache once:
@@ -25,13 +24,15 @@ The exit status is 1 if a target is missed or a row fails. To tune Ramjet, measu
   perf/compare --peer ramjet --reuse apache.json send-1k p99"""
 
 
-def plan(rows: Iterable[Row], peers: Collection[str]) -> dict[Setup, list[Trial]]:
+def plan(
+    rows: Iterable[Row], peers: Collection[str], leave_out: Collection[str] = ()
+) -> dict[Setup, list[Trial]]:
     """The trials that the rows need, each once, by the start of a broker that they share."""
     trials = dict.fromkeys(trial for row in rows for trial in row.trials)
     stages: dict[Setup, list[Trial]] = {}
     for peer in peers:
         for trial in sorted(trials, key=lambda trial: not isinstance(trial.work, Footprint)):
-            if trial.setup.peer.name == peer:
+            if trial.setup.peer.name == peer and trial.key not in leave_out:
                 stages.setdefault(trial.setup, []).append(trial)
     return stages
 
@@ -42,40 +43,81 @@ def _run_trial(stage: Stage, trial: Trial, result: Result) -> None:
         trial.work.measure(stage, result)
     except (HarnessError, OSError) as error:
         result.failure = str(error)
+    result.seconds = time.monotonic() - started
     metrics = dict.fromkeys(row.metric for row in ROWS if trial in row.trials)
     figures = ", ".join(format_figure(metric, result.median(metric)) for metric in metrics)
-    say(f"{trial.key}: {result.failure or figures} ({time.monotonic() - started:.0f} s)")
+    say(f"{trial.key}: {result.failure or figures} ({result.seconds:.0f} s)")
 
 
-def _measure(rig: Rig, setup: Setup, trials: Sequence[Trial]) -> dict[str, Result]:
-    """A broker that breaks down fails its own trials, and leaves the others standing."""
+def _run_stage(
+    rig: Rig, setup: Setup, trials: Sequence[Trial]
+) -> Generator[tuple[str, Result], None, None]:
+    """A broker that breaks down fails the trials that it has left, or else its last one."""
     conditions = rig.describe()
-    if setup.peer is RAMJET:
-        conditions += "".join(f"; {key} = {value}" for key, value in rig.ramjet_settings.items())
-    results = {trial.key: Result(conditions=conditions) for trial in trials}
+    conditions += "".join(f"; {key} = {value}" for key, value in rig.ramjet_settings.items())
+    results = [Result(conditions=conditions) for _ in trials]
+    done = 0
     try:
         with open_stage(rig, setup) as stage:
-            for trial in trials:
-                _run_trial(stage, trial, results[trial.key])
+            for trial, result in zip(trials, results, strict=True):
+                _run_trial(stage, trial, result)
+                done += 1
+                yield trial.key, result
     except (HarnessError, OSError) as error:
         say(f"{setup.peer.name}/{setup.name}: {error}")
-        for result in results.values():
-            result.failure = result.failure or str(error)
-    return results
+        for index in range(min(done, len(trials) - 1), len(trials)):
+            results[index].failure = results[index].failure or str(error)
+            yield trials[index].key, results[index]
+
+
+def measure(
+    rig: Rig, stages: dict[Setup, list[Trial]], keep: Callable[[str, Result], None]
+) -> None:
+    """Hands over each result as soon as it has it."""
+    started = time.monotonic()
+    for setup, trials in stages.items():
+        with closing(_run_stage(rig, setup, trials)) as results:
+            for key, result in results:
+                keep(key, result)
+        minutes = (time.monotonic() - started) / 60
+        say(f"{setup.peer.name}/{setup.name} is done, {minutes:.1f} minutes into the run")
+
+
+def choose_rows(names: Collection[str]) -> list[Row]:
+    """By their own names or their tables'. With none, all."""
+    return [
+        row
+        for table in TABLES
+        for row in table.rows
+        if not names or row.name in names or table.name in names
+    ]
+
+
+NAMES = [name for table in TABLES for name in (table.name, *(row.name for row in table.rows))]
+
+
+def _listing() -> Iterator[str]:
+    for table in TABLES:
+        yield f"  {table.name}"
+        yield from (f"    {row.name:19}{row.title}" for row in table.rows)
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also save every run here")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="save every run here, as it ends")
     parser.add_argument("--smoke", action="store_true", help="only check that it all works")
     add_rig_options(parser)
+
+
+def check_rows(parser: argparse.ArgumentParser, given: Sequence[str], rows: Sequence[str]) -> None:
+    if unknown := set(given) - set(rows):
+        parser.error(f"no row {min(unknown)!r}; there are {', '.join(rows)}")
 
 
 def check_common_options(
     parser: argparse.ArgumentParser, options: argparse.Namespace, rows: Sequence[str]
 ) -> None:
-    if unknown := set(options.rows) - set(rows):
-        parser.error(f"no row {min(unknown)!r}; there are {', '.join(rows)}")
+    check_rows(parser, options.rows, rows)
     if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
         parser.error(f"--json: cannot write a file at {options.json}")
 
@@ -84,11 +126,14 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="perf/compare",
         description=__doc__,
-        epilog=_EPILOG.format(rows="\n".join(f"  {row.name:15}{row.title}" for row in ROWS)),
+        epilog=_EPILOG.format(rows="\n".join(_listing())),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(
-        "--peer", action="append", choices=PEERS, help="default: all, but with --smoke not rabbitmq"
+        "--peer",
+        action="append",
+        choices=PEERS,
+        help="default: all, or with --smoke those that start quickly",
     )
     parser.add_argument(
         "--reuse",
@@ -100,28 +145,25 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     add_common_options(parser)
     options = parser.parse_intermixed_args(arguments)
-    check_common_options(parser, options, [row.name for row in ROWS])
+    check_common_options(parser, options, NAMES)
     return options
 
 
 def _compare(options: argparse.Namespace) -> bool:
-    rows = [row for row in ROWS if row.name in options.rows or not options.rows]
+    rows = choose_rows(options.rows)
     results = {key: each for path in options.reuse for key, each in read_results(path).items()}
-    usual = [name for name in PEERS if not (options.smoke and name == RABBITMQ.name)]
-    with open_rig(options, SMOKE if options.smoke else FULL) as rig:
-        for setup, trials in plan(rows, dict.fromkeys(options.peer or usual)).items():
-            results |= _measure(rig, setup, trials)
+    usual = [name for name, peer in PEERS.items() if peer.in_smoke_test or not options.smoke]
 
+    def keep(key: str, result: Result) -> None:
+        results[key] = result
+        if options.json:
+            save_results(options.json, results, smoke=options.smoke)
+
+    with open_rig(options, SMOKE if options.smoke else FULL) as rig:
+        measure(rig, plan(rows, dict.fromkeys(options.peer or usual)), keep)
     print(render(rows, results, smoke=options.smoke))
-    lines = [judge(row, results, smoke=options.smoke) for row in rows]
-    if options.json:
-        saved = {
-            "smoke": options.smoke,
-            "rows": [asdict(line) for line in lines],
-            "results": {key: asdict(result) for key, result in results.items()},
-        }
-        options.json.write_text(json.dumps(saved, indent=1) + "\n")
-    return all(line.verdict in ("met", "") for line in lines)
+    verdicts = {judge(row, results, smoke=options.smoke).verdict for row in rows}
+    return not verdicts & {"missed", "failed"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,7 +8,6 @@ from bench import machine
 from bench.peers import Stage
 from bench.results import Result
 
-STARTS = 3
 IDLE_SECONDS = 2
 
 
@@ -16,7 +15,7 @@ def time_starts(stage: Stage) -> list[float]:
     """The broker's latest start, and further ones with an empty store."""
     broker = stage.broker
     times = [broker.ready_seconds]
-    for _ in range(min(STARTS, stage.rig.effort.runs) - 1):
+    for _ in range(stage.rig.effort.runs - 1):
         broker.kill()
         shutil.rmtree(broker.store_directory)
         broker.start()

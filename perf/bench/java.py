@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.load import prime, run_perf
+from bench.load import RUN_SECONDS, prime, run_perf
 from bench.peers import Stage
 from bench.results import Figures, Result
 from harness import HarnessError
@@ -13,7 +13,6 @@ from harness.apache import QUICK_JVM, VERSION
 from harness.toolchains import java_class_path, maven_class_path
 
 WARM_UP_SECONDS = 15
-RUN_SECONDS = 2
 
 
 def java_command(stage: Stage, main: str, options: Sequence[str] = ()) -> list[str]:

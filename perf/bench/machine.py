@@ -53,13 +53,19 @@ def describe() -> str:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return (
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} CPUs, "
-        f"{memory / 2**30:.0f} GiB, Linux {platform.release()}"
+        f"{memory / 2**30:.0f} GiB, Linux {platform.release().partition('-')[0]}"
     )
 
 
 def cpu_seconds(pid: int) -> float:
     """The time that all threads of a process have run, to the nanosecond."""
     return time.clock_gettime(~pid << 3 | 2)  # The clock that clock_getcpuclockid(3) names.
+
+
+def catches(pid: int, number: int) -> bool:
+    """Whether a process has a handler for that signal."""
+    mask = re.search(r"^SigCgt:\s*(\w+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
+    return mask is not None and bool(int(mask[1], 16) >> number - 1 & 1)
 
 
 def resident_bytes(pid: int) -> int:

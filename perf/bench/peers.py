@@ -3,16 +3,30 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from bench import requests
 from bench.rig import Rig
-from harness import ApacheBroker, Broker, KafkaBroker, RamjetBroker, kafka, rabbitmq
+from harness import (
+    ApacheBroker,
+    Broker,
+    HarnessError,
+    KafkaBroker,
+    RamjetBroker,
+    kafka,
+    nats,
+    rabbitmq,
+)
 from harness.accounts import Account
 from harness.acl import create_account
 from harness.apache import QUICK_JVM, VERSION
+from harness.broker import START_TIMEOUT_SECONDS
+from harness.group import ReplicaGroup
 from harness.remoting import Connection
 
 
@@ -20,13 +34,18 @@ from harness.remoting import Connection
 class Peer:
     name: str
     title: str
-    create: Callable[[Rig, Path, Mapping[str, str]], Broker]
-    settle_seconds: float
+    run: Callable[[Rig, Path, "Setup"], AbstractContextManager[Broker]]
+    """Gives the broker that takes the load."""
+    settle_seconds: float = 3
     """How long it is busy with itself after a start."""
-    warm_up_seconds: float
+    warm_up_seconds: float = 1
     """The load that it needs before a flat rate can be trusted to stay flat."""
-    slice_seconds: float
+    warm_up_arguments: tuple[str, ...] = ("--window=256",)
+    slice_seconds: float = 0.25
     """The step in which it is warmed; long enough to span its pauses."""
+    compiles: bool = False
+    """Whether it has a JIT compiler that goes by what it sees running."""
+    in_smoke_test: bool = True
 
 
 @dataclass(frozen=True)
@@ -40,10 +59,8 @@ class Setup:
     """To be written before any load is measured."""
     accounts: bool = False
     """Whether the broker requires them. The load then signs as a normal one, which has rules."""
-    kafka: bool = False
-    """Whether the load speaks Kafka's protocol."""
-    stomp: bool = False
-    """Or STOMP."""
+    heap: str = "4g"
+    """That of Apache RocketMQ's broker."""
 
 
 @dataclass
@@ -55,47 +72,136 @@ class Stage:
     broker: Broker
     primed: bool = False
     credentials: Path | None = None
+    warmed: set[str] = field(default_factory=set)
+    """The paths through its code that have been."""
+    filled: set[str] = field(default_factory=set)
+    """The topics that have their backlogs."""
 
 
-def _create_ramjet(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
+@contextmanager
+def _running(broker: Broker, setup: Setup) -> Iterator[Broker]:
+    if setup.accounts:
+        broker.require_accounts(Account("admin", secrets.token_hex(16)))
+    with broker:
+        try:
+            yield broker
+        finally:
+            broker.kill()  # A clean stop would flush gigabytes that are about to be removed.
+
+
+def _run_ramjet(rig: Rig, directory: Path, setup: Setup) -> AbstractContextManager[Broker]:
+    settings = {**setup.settings, **rig.ramjet_settings}
     if "tls.mode" in settings:
-        settings = {**settings, **rig.authority.issue("ramjet").ramjet_settings()}
-    return RamjetBroker(directory, {**settings, **rig.ramjet_settings}, cpus=str(rig.broker_cpu))
+        settings |= rig.authority.issue("ramjet").ramjet_settings()
+    return _running(RamjetBroker(directory, settings, cpus=str(rig.broker_cpu)), setup)
 
 
-def _create_apache(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
+@contextmanager
+def _run_ramjet_group(rig: Rig, directory: Path, setup: Setup) -> Iterator[Broker]:
+    settings = {**setup.settings, **rig.ramjet_settings}
+    with ReplicaGroup(directory, settings, cpus=[str(rig.broker_cpu)] * 3) as group:
+        leader = group.leader()
+        _await_replicas(leader)
+        yield leader
+        if len(group.charter().in_sync) != len(group.members) or group.leader() is not leader:
+            raise HarnessError(f"the group did not stay whole: {group.charter()}")
+
+
+def _new_apache(rig: Rig, directory: Path, setup: Setup, **options: Any) -> ApacheBroker:
     # By default too it takes TLS and plain connections alike, but with a certificate of its own.
     tls = [*rig.authority.issue("apache").apache_jvm_options(), "-Dtls.server.mode=permissive"]
-    if not rig.effort.warms:
-        return ApacheBroker(
-            directory, settings, jvm_options=[*QUICK_JVM, *tls]
-        )  # The quickest start.
+    if not rig.effort.warms:  # The quickest start.
+        return ApacheBroker(directory, setup.settings, jvm_options=[*QUICK_JVM, *tls], **options)
     # On one CPU the JVM's own choice of collector serves the broker better than G1 does.
-    jvm = ("-Xms4g", "-Xmx4g", *tls)
-    return ApacheBroker(directory, settings, jvm_options=jvm, cpus=str(rig.broker_cpu))
+    jvm = (f"-Xms{setup.heap}", f"-Xmx{setup.heap}", *tls)
+    cpus = str(rig.broker_cpu)
+    return ApacheBroker(directory, setup.settings, jvm_options=jvm, cpus=cpus, **options)
 
 
-def _create_kafka(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
+def _run_apache(rig: Rig, directory: Path, setup: Setup) -> AbstractContextManager[Broker]:
+    return _running(_new_apache(rig, directory, setup), setup)
+
+
+@contextmanager
+def _run_apache_pair(rig: Rig, directory: Path, setup: Setup) -> Iterator[Broker]:
+    master = _new_apache(rig, directory / "master", setup)
+    # With the default of one replica in sync, even a SYNC_MASTER waits for no slave.
+    master.settings |= {"brokerRole": "SYNC_MASTER", "totalReplicas": "2", "inSyncReplicas": "2"}
+    with _running(master, setup):
+        slave = _new_apache(rig, directory / "slave", setup, joins=[master.nameserver])
+        slave.settings |= {"brokerRole": "SLAVE", "brokerId": "1"}
+        slave.settings["haMasterAddress"] = f"{master.host}:{master.remoting.port + 1}"
+        with _running(slave, setup):
+            _await_replicas(master)
+            yield master
+
+
+def _await_replicas(broker: Broker) -> None:
+    """Until it has them, a broker refuses sends."""
+    deadline = time.monotonic() + START_TIMEOUT_SECONDS
+    with Connection(broker.remoting, broker.new_socket()) as connection:
+        while (reply := connection.call(requests.send("probe", b"."))).code != 0:
+            if time.monotonic() > deadline:
+                raise HarnessError(f"sends still get code {reply.code}: {reply.remark}")
+            time.sleep(0.2)
+
+
+def _run_kafka(rig: Rig, directory: Path, setup: Setup) -> AbstractContextManager[Broker]:
     if not rig.effort.warms:
-        return KafkaBroker(directory, settings)
+        return _running(KafkaBroker(directory, setup.settings), setup)
     # Its own start script gives it this heap, and leaves the memory to the page cache.
-    jvm = ("-Xms1g", "-Xmx1g")
-    return KafkaBroker(directory, settings, jvm_options=jvm, cpus=str(rig.broker_cpu))
+    jvm, cpus = ("-Xms1g", "-Xmx1g"), str(rig.broker_cpu)
+    return _running(KafkaBroker(directory, setup.settings, jvm_options=jvm, cpus=cpus), setup)
 
 
-def _create_rabbitmq(rig: Rig, directory: Path, settings: Mapping[str, str]) -> Broker:
-    return rabbitmq.RabbitBroker(directory, settings, cpus=str(rig.broker_cpu))
+def _run_rabbitmq(rig: Rig, directory: Path, setup: Setup) -> AbstractContextManager[Broker]:
+    broker = rabbitmq.RabbitBroker(directory, setup.settings, cpus=str(rig.broker_cpu))
+    return _running(broker, setup)
 
 
-RAMJET = Peer("ramjet", "Ramjet", _create_ramjet, 3, warm_up_seconds=1, slice_seconds=0.25)
+def _run_nats(rig: Rig, directory: Path, setup: Setup) -> AbstractContextManager[Broker]:
+    return _running(nats.NatsBroker(directory, setup.settings, cpus=str(rig.broker_cpu)), setup)
+
+
+RAMJET = Peer("ramjet", "Ramjet", _run_ramjet)
+RAMJET_GROUP = replace(RAMJET, name="ramjet-group", run=_run_ramjet_group)
 APACHE = Peer(
-    "apache", f"Apache {VERSION}", _create_apache, 12, warm_up_seconds=36, slice_seconds=2
+    "apache",
+    f"RocketMQ {VERSION}",
+    _run_apache,
+    settle_seconds=12,
+    warm_up_seconds=36,
+    slice_seconds=2,
+    compiles=True,
 )
-KAFKA = Peer(
-    "kafka", f"Kafka {kafka.VERSION}", _create_kafka, 12, warm_up_seconds=36, slice_seconds=1
+APACHE_PAIR = replace(APACHE, name="apache-pair", run=_run_apache_pair, in_smoke_test=False)
+KAFKA = replace(
+    APACHE,
+    name="kafka",
+    title=f"Kafka {kafka.VERSION}",
+    run=_run_kafka,
+    warm_up_arguments=("--kafka", "--connections=64"),
+    slice_seconds=1,
 )
-RABBITMQ = Peer("rabbitmq", rabbitmq.TITLE, _create_rabbitmq, 3, warm_up_seconds=3, slice_seconds=1)
-PEERS = {peer.name: peer for peer in (RAMJET, APACHE, KAFKA, RABBITMQ)}
+RABBITMQ = Peer(
+    "rabbitmq",
+    rabbitmq.TITLE.removesuffix(" (conda-forge)"),
+    _run_rabbitmq,
+    warm_up_seconds=3,
+    warm_up_arguments=("--stomp", "--window=256"),
+    slice_seconds=1,
+    in_smoke_test=False,
+)
+NATS = replace(
+    RABBITMQ,
+    name="nats",
+    title=f"NATS {nats.VERSION}",
+    run=_run_nats,
+    warm_up_arguments=("--nats", "--window=256"),
+)
+PEERS = {
+    peer.name: peer for peer in (RAMJET, RAMJET_GROUP, APACHE, APACHE_PAIR, KAFKA, RABBITMQ, NATS)
+}
 
 
 def _add_load_account(broker: Broker) -> Path:
@@ -112,15 +218,9 @@ def open_stage(rig: Rig, setup: Setup) -> Iterator[Stage]:
     """Starts the broker on an empty store, and removes that afterwards."""
     directory = rig.directory / f"{setup.peer.name}-{setup.name}"
     try:
-        broker = setup.peer.create(rig, directory, setup.settings)
-        if setup.accounts:
-            broker.require_accounts(Account("admin", secrets.token_hex(16)))
-        with broker:
-            try:
-                credentials = _add_load_account(broker) if setup.accounts else None
-                yield Stage(rig, setup, broker, credentials=credentials)
-            finally:
-                broker.kill()  # A clean stop would flush gigabytes that are about to be removed.
+        with setup.peer.run(rig, directory, setup) as broker:
+            credentials = _add_load_account(broker) if setup.accounts else None
+            yield Stage(rig, setup, broker, credentials=credentials)
     finally:
         shutil.rmtree(directory, ignore_errors=True)
         if rig.effort.warms:

@@ -9,13 +9,14 @@ from bench.results import Result
 from bench.rig import BUILD
 
 JAVA_WARM_UP_SECONDS = 30
+_METRICS = {1024: "rate", 16: "small_rate", 65536: "large_rate"}
 # Not its default, but cheaper for it, and what libramjet sends.
 _BINARY_HEADERS = "-Drocketmq.serialize.type=ROCKETMQ"
 
 
 @dataclass(frozen=True)
 class ProducerCost:
-    """Its `rate` is in messages for each second of the producer's CPU, over all its threads."""
+    """Its rates are in messages for each second of the producer's CPU, over all its threads."""
 
     name: str
     java: bool
@@ -28,6 +29,10 @@ class ProducerCost:
             command = java_command(stage, "AsyncProducer", [_BINARY_HEADERS])
         else:
             command = [str(BUILD / "perf" / "producer-bench")]
-        warm_up = rig.seconds(JAVA_WARM_UP_SECONDS if self.java else 1)
-        arguments = (stage.broker.nameserver, self.name, warm_up, rig.seconds(RUN_SECONDS))
-        result.runs += read_runs(stage, [*command, *map(str, arguments), str(rig.effort.runs)])
+        command += [str(stage.broker.nameserver), self.name]
+        command += [str(rig.seconds(RUN_SECONDS)), str(rig.effort.runs)]
+        warm_ups = (JAVA_WARM_UP_SECONDS, 2, 2) if self.java else (0.3, 0.3, 0.3)
+        for size, seconds in zip(_METRICS, warm_ups, strict=True):
+            command += [str(size), str(rig.seconds(seconds))]
+        for run in read_runs(stage, command):
+            result.runs.append({_METRICS[int(run["size"])]: run["rate"], "errors": run["errors"]})

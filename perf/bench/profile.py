@@ -35,7 +35,7 @@ def _shape(text: str) -> Shape:
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="perf/profile", description=__doc__)
     parser.add_argument(
-        "row", nargs="?", choices=_LOADS, default="send-1k", help="default: send-1k"
+        "row", nargs="?", choices=_LOADS, default="send-1k", metavar="ROW", help="default: send-1k"
     )
     parser.add_argument(
         "--shape", type=_shape, metavar="CxW", help="connections and window (default: the best)"

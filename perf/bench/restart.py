@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from bench import requests
 from bench.check import VERDICT, Table, new_parser, open_ramjet, run_check
-from bench.footprint import STARTS, time_starts
+from bench.footprint import time_starts
 from bench.load import run_perf
 from bench.peers import APACHE, Setup, Stage, open_stage
 from bench.rig import Rig
@@ -62,7 +62,7 @@ def _time_tail(stage: Stage, broker: RamjetBroker, queues: int, body: int, tail:
     broker.settings = usual | {"store.checkpoint_size": "1TiB"}
     broker.restart()
     _write(stage, broker, queues, body, tail)
-    times = [_time_first_send(broker) for _ in range(min(STARTS, stage.rig.effort.runs))]
+    times = [_time_first_send(broker) for _ in range(stage.rig.effort.runs)]
     broker.settings = usual
     broker.restart()
     return statistics.median(times)

@@ -3,7 +3,8 @@
 import json
 import statistics
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from harness import HarnessError
@@ -12,6 +13,11 @@ Figures = dict[str, float]
 """One run, by metric."""
 REFUSED = "refused_with_"
 """Starts the name of a figure that counts one reply code."""
+
+
+def is_rate(metric: str) -> bool:
+    """Whether more is better. A metric's name ends in its unit."""
+    return metric.endswith("rate")
 
 
 @dataclass
@@ -28,6 +34,8 @@ class Result:
     notes: list[str] = field(default_factory=list)
     failure: str = ""
     conditions: str = ""
+    seconds: float = 0
+    """How long it took, with any warming."""
 
     def median(self, metric: str) -> float | None:
         values = [run[metric] for run in self.runs if metric in run]
@@ -48,8 +56,25 @@ class Result:
         return counts
 
 
+def save_results(path: Path, results: Mapping[str, Result], *, smoke: bool) -> None:
+    """One line for each, so that a diff shows what was measured again. It is never half written."""
+    lines = []
+    for key, result in sorted(results.items()):
+        short = json.loads(json.dumps(asdict(result)), parse_float=_five_digits)
+        lines.append(f"{json.dumps(key)}: {json.dumps(short, ensure_ascii=False)}")
+    body = ",\n".join(lines)
+    partial = path.with_name(f"{path.name}.partial")
+    text = f'{{"smoke": {json.dumps(smoke)}, "results": {{\n{body}\n}}}}\n'
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)
+
+
+def _five_digits(number: str) -> float:
+    return float(f"{float(number):.5g}")
+
+
 def read_results(path: Path) -> dict[str, Result]:
-    """The results in the file that `perf/compare --json` wrote."""
+    """The results in a file that `save_results` wrote."""
     try:
         saved = json.loads(path.read_bytes())
         if saved["smoke"]:

@@ -1,7 +1,9 @@
 """Where a benchmark runs and how thoroughly, and the options that say so."""
 
 import argparse
+import math
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -17,7 +19,9 @@ from bench import machine
 from harness import HarnessError, certificates
 from harness.ramjet import add_set_option
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
+CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = CHECKOUT / "build"
+_LOAD_TIMEOUT_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Effort:
     disk_bytes: int
 
 
-FULL = Effort(runs=5, scale=1, warms=True, disk_bytes=30 * 10**9)
+FULL = Effort(runs=5, scale=1, warms=True, disk_bytes=45 * 10**9)
 SMOKE = Effort(runs=1, scale=0.004, warms=False, disk_bytes=4 * 10**9)
 
 
@@ -50,23 +54,42 @@ class Rig:
         return max(full * self.effort.scale, 0.05)
 
     def count(self, full: int) -> int:
-        return round(full * self.effort.scale)
+        return math.ceil(full * self.effort.scale)
 
-    def run_load(self, command: Sequence[str]) -> subprocess.CompletedProcess[str]:
-        """Runs a client on the load's CPU, to its end."""
+    @contextmanager
+    def start_load(
+        self, command: Sequence[str], output: int = subprocess.PIPE
+    ) -> Iterator[subprocess.Popen[str]]:
+        """Starts a client on the load's CPU. It is killed if it outlasts the block."""
         confined = ["setpriv", "--pdeathsig", "KILL", "taskset", "-c", str(self.load_cpu)]
-        try:
-            return subprocess.run(
-                [*confined, *command], capture_output=True, text=True, timeout=900, check=False
-            )
-        except subprocess.TimeoutExpired as error:
-            raise HarnessError(str(error)) from None
+        with subprocess.Popen(
+            [*confined, *command], stdout=output, stderr=subprocess.PIPE, text=True
+        ) as client:
+            try:
+                yield client
+            finally:
+                client.kill()
+
+    def run_load(
+        self, command: Sequence[str], output: int = subprocess.PIPE
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs such a client to its end."""
+        with self.start_load(command, output) as client:
+            return await_load(client)
 
     def describe(self) -> str:
         interrupts = machine.disk_interrupts(self.directory)
         busy = [str(cpu) for cpu, n in sorted(interrupts.items()) if n > interrupts.total() / 100]
         text = f"{machine.describe()}; broker on CPU {self.broker_cpu}, load on CPU {self.load_cpu}"
         return text + (f", disk interrupts on CPU {','.join(busy)}" if busy else "")
+
+
+def await_load(client: subprocess.Popen[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        output, errors = client.communicate(timeout=_LOAD_TIMEOUT_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise HarnessError(str(error)) from None
+    return subprocess.CompletedProcess(client.args, client.returncode, output, errors)
 
 
 def say(text: str) -> None:
@@ -105,6 +128,8 @@ def open_rig(options: argparse.Namespace, effort: Effort) -> Iterator[Rig]:
         )
     except ValueError as error:
         raise HarnessError(str(error)) from None
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _frame: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="ramjet-bench-", dir=options.dir) as directory:

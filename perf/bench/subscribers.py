@@ -1,26 +1,24 @@
 """What STOMP subscribers cost: when a topic fans out to them, while idle, and once gone."""
 
-import resource
 import secrets
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from bench import machine
-from bench.load import BUSY_LOAD_PERCENT, Shape, prime, run_perf
+from bench.load import Shape, note_busy_load, prime, run_perf
 from bench.peers import Stage
 from bench.results import Figures, Result
 from harness.stomp import StompSession
 
 _SHAPES = (Shape(1, 16), Shape(1, 256))
-_RUNS = 3
 _SETTLE_SECONDS = 3
 _BATCH = 100
 
 
 @dataclass(frozen=True)
 class FanOut:
-    """A run subscribes anew, which takes RabbitMQ seconds, so there are few of them."""
+    """A run subscribes anew, which takes RabbitMQ seconds, so the sweep's best run counts too."""
 
     subscribers: int
     messages: int
@@ -28,7 +26,7 @@ class FanOut:
 
     def _run(self, stage: Stage, shape: Shape) -> Figures:
         # RabbitMQ drops a sender to a topic whose earlier subscribers it is still removing.
-        arguments = ["e2e", "--size=128", f"--topic={self.name}-{secrets.token_hex(4)}"]
+        arguments = ["e2e", "--stomp", "--size=128", f"--topic={self.name}-{secrets.token_hex(4)}"]
         arguments += [f"--subscribers={stage.rig.count(self.subscribers)}", *shape.arguments()]
         arguments += [f"--count={stage.rig.count(self.messages)}", "--timeout=60s"]
         return run_perf(stage, arguments)
@@ -39,18 +37,15 @@ class FanOut:
         result.sweep = {str(shape): figures["rate"] for shape, figures in tried.items()}
         best = max(_SHAPES, key=lambda shape: tried[shape]["rate"])
         result.shape, result.runs = str(best), [tried[best]]
-        while len(result.runs) < min(_RUNS, stage.rig.effort.runs):
+        while len(result.runs) < stage.rig.effort.runs:
             result.runs.append(self._run(stage, best))
-        if (load_percent := result.median("load_cpu_percent") or 0) >= BUSY_LOAD_PERCENT:
-            result.notes.append(f"kept the load generator {load_percent:.0f}% busy")
+        note_busy_load(result)
 
 
 def _prepare(stage: Stage) -> None:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # The log's cache has a fixed size, and would otherwise seem to grow with the users.
     if filling := stage.rig.count(stage.setup.fill_bytes) // 2**16:
-        run_perf(stage, ["send", "--size=64KiB", "--window=4", f"--count={filling}"])
+        run_perf(stage, ["send", "--stomp", "--size=64KiB", "--window=4", f"--count={filling}"])
 
 
 def _add_users(stage: Stage, sessions: ExitStack, count: int) -> None:

@@ -5,44 +5,74 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from bench.peers import APACHE, RAMJET
-from bench.results import Result
-from bench.rows import Row
+from bench.results import Result, is_rate
+from bench.row import Row, Table, Trial
+from bench.rows import ROW, TABLES
+
+Results = Mapping[str, Result]
+NEAR_LIMIT = 0.8
+"""The share of a limit of the machine from which a broker stands at it."""
 
 
 @dataclass(frozen=True)
 class Line:
-    row: str
-    title: str
-    metric: str
     ramjet: float | None
-    apache: float | None
+    rival: float | None
     ratio: float | None
-    target: float | None
     verdict: str
-    """`met`, `missed` or `failed`; empty when there is no target or only one side."""
+    """`met`, `missed`, `at a limit` or `failed`; empty with no target or only one side."""
 
 
 def meets(metric: str, ratio: float, target: float) -> bool:
-    return ratio >= target if metric == "rate" else ratio <= target
+    return ratio >= target if is_rate(metric) else ratio <= target
 
 
-def judge(row: Row, results: Mapping[str, Result], *, smoke: bool = False) -> Line:
+def _median(trial: Trial | None, metric: str, results: Results) -> float | None:
+    result = results.get(trial.key) if trial else None
+    return result.median(metric) if result else None
+
+
+def _ratio(above: float | None, below: float | None) -> float | None:
+    return above / below if above is not None and below else None
+
+
+def limit_shares(row: Row, results: Results) -> list[float]:
+    """How near each side is to the limit that bears on it. Empty unless both are known."""
+    shares = [
+        _ratio(_median(trial, "byte_rate", results), judge(ROW[limit], results).ramjet)
+        for trial, limit in zip(row.trials, row.limits or (), strict=False)
+    ]
+    return [] if None in shares else [share or 0 for share in shares]
+
+
+def plain_share(row: Row, results: Results) -> float | None:
+    """Of Ramjet's plain case: in messages or in bytes, whichever is more."""
+    pairs = ((row.metric, "rate"), ("byte_rate", "byte_rate"))
+    shares = [
+        _ratio(_median(row.ours, own, results), _median(row.plain, plain, results))
+        for own, plain in pairs
+    ]
+    return max((share for share in shares if share is not None), default=None)
+
+
+def judge(row: Row, results: Results, *, smoke: bool = False) -> Line:
     """A row fails if a side broke down or has no figure, or if Ramjet got any request wrong."""
-    sides = [results.get(trial.key) for trial in row.trials]
-    ramjet, apache = (side.median(row.metric) if side else None for side in sides)
-    ratio = ramjet / apache if ramjet is not None and apache else None
-    target = None if row.target is None else float(row.target)
+    ramjet = _median(row.ours, row.metric, results)
+    rival = _median(row.theirs, row.rival_metric or row.metric, results)
+    ratio = _ratio(ramjet, rival)
+    sides = zip((results.get(trial.key) for trial in row.trials), (ramjet, rival), strict=False)
+    broken = any(side and (side.failure or figure is None) for side, figure in sides)
+    no_rate = is_rate(row.metric) and 0 in (ramjet, rival)
     verdict = ""
-    broken = any(side and (side.failure or side.median(row.metric) is None) for side in sides)
-    no_rate = row.metric == "rate" and 0 in (ramjet, apache)
-    if broken or no_rate or (sides[0] and sides[0].errors):
+    if broken or no_rate or results.get(row.ours.key, Result()).errors:
         verdict = "failed"
-    elif ramjet is not None and row.limit is not None and not smoke:
-        verdict = "met" if ramjet < row.limit else "missed"
-    elif ratio is not None and target is not None and not smoke:
-        verdict = "met" if meets(row.metric, ratio, target) else "missed"
-    return Line(row.name, row.title, row.metric, ramjet, apache, ratio, target, verdict)
+    elif ramjet is not None and row.bound is not None and not smoke:
+        verdict = "met" if ramjet < row.bound else "missed"
+    elif ratio is not None and row.target is not None and not smoke:
+        at_limit = min(limit_shares(row, results), default=0) >= NEAR_LIMIT
+        short = "at a limit" if at_limit else "missed"
+        verdict = "met" if meets(row.metric, ratio, float(row.target)) else short
+    return Line(ramjet, rival, ratio, verdict)
 
 
 def _digits(value: float) -> str:
@@ -51,8 +81,9 @@ def _digits(value: float) -> str:
     return f"{round(value, decimals):,.{max(decimals, 0)}f}"
 
 
-_UNITS = {
+_UNITS: dict[str, tuple[float, str]] = {
     "rate": (1, "/s"),
+    "ns": (1, " ns"),
     "us": (1, " µs"),
     "seconds": (1, " s"),
     "bytes": (1e6, " MB"),
@@ -66,7 +97,11 @@ def format_figure(metric: str, value: float | None) -> str:
     if value is None:
         return ""
     size, unit = _UNITS[metric.rpartition("_")[2]]
-    if unit == " µs" and value >= 1000:
+    if metric.endswith("byte_rate"):
+        size, unit = 10**9, " GB/s"
+    elif unit == " s" and value < 1:
+        size, unit = 0.001, " ms"
+    elif unit == " µs" and value >= 1000:
         size, unit = 1000, " ms"
     return _digits(value / size) + unit
 
@@ -76,7 +111,7 @@ def format_ratio(ratio: float | None) -> str:
 
 
 def format_target(metric: str, target: Fraction | float | None) -> str:
-    bound = "≥" if metric == "rate" else "≤"
+    bound = "≥" if is_rate(metric) else "≤"
     return "" if target is None else f"{bound} {float(target):g}"
 
 
@@ -93,43 +128,63 @@ def markdown(cells: Sequence[Sequence[str]], right: Iterable[int]) -> list[str]:
     ]
 
 
-def _cells(row: Row, line: Line, results: Mapping[str, Result]) -> list[str]:
-    figures = []
-    for trial, value in zip(row.trials, (line.ramjet, line.apache), strict=True):
-        result = results.get(trial.key, Result())
-        best = f" ({result.shape})" if result.sweep and line.metric == "rate" else ""
-        figures.append(format_figure(line.metric, value) + best)
-    target = format_target(line.metric, line.target)
-    if row.limit is not None:
-        target = f"< {format_figure(line.metric, row.limit)}"
-    return [line.title, *figures, format_ratio(line.ratio), target, line.verdict]
+def _side(trial: Trial, metric: str, value: float | None, results: Results) -> str:
+    result = results.get(trial.key, Result())
+    best = f" ({result.shape})" if result.sweep and is_rate(metric) else ""
+    return format_figure(metric, value) + best
+
+
+def _cells(table: Table, row: Row, results: Results, smoke: bool) -> list[str]:
+    line = judge(row, results, smoke=smoke)
+    cells = [f"`{row.name}`", row.title, _side(row.ours, row.metric, line.ramjet, results)]
+    if not row.theirs:
+        return cells
+    cells += [_side(row.theirs, row.metric, line.rival, results), format_ratio(line.ratio)]
+    if table.ranked:
+        share = plain_share(row, results)
+        return [*cells, "" if share is None else f"{share:.0%}", line.verdict]
+    if row.bound is not None:
+        return [*cells, f"< {format_figure(row.metric, row.bound)}", line.verdict]
+    return [*cells, format_target(row.metric, row.target), line.verdict]
+
+
+def render_table(table: Table, results: Results, *, smoke: bool = False) -> list[str]:
+    heading, rows = ["Row", "Work", "Figure"], list(table.rows)
+    if table.rival:
+        extra = "Of the plain case" if table.ranked else "Target"
+        heading = ["Row", "Work", "Ramjet", table.rival, "Ratio", extra, "Result"]
+    if table.ranked:
+        rows.sort(key=lambda row: judge(row, results).ratio or 0)
+    body = [_cells(table, row, results, smoke) for row in rows]
+    return markdown([heading, *body], right=range(2, 6))
 
 
 def remarks(key: str, result: Result) -> list[str]:
-    notes = [f"{key} {note}." for note in result.notes]
+    notes = [f"`{key}` {note}." for note in result.notes]
     if result.errors:
         codes = "".join(f", {count:,} with code {code}" for code, count in result.refusals.items())
-        notes.append(f"{key} had {result.errors:,} errors{codes}, which count in no figure.")
+        notes.append(f"`{key}` had {result.errors:,} errors{codes}, which count in no figure.")
     if result.failure:
-        notes.append(f"{key} failed: {result.failure.splitlines()[0]}")
+        notes.append(f"`{key}` failed: {result.failure.splitlines()[0]}")
     return notes
 
 
-def render(rows: Sequence[Row], results: Mapping[str, Result], *, smoke: bool = False) -> str:
-    """Markdown that also reads well as plain text, with a table for each rival."""
-    tables = []
-    # A row that compares clients has Ramjet's broker on both sides.
-    rivals = [APACHE if row.apache.peer is RAMJET else row.apache.peer for row in rows]
-    for rival in dict.fromkeys(rivals):
-        heading = ["Work", RAMJET.title, rival.title, "Ratio", "Target", "Result"]
-        own = [row for row, each in zip(rows, rivals, strict=True) if each is rival]
-        body = [_cells(row, judge(row, results, smoke=smoke), results) for row in own]
-        tables += [*markdown([heading, *body], right=range(1, 5)), ""]
+def all_remarks(rows: Iterable[Row], results: Results) -> list[str]:
+    keys = dict.fromkeys(trial.key for row in rows for trial in row.trials)
+    return [note for key in keys for note in remarks(key, results.get(key, Result()))]
+
+
+def all_conditions(results: Results) -> list[str]:
+    return list(dict.fromkeys(each.conditions for each in results.values() if each.conditions))
+
+
+def render(rows: Sequence[Row], results: Results, *, smoke: bool = False) -> str:
+    """Markdown that also reads well as plain text."""
+    lines = []
+    for table in TABLES:
+        if chosen := tuple(row for row in table.rows if row in rows):
+            lines += [*render_table(table._replace(rows=chosen), results, smoke=smoke), ""]
     notes = ["This was a smoke test: the figures mean nothing."] if smoke else []
     notes.append("Figures are medians. In brackets: the best connections × window of a sweep.")
-    for trial in dict.fromkeys(trial for row in rows for trial in row.trials):
-        if result := results.get(trial.key):
-            notes.append(f"{trial.setup.peer.title}: {result.conditions}.")
-    for key in dict.fromkeys(trial.key for row in rows for trial in row.trials):
-        notes += remarks(key, results.get(key, Result()))
-    return "\n".join([*tables, *(f"- {note}" for note in dict.fromkeys(notes))])
+    notes += [f"{conditions}." for conditions in all_conditions(results)]
+    return "\n".join([*lines, *(f"- {note}" for note in notes + all_remarks(rows, results))])

@@ -24,7 +24,7 @@ class TimerBurst:
         rig = stage.rig
         arguments = [f"--topic={self.name}", f"--count={rig.count(self.count)}", "--window=512"]
         delay = f"--delay={rig.seconds(self.delay_seconds):.3f}"
-        for _ in range(min(3, rig.effort.runs)):
+        for _ in range(rig.effort.runs):
             result.runs.append(
                 run_perf(stage, ["e2e", *_COMMON, *arguments, delay, "--together", "--batch=256"])
             )
@@ -43,10 +43,10 @@ class TimerLateness:
         rig = stage.rig
         waiting = [f"--count={rig.count(self.pending)}", "--delay=1h", "--spread=1h"]
         run_perf(stage, ["send", *_COMMON, "--topic=timers-waiting", "--window=512", *waiting])
-        times = {"delay": 1, "spread": 10, "duration": 20}
+        times = {"delay": 1, "spread": 1, "duration": 2}
         arguments = [f"--{name}={rig.seconds(seconds):.3f}" for name, seconds in times.items()]
         arguments += [f"--topic={self.name}", f"--rate={self.rate if rig.effort.warms else 1000}"]
-        figures = run_perf(stage, ["e2e", *_COMMON, *arguments, "--batch=256"])
-        result.runs.append(
-            figures | {"memory_bytes": machine.resident_bytes(stage.broker.pids[-1])}
-        )
+        for _ in range(rig.effort.runs):
+            figures = run_perf(stage, ["e2e", *_COMMON, *arguments, "--batch=256"])
+            memory = machine.resident_bytes(stage.broker.pids[-1])
+            result.runs.append(figures | {"memory_bytes": memory})

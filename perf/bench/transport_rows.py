@@ -107,13 +107,22 @@ def _table(
     return [*markdown(lines, right=set(range(1, len(lines[0]))) - {5}), ""]
 
 
+def render_tables(
+    rows: Sequence[Row], titles: Mapping[str, str], results: Results, *, smoke: bool = False
+) -> list[str]:
+    """One for each set of paths."""
+    return [
+        line
+        for paths in dict.fromkeys(row.paths for row in rows)
+        for line in _table([row for row in rows if row.paths == paths], titles, results, smoke)
+    ]
+
+
 def render(
     rows: Sequence[Row], titles: Mapping[str, str], results: Results, *, smoke: bool = False
 ) -> str:
-    """One Markdown table for each set of paths, and a list of what went wrong."""
-    lines = []
-    for paths in dict.fromkeys(row.paths for row in rows):
-        lines += _table([row for row in rows if row.paths == paths], titles, results, smoke)
+    """The tables in Markdown, and a list of what went wrong."""
+    lines = render_tables(rows, titles, results, smoke=smoke)
     if smoke:
         lines.append("- This was a smoke test: the figures mean nothing.")
     lines.append("- Figures are medians. In brackets: the best connections × window of a sweep.")

@@ -2,16 +2,15 @@
 their figures and ratios as Markdown. All rows take about two minutes."""
 
 import argparse
-import json
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import groupby
 
 from bench.compare import add_common_options, check_common_options
 from bench.load import Shape
 from bench.paths import PATHS, Route, leave_host_network, open_route
-from bench.results import Figures, Result
+from bench.results import Figures, Result, save_results
 from bench.rig import FULL, SMOKE, Rig, open_rig, say
 from bench.transport_rows import ROWS, Row, Sends, key_of, render, verdict_of
 from harness import HarnessError
@@ -21,6 +20,7 @@ _EPILOG = """rows:
 
 The exit status is 1 if a target is missed or a row fails. Without root, the paths over a veth pair
 are left out."""
+TITLES = {name: path.title for name, path in PATHS.items()}
 _SWEEP_SHARE = 0.4
 _FULL = replace(FULL, disk_bytes=8 * 10**9)
 
@@ -88,16 +88,14 @@ def _compare(options: argparse.Namespace) -> bool:
             results |= _measure(swapped if polls else rig, list(group), paths)
         conditions = rig.describe()
 
-    titles = {name: path.title for name, path in PATHS.items()}
-    print(render(rows, titles, results, smoke=options.smoke))
+    print(render(rows, TITLES, results, smoke=options.smoke))
     print(f"- {conditions}.")
     if any(row.sends.load_polls for row in rows):
         print("- For lone sends the two change CPUs, and over memif the load polls.")
     if possible != wanted:
         print("- The paths over a veth pair need root, and were left out.")
     if options.json:
-        saved = {"smoke": options.smoke, "results": {k: asdict(v) for k, v in results.items()}}
-        options.json.write_text(json.dumps(saved, indent=1) + "\n")
+        save_results(options.json, results, smoke=options.smoke)
     return all(verdict_of(row, results, smoke=options.smoke) in ("met", "") for row in rows)
 
 

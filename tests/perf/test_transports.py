@@ -43,7 +43,7 @@ def test_a_smoke_test_misses_no_target_but_fails_on_a_refusal():
     assert verdict_of(row, results, smoke=True) == ""
     results["memif/connections"].runs[0]["errors"] = 2
     assert verdict_of(row, results, smoke=True) == "failed"
-    assert "memif/connections had 2 errors" in render([row], TITLES, results, smoke=True)
+    assert "`memif/connections` had 2 errors" in render([row], TITLES, results, smoke=True)
 
 
 def test_af_xdp_stands_beside_the_judged_path():
