@@ -12,7 +12,10 @@ from support.stage import unique
 from support.waiting import eventually
 from support.web import get
 
-pytestmark = pytest.mark.ramjet_only("replica groups are Ramjet's own")
+pytestmark = [
+    pytest.mark.ramjet_only("replica groups are Ramjet's own"),
+    pytest.mark.own_core_plan,
+]
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -109,4 +112,4 @@ def test_the_console_shows_the_members_and_a_follower_names_the_leader(replicas,
             (f"{follower.http}/#topics", f"The leader is {leader}, at {leader.remoting}"),
         ):
             browser.open(f"http://{address}")
-            browser.wait_for(f"document.querySelector('main').textContent.includes('{text}')")
+            browser.wait_for(f"document.querySelector('main')?.textContent.includes('{text}')")
