@@ -3,17 +3,11 @@
 #include <openssl/sha.h>
 
 #include "codec/base/builder.h"
+#include "codec/rocketmq/names.h"
 
 enum {
     SHOWN_DIGEST_BYTES = 16
 };
-
-static bool stays(uint8_t byte)
-{
-    uint8_t lower = byte | 0x20;
-    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '.' ||
-           byte == '_' || byte == '-';
-}
 
 static void put_hex(struct rj_builder *out, uint8_t byte)
 {
@@ -27,12 +21,7 @@ struct rj_slice rj_kafka_group_to_stored(struct rj_slice id,
 {
     struct rj_builder out = rj_builder_over(memory, RJ_KAFKA_GROUP_NAME_BYTES);
     rj_builder_put(&out, RJ_LITERAL("kafka."));
-    for (size_t i = 0; i < id.len && !out.failed; i++) {
-        rj_builder_u8(&out, stays(id.data[i]) ? id.data[i] : '%');
-        if (!stays(id.data[i])) {
-            put_hex(&out, id.data[i]);
-        }
-    }
+    rj_name_put_escaped(&out, id, '.');
     if (!out.failed) {
         return rj_builder_slice(&out);
     }

@@ -4,8 +4,6 @@
 #include "codec/rocketmq/compression.h"
 #include "codec/rocketmq/reserved.h"
 
-#define STORED_DOT '|'
-
 #define OWN_HEADER_PREFIX "rocketmq-"
 #define TAG_HEADER RJ_LITERAL(OWN_HEADER_PREFIX "tag")
 #define ID_HEADER RJ_LITERAL(OWN_HEADER_PREFIX "id")
@@ -37,25 +35,13 @@ static struct rj_slice respell(struct rj_slice name, uint8_t dot, uint8_t new_do
 struct rj_slice rj_kafka_topic_to_stored(struct rj_slice name,
                                          uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES])
 {
-    return respell(name, '.', STORED_DOT, memory);
+    return respell(name, '.', RJ_STORED_DOT, memory);
 }
 
 struct rj_slice rj_kafka_topic_from_stored(struct rj_slice name,
                                            uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES])
 {
-    return respell(name, STORED_DOT, '.', memory);
-}
-
-static void put_escaped(struct rj_builder *out, struct rj_slice bytes)
-{
-    static const char digits[] = "0123456789ABCDEF";
-    for (size_t i = 0; i < bytes.len && !out->failed; i++) {
-        uint8_t byte = bytes.data[i];
-        uint8_t escape[] = {'%', digits[byte >> 4], digits[byte & 15]};
-        rj_builder_put(out, rj_name_byte_is_plain(byte) || byte == '.'
-                                ? rj_slice_of(&bytes.data[i], 1)
-                                : rj_slice_of(escape, sizeof escape));
-    }
+    return respell(name, RJ_STORED_DOT, '.', memory);
 }
 
 /* The properties of one record. What does not fit is left out whole. */
@@ -97,7 +83,7 @@ static void add_key(struct draft *draft, struct rj_slice key)
     } else if (key.data != NULL) {
         begin_property(draft, KEY_PROPERTY);
         rj_builder_u8(&draft->out, '='); /* A property cannot be empty. */
-        put_escaped(&draft->out, key);
+        rj_name_put_escaped(&draft->out, key, '.');
         end_property(draft);
     }
 }
@@ -117,10 +103,10 @@ static void add_other_headers(struct draft *draft, struct rj_slice rest)
     for (bool first = true; rj_kafka_header_next(&rest, &name, &value);) {
         if (!passes(name, value)) {
             rj_builder_put(&draft->out, first ? RJ_LITERAL("") : RJ_LITERAL("&"));
-            put_escaped(&draft->out, name);
+            rj_name_put_escaped(&draft->out, name, '.');
             if (value.data != NULL) {
                 rj_builder_u8(&draft->out, '=');
-                put_escaped(&draft->out, value);
+                rj_name_put_escaped(&draft->out, value, '.');
             }
             first = false;
         }

@@ -1,6 +1,6 @@
 /* The rules for the names of topics and groups. */
 #pragma once
-#include "codec/base/slice.h"
+#include "codec/base/builder.h"
 
 #define RJ_TOPIC_NAME_MAX_BYTES 127
 /* Retry and dead-letter topics have longer names, since they hold a group's. */
@@ -15,6 +15,9 @@
 #define RJ_TOOLS_GROUP "TOOLS_CONSUMER"
 #define RJ_TRACE_TOPIC "RMQ_SYS_TRACE_TOPIC"
 
+/* Stands for the dot, which Kafka and STOMP allow in a topic's name and RocketMQ does not. */
+#define RJ_STORED_DOT '|'
+
 /* The bits of a topic's permission. */
 #define RJ_PERM_INHERIT 0x1
 #define RJ_PERM_WRITE 0x2
@@ -26,6 +29,21 @@ static inline bool rj_name_byte_is_plain(uint8_t byte)
     uint8_t lower = byte | 0x20;
     return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '_' ||
            byte == '-';
+}
+
+/* Adds `name`, with `dot` for each dot and %XX for each other byte that is not plain. */
+static inline void rj_name_put_escaped(struct rj_builder *out, struct rj_slice name, uint8_t dot)
+{
+    static const char digits[] = "0123456789ABCDEF";
+    for (size_t i = 0; i < name.len && !out->failed; i++) {
+        uint8_t byte = name.data[i];
+        if (rj_name_byte_is_plain(byte) || byte == '.') {
+            rj_builder_u8(out, byte == '.' ? dot : byte);
+        } else {
+            uint8_t escape[] = {'%', digits[byte >> 4], digits[byte & 15]};
+            rj_builder_put(out, rj_slice_of(escape, sizeof escape));
+        }
+    }
 }
 
 /* NULL for a valid name, or else a constant sentence for a remark. */

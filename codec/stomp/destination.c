@@ -3,7 +3,6 @@
 #include "codec/base/number.h"
 #include "codec/base/utf8.h"
 
-#define STORED_DOT '|'
 #define SESSION_MARK RJ_LITERAL("-user")
 
 static const char *const prefixes[] = {
@@ -71,21 +70,6 @@ void rj_stomp_put_destination(struct rj_builder *out, enum rj_stomp_kind kind, s
     rj_builder_put(out, name);
 }
 
-/* Adds the name in the letters that stored names may have. */
-static void put_stored(struct rj_builder *out, struct rj_slice name)
-{
-    static const char digits[] = "0123456789ABCDEF";
-    for (size_t i = 0; i < name.len; i++) {
-        uint8_t byte = name.data[i];
-        if (rj_name_byte_is_plain(byte) || byte == '.') {
-            rj_builder_u8(out, byte == '.' ? STORED_DOT : byte);
-        } else {
-            uint8_t escape[] = {'%', digits[byte >> 4], digits[byte & 15]};
-            rj_builder_put(out, rj_slice_of(escape, sizeof escape));
-        }
-    }
-}
-
 struct rj_slice rj_stomp_topic_of(const struct rj_stomp_destination *destination,
                                   uint8_t memory[RJ_TOPIC_NAME_MAX_BYTES])
 {
@@ -93,7 +77,7 @@ struct rj_slice rj_stomp_topic_of(const struct rj_stomp_destination *destination
     if (destination->kind == RJ_STOMP_REPLY) {
         rj_builder_put(&topic, RJ_LITERAL(RJ_STOMP_REPLY_PREFIX));
     }
-    put_stored(&topic, rj_stomp_name_of(destination));
+    rj_name_put_escaped(&topic, rj_stomp_name_of(destination), RJ_STORED_DOT);
     return rj_slice_of(memory, topic.failed ? 0 : topic.len);
 }
 
@@ -102,7 +86,7 @@ struct rj_slice rj_stomp_name_from_topic(struct rj_slice topic,
 {
     struct rj_builder out = rj_builder_over(memory, RJ_TOPIC_NAME_MAX_BYTES);
     for (size_t i = 0; i < topic.len; i++) {
-        uint8_t byte = topic.data[i] == STORED_DOT ? '.' : topic.data[i];
+        uint8_t byte = topic.data[i] == RJ_STORED_DOT ? '.' : topic.data[i];
         if (byte == '%' && i + 2 < topic.len) {
             byte = (uint8_t)((unsigned)rj_number_hex_digit(topic.data[i + 1]) << 4 |
                              (unsigned)rj_number_hex_digit(topic.data[i + 2]));
@@ -114,7 +98,7 @@ struct rj_slice rj_stomp_name_from_topic(struct rj_slice topic,
     uint8_t again[RJ_TOPIC_NAME_MAX_BYTES];
     struct rj_builder stored = rj_builder_over(again, sizeof again);
     struct rj_slice name = rj_builder_slice(&out);
-    put_stored(&stored, name);
+    rj_name_put_escaped(&stored, name, RJ_STORED_DOT);
     bool sound = !stored.failed && rj_slice_equal(rj_builder_slice(&stored), topic) &&
                  rj_utf8_valid_bytes(name) == name.len;
     return rj_slice_of(memory, sound ? name.len : 0);
