@@ -44,8 +44,7 @@ enum rj_err rj_assignment_query_decode(struct rj_json_document *doc, struct rj_s
 
 static void open_keyed(struct rj_json_writer *json, struct rj_slice key)
 {
-    rj_json_text(json, NULL, key);
-    rj_json_colon(json);
+    rj_json_key(json, key);
     rj_json_open_object(json, NULL);
 }
 

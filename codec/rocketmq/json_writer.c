@@ -73,3 +73,15 @@ void rj_json_colon(struct rj_json_writer *json)
 {
     punctuate(json, ':');
 }
+
+void rj_json_key(struct rj_json_writer *json, struct rj_slice key)
+{
+    rj_json_text(json, NULL, key);
+    rj_json_colon(json);
+}
+
+void rj_json_number_key(struct rj_json_writer *json, int64_t key)
+{
+    rj_json_number(json, NULL, key);
+    rj_json_colon(json);
+}

@@ -31,3 +31,6 @@ void rj_json_raw(struct rj_json_writer *json, const char *name, struct rj_slice 
 
 /* Makes a key of the value just written: a text, a bare integer or an object. */
 void rj_json_colon(struct rj_json_writer *json);
+/* Each writes a value and its colon. */
+void rj_json_key(struct rj_json_writer *json, struct rj_slice key);
+void rj_json_number_key(struct rj_json_writer *json, int64_t key);

@@ -85,9 +85,8 @@ static struct rj_slice take_item(struct rj_cursor *cur)
 
 static int32_t take_count(struct rj_slice *line)
 {
-    int64_t number = -1;
-    bool valid = rj_number_parse_i64(rj_slice_cut(line, ' '), &number) && number == (int32_t)number;
-    return valid ? (int32_t)number : -1;
+    int32_t number;
+    return rj_number_parse_i32(rj_slice_cut(line, ' '), &number) ? number : -1;
 }
 
 /* The filter servers and static topics that follow the topics are not read. */
@@ -157,8 +156,7 @@ void rj_registration_encode(struct rj_builder *out, const struct rj_registration
     rj_json_open_object(&json, "topicConfigTable");
     for (size_t i = 0; i < registration->topic_count; i++) {
         const struct rj_registered_topic *topic = &registration->topics[i];
-        rj_json_text(&json, NULL, topic->name);
-        rj_json_colon(&json);
+        rj_json_key(&json, topic->name);
         rj_json_open_object(&json, NULL);
         rj_json_number(&json, "perm", topic->shape.perm);
         rj_json_number(&json, "readQueueNums", topic->shape.read_count);

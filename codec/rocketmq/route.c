@@ -12,11 +12,10 @@ static void write_broker(struct rj_json_writer *json, const char *name,
         int64_t id = broker->addresses[i].broker_id;
         uint8_t text[RJ_NUMBER_MAX_BYTES];
         if (quoted_ids) {
-            rj_json_text(json, NULL, rj_slice_of(text, rj_number_format_i64(text, id)));
+            rj_json_key(json, rj_slice_of(text, rj_number_format_i64(text, id)));
         } else {
-            rj_json_number(json, NULL, id);
+            rj_json_number_key(json, id);
         }
-        rj_json_colon(json);
         rj_json_text(json, NULL, broker->addresses[i].address);
     }
     rj_json_close_object(json);
@@ -77,8 +76,7 @@ void rj_cluster_info_encode(struct rj_builder *out, const struct rj_route_broker
     rj_json_open_object(&json, NULL);
     rj_json_open_object(&json, "brokerAddrTable");
     for (size_t i = 0; i < count; i++) {
-        rj_json_text(&json, NULL, brokers[i].name);
-        rj_json_colon(&json);
+        rj_json_key(&json, brokers[i].name);
         write_broker(&json, NULL, &brokers[i], false);
     }
     rj_json_close_object(&json);
@@ -86,8 +84,7 @@ void rj_cluster_info_encode(struct rj_builder *out, const struct rj_route_broker
     for (size_t i = 0; i < count; i++) {
         struct rj_slice cluster = brokers[i].cluster;
         if (find_in_cluster(brokers, count, 0, cluster) == i) {
-            rj_json_text(&json, NULL, cluster);
-            rj_json_colon(&json);
+            rj_json_key(&json, cluster);
             rj_json_open_array(&json, NULL);
             for (size_t j = i; j < count; j = find_in_cluster(brokers, count, j + 1, cluster)) {
                 rj_json_text(&json, NULL, brokers[j].name);

@@ -27,18 +27,6 @@ enum rj_verdict rj_json_reply_end(struct rj_station *at, struct rj_request *req,
     return rj_reply_end(at, req, &reply->enc);
 }
 
-void rj_json_key(struct rj_json_writer *json, struct rj_slice key)
-{
-    rj_json_text(json, NULL, key);
-    rj_json_colon(json);
-}
-
-void rj_json_number_key(struct rj_json_writer *json, int64_t key)
-{
-    rj_json_number(json, NULL, key);
-    rj_json_colon(json);
-}
-
 void rj_json_queue_members(struct rj_json_writer *json, const struct rj_station *at,
                            struct rj_slice topic, uint32_t number)
 {

@@ -16,8 +16,6 @@ enum rj_verdict rj_json_reply_end(struct rj_station *at, struct rj_request *req,
                                   struct rj_json_reply *reply);
 
 /* The next value is this key's. */
-void rj_json_key(struct rj_json_writer *json, struct rj_slice key);
-void rj_json_number_key(struct rj_json_writer *json, int64_t key);
 void rj_json_queue_key(struct rj_json_writer *json, const struct rj_station *at,
                        struct rj_slice topic, uint32_t number);
 /* Adds a queue's members to the open object. */

@@ -60,8 +60,7 @@ size_t rj_values_encode(const struct rj_station *at, struct rj_slice space, stru
          space.len > 0 && (object = rj_catalog_next(at->catalog, RJ_KEY_VALUE, &walk)) != NULL;) {
         struct rj_slice rest = rj_slice_after(object->is.name, 1);
         if (object->is.name.data[0] == space.len && rj_slice_starts_with(rest, space)) {
-            rj_json_text(&json, NULL, rj_slice_after(rest, space.len));
-            rj_json_colon(&json);
+            rj_json_key(&json, rj_slice_after(rest, space.len));
             rj_json_text(&json, NULL, object->is.text);
             count++;
         }
