@@ -27,3 +27,10 @@ static inline struct rj_rocketmq *rj_rocketmq_of(const struct rj_station *at)
 {
     return at->plant->rocketmq;
 }
+
+/* rj_members_roster for a group of consumers. */
+static inline const struct rj_roster *rj_consumers_of(const struct rj_station *at,
+                                                      struct rj_slice group)
+{
+    return rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS, group);
+}

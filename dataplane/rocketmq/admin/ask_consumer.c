@@ -97,11 +97,6 @@ static enum rj_err load_record(struct rj_station *at, struct rj_request *req, st
     return RJ_OK;
 }
 
-static const struct rj_roster *roster_of(const struct rj_station *at, struct rj_slice group)
-{
-    return rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS, group);
-}
-
 enum rj_verdict rj_process_ask_consumer(struct rj_station *at, struct rj_request *req)
 {
     bool consumes = req->command.code == RJ_REQUEST_CONSUME_MESSAGE_DIRECTLY;
@@ -112,7 +107,7 @@ enum rj_verdict rj_process_ask_consumer(struct rj_station *at, struct rj_request
     if (in.err != RJ_OK) {
         return rj_refuse_field(at, req, &in);
     }
-    const struct rj_roster *roster = roster_of(at, group);
+    const struct rj_roster *roster = rj_consumers_of(at, group);
     const struct rj_member *member =
         roster != NULL ? rj_roster_member_named(roster, client_id) : NULL;
     if (member == NULL) {
@@ -210,7 +205,7 @@ static enum rj_verdict ask_next(struct rj_station *at, struct rj_request *req,
 static enum rj_verdict take_status(struct rj_station *at, struct rj_request *req)
 {
     const struct rj_roster *roster =
-        roster_of(at, rj_command_find(&req->command, RJ_LITERAL("group")));
+        rj_consumers_of(at, rj_command_find(&req->command, RJ_LITERAL("group")));
     const struct rj_member *member =
         roster != NULL ? rj_roster_member_at(roster, req->call.peer_id) : NULL;
     if (member != NULL && req->call.result == RJ_OK) {
@@ -231,7 +226,7 @@ enum rj_verdict rj_process_canvass_consumers(struct rj_station *at, struct rj_re
     if (in.err != RJ_OK) {
         return rj_refuse_field(at, req, &in);
     }
-    const struct rj_roster *roster = roster_of(at, group);
+    const struct rj_roster *roster = rj_consumers_of(at, group);
     if (roster == NULL) {
         return rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR, "group \"%.*s\" is not online",
                          RJ_SLICE_ARGS(group));

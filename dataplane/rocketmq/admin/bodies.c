@@ -71,8 +71,7 @@ void rj_json_subscription(struct rj_json_writer *json, const char *name,
 void rj_json_interest(struct rj_json_writer *json, const struct rj_station *at,
                       struct rj_slice group, struct rj_slice topic)
 {
-    const struct rj_roster *roster =
-        rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS, group);
+    const struct rj_roster *roster = rj_consumers_of(at, group);
     const struct rj_interest *interest = roster != NULL ? rj_roster_interest(roster, topic) : NULL;
     if (interest != NULL) {
         rj_json_subscription(json, "subscriptionData", interest->newest);

@@ -56,9 +56,7 @@ bool rj_group_check_read(struct rj_station *at, struct rj_request *req,
         return forbid(at, req, SUBSCRIPTION_FORBIDDEN, "the group is forbidden to read the topic");
     }
     const struct rj_roster *roster =
-        (flags & RJ_GROUP_NO_BROADCAST) != 0
-            ? rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS, group->is.name)
-            : NULL;
+        (flags & RJ_GROUP_NO_BROADCAST) != 0 ? rj_consumers_of(at, group->is.name) : NULL;
     return roster == NULL || rj_roster_shares_offsets(roster) ||
            forbid(at, req, BROADCASTING_FORBIDDEN, "the group's consumeBroadcastEnable is false");
 }

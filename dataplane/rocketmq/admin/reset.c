@@ -87,8 +87,7 @@ static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)
 
 static const struct rj_roster *roster_of(const struct rj_station *at, const struct rj_request *req)
 {
-    return rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS,
-                             rj_command_find(&req->command, RJ_LITERAL("group")));
+    return rj_consumers_of(at, rj_command_find(&req->command, RJ_LITERAL("group")));
 }
 
 static void tell_some(struct rj_station *at, struct rj_request *req, bool cpp)

@@ -126,8 +126,7 @@ static bool use_heartbeat(struct rj_station *at, struct rj_request *req, const s
 bool rj_filter_for_pull(struct rj_station *at, struct rj_request *req, const struct rj_pull *pull,
                         struct rj_filter *out)
 {
-    const struct rj_roster *roster =
-        rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS, pull->group);
+    const struct rj_roster *roster = rj_consumers_of(at, pull->group);
     const struct rj_interest *interest =
         roster != NULL ? rj_roster_interest(roster, pull->topic) : NULL;
     bool disputed = interest != NULL && interest->disputed;

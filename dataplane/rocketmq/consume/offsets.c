@@ -108,9 +108,7 @@ enum rj_err rj_starting_offset(struct rj_station *at, const struct rj_queue *que
 static const struct rj_object *from_last(struct rj_station *at, const struct rj_object *group,
                                          struct rj_slice topic)
 {
-    const struct rj_roster *roster = group != NULL ? rj_members_roster(&rj_rocketmq_of(at)->members,
-                                                                       RJ_CONSUMERS, group->is.name)
-                                                   : NULL;
+    const struct rj_roster *roster = group != NULL ? rj_consumers_of(at, group->is.name) : NULL;
     if (roster == NULL || rj_roster_newest(roster)->from != RJ_CONSUME_FROM_LAST_OFFSET) {
         return NULL;
     }

@@ -159,8 +159,7 @@ enum rj_verdict rj_process_get_consumer_ids(struct rj_station *at, struct rj_req
     if (in.err != RJ_OK) {
         return rj_refuse_field(at, req, &in);
     }
-    const struct rj_roster *roster =
-        rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS, group);
+    const struct rj_roster *roster = rj_consumers_of(at, group);
     if (roster == NULL) {
         return rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR, "no consumer of group \"%.*s\" is online",
                          RJ_SLICE_ARGS(group));

@@ -121,8 +121,7 @@ static enum rj_verdict assign(struct rj_station *at, struct rj_request *req)
     struct rj_json_document route = {0};
     size_t broker_count = body->inquired ? list_readable_in(&route, body->route, brokers)
                                          : list_readable(at, query->topic, brokers);
-    const struct rj_roster *roster =
-        rj_members_roster(&rj_rocketmq_of(at)->members, RJ_CONSUMERS, query->group);
+    const struct rj_roster *roster = rj_consumers_of(at, query->group);
     struct rj_encoder enc = rj_reply_begin(at, req, RJ_REPLY_SUCCESS);
     rj_assignment_encode(rj_encoder_body(&enc), query, &setting,
                          standing_of(roster, query->client_id), brokers, broker_count);
