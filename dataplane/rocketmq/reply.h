@@ -1,10 +1,16 @@
-/* Sets a Remoting request's reply. All but rj_reply_begin return RJ_DONE, for a step to return.
- * None needs the request's frame.
+/* Reads a Remoting request's fields and sets its reply. Whatever returns a verdict returns RJ_DONE,
+ * for a step to return, and does not need the request's frame.
  * Thread: the station's. */
 #pragma once
 #include "codec/rocketmq/encoder.h"
 #include "codec/rocketmq/fields.h"
 #include "dataplane/core/request.h"
+
+/* The text of a field of the request; empty if it has none. */
+static inline struct rj_slice rj_request_field(const struct rj_request *req, const char *name)
+{
+    return rj_command_find(&req->command, rj_slice_of_text(name));
+}
 
 /* Builds in `at->text`; add fields and a body as encoder.h shows. */
 struct rj_encoder rj_reply_begin(struct rj_station *at, const struct rj_request *req, int32_t code);

@@ -1,6 +1,7 @@
 /* The topics and groups in a Remoting request's header. */
 #include "codec/rocketmq/codes.h"
 #include "codec/rocketmq/send.h"
+#include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/rocketmq.h"
 
 static bool is_send(int32_t code)
@@ -30,7 +31,7 @@ void rj_remoting_describe(const struct rj_request *req, struct rj_subject *subje
         return;
     }
     for (size_t i = 0; i < RJ_COUNT_OF(names); i++) {
-        struct rj_slice name = rj_command_find(&req->command, rj_slice_of_text(names[i].field));
+        struct rj_slice name = rj_request_field(req, names[i].field);
         if (name.len > 0) {
             subject->add(subject, names[i].kind, name);
         }

@@ -168,7 +168,7 @@ static uint64_t read_limit(struct rj_json_document *doc, const char *name)
 
 enum rj_verdict rj_process_put_user(struct rj_station *at, struct rj_request *req)
 {
-    struct change *change = begin(at, req, rj_command_find(&req->command, RJ_LITERAL("username")));
+    struct change *change = begin(at, req, rj_request_field(req, "username"));
     if (change == NULL) {
         return RJ_DONE;
     }
@@ -204,9 +204,8 @@ enum rj_verdict rj_process_put_user(struct rj_station *at, struct rj_request *re
 
 enum rj_verdict rj_process_delete_user(struct rj_station *at, struct rj_request *req)
 {
-    return begin(at, req, rj_command_find(&req->command, RJ_LITERAL("username"))) != NULL
-               ? hand_over(req, undefine)
-               : RJ_DONE;
+    return begin(at, req, rj_request_field(req, "username")) != NULL ? hand_over(req, undefine)
+                                                                     : RJ_DONE;
 }
 
 static struct rj_slice text_at(json_t *array, size_t index)
@@ -303,7 +302,7 @@ enum rj_verdict rj_process_delete_rules(struct rj_station *at, struct rj_request
     if (change == NULL) {
         return RJ_DONE;
     }
-    struct rj_slice resource = rj_command_find(&req->command, RJ_LITERAL("resource"));
+    struct rj_slice resource = rj_request_field(req, "resource");
     struct rj_rule *rule = &change->removed;
     change->removes_all = resource.len == 0;
     change->removes_one = !change->removes_all;
@@ -311,8 +310,8 @@ enum rj_verdict rj_process_delete_rules(struct rj_station *at, struct rj_request
         return rj_refuse(at, req, RJ_REPLY_INVALID_PARAMETER,
                          "a resource is like Topic:NAME, Group:PREFIX* or *");
     }
-    rule->is_default = rj_slice_equal_nocase(
-        rj_command_find(&req->command, RJ_LITERAL("policyType")), RJ_LITERAL("Default"));
+    rule->is_default =
+        rj_slice_equal_nocase(rj_request_field(req, "policyType"), RJ_LITERAL("Default"));
     rj_slice_copy(change->removed_name, rule->name);
     rule->name.data = change->removed_name;
 

@@ -39,29 +39,24 @@ rj_login rj_remoting_identify(struct rj_station *at, struct rj_request *req)
     return login;
 }
 
-static struct rj_slice field(const struct rj_request *req, const char *name)
-{
-    return rj_command_find(&req->command, rj_slice_of_text(name));
-}
-
 bool rj_check_topic(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
-    return rj_guard_require(at, req, RJ_ON_TOPIC, field(req, "topic"), actions);
+    return rj_guard_require(at, req, RJ_ON_TOPIC, rj_request_field(req, "topic"), actions);
 }
 
 bool rj_check_group(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
-    return rj_guard_require(at, req, RJ_ON_GROUP, field(req, "group"), actions);
+    return rj_guard_require(at, req, RJ_ON_GROUP, rj_request_field(req, "group"), actions);
 }
 
 bool rj_check_group_name(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
-    return rj_guard_require(at, req, RJ_ON_GROUP, field(req, "groupName"), actions);
+    return rj_guard_require(at, req, RJ_ON_GROUP, rj_request_field(req, "groupName"), actions);
 }
 
 bool rj_check_consumer_group(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
-    return rj_guard_require(at, req, RJ_ON_GROUP, field(req, "consumerGroup"), actions);
+    return rj_guard_require(at, req, RJ_ON_GROUP, rj_request_field(req, "consumerGroup"), actions);
 }
 
 bool rj_check_group_topic(struct rj_station *at, struct rj_request *req, unsigned actions)
@@ -144,25 +139,27 @@ bool rj_check_all_groups(struct rj_station *at, struct rj_request *req, unsigned
 
 bool rj_check_topic_or_cluster(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
-    struct rj_slice topic = field(req, "topic");
+    struct rj_slice topic = rj_request_field(req, "topic");
     return rj_guard_require(at, req, topic.len > 0 ? RJ_ON_TOPIC : RJ_ON_CLUSTER, topic, actions);
 }
 
 bool rj_check_leaver(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
-    return field(req, "consumerGroup").len == 0 || rj_check_consumer_group(at, req, actions);
+    return rj_request_field(req, "consumerGroup").len == 0 ||
+           rj_check_consumer_group(at, req, actions);
 }
 
 bool rj_check_topic_setup(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
     (void)actions;
-    return rj_check_setup(at, req, RJ_TOPIC, field(req, "topic"));
+    return rj_check_setup(at, req, RJ_TOPIC, rj_request_field(req, "topic"));
 }
 
 bool rj_check_clone(struct rj_station *at, struct rj_request *req, unsigned actions)
 {
-    return rj_guard_require(at, req, RJ_ON_GROUP, field(req, "srcGroup"), actions | RJ_MAY_GET) &&
-           rj_guard_require(at, req, RJ_ON_GROUP, field(req, "destGroup"), actions) &&
+    return rj_guard_require(at, req, RJ_ON_GROUP, rj_request_field(req, "srcGroup"),
+                            actions | RJ_MAY_GET) &&
+           rj_guard_require(at, req, RJ_ON_GROUP, rj_request_field(req, "destGroup"), actions) &&
            rj_check_topic(at, req, actions);
 }
 

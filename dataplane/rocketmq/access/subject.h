@@ -8,7 +8,7 @@
 static inline bool rj_subject_read(struct rj_station *at, struct rj_request *req,
                                    struct rj_slice *name)
 {
-    *name = rj_command_find(&req->command, RJ_LITERAL("subject"));
+    *name = rj_request_field(req, "subject");
     bool is_user = rj_slice_equal_nocase(rj_slice_cut(name, ':'), RJ_LITERAL("User"));
     if (!is_user) {
         (void)rj_refuse(at, req, RJ_REPLY_INVALID_PARAMETER,

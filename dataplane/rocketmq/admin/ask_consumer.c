@@ -4,6 +4,7 @@
 #include "dataplane/rocketmq/access/checks.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/consume/records.h"
+#include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
 
@@ -19,7 +20,7 @@ static struct rj_encoder begin_call(const struct rj_request *req, int32_t code, 
     struct rj_encoder enc =
         rj_encoder_begin(out, rj_envelope_of(RJ_ENCODING_JSON, code, opaque, 0));
     for (size_t i = 0; i < RJ_COUNT_OF(passed_on); i++) {
-        struct rj_slice value = rj_command_find(&req->command, rj_slice_of_text(passed_on[i]));
+        struct rj_slice value = rj_request_field(req, passed_on[i]);
         if (value.data != NULL) {
             rj_encoder_text(&enc, passed_on[i], value);
         }
@@ -176,7 +177,7 @@ static enum rj_verdict ask_next(struct rj_station *at, struct rj_request *req,
                                 const struct rj_roster *roster)
 {
     struct canvassing *canvassing = RJ_STATE(req, struct canvassing);
-    struct rj_slice only = rj_command_find(&req->command, RJ_LITERAL("clientAddr"));
+    struct rj_slice only = rj_request_field(req, "clientAddr");
     req->call.peer_id = RJ_NEVER;
     for (size_t i = 0; roster != NULL && i < roster->member_count; i++) {
         const struct rj_member *member = roster->members[i];
@@ -204,8 +205,7 @@ static enum rj_verdict ask_next(struct rj_station *at, struct rj_request *req,
 /* A member that does not answer is left out. */
 static enum rj_verdict take_status(struct rj_station *at, struct rj_request *req)
 {
-    const struct rj_roster *roster =
-        rj_consumers_of(at, rj_command_find(&req->command, RJ_LITERAL("group")));
+    const struct rj_roster *roster = rj_consumers_of(at, rj_request_field(req, "group"));
     const struct rj_member *member =
         roster != NULL ? rj_roster_member_at(roster, req->call.peer_id) : NULL;
     if (member != NULL && req->call.result == RJ_OK) {

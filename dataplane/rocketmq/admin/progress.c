@@ -2,6 +2,7 @@
 #include "dataplane/core/traffic.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/survey.h"
+#include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
 
@@ -224,7 +225,7 @@ static enum rj_err visit_times(struct rj_station *at, struct rj_survey *survey,
 static enum rj_verdict answer_times(struct rj_station *at, struct rj_request *req)
 {
     const struct rj_survey *survey = rj_survey_of(req);
-    struct rj_slice topic = rj_command_find(&req->command, RJ_LITERAL("topic"));
+    struct rj_slice topic = rj_request_field(req, "topic");
     struct rj_json_reply reply = rj_json_reply_begin(at, req);
     struct rj_json_writer *json = &reply.json;
     rj_json_open_array(json, "consumeTimeSpanSet");

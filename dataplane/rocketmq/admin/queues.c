@@ -1,6 +1,7 @@
 /* What a topic's queues hold: their bounds (202) and a piece of one's index (321). */
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/survey.h"
+#include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/table.h"
 
@@ -22,7 +23,7 @@ static enum rj_err visit_bounds(struct rj_station *at, struct rj_survey *survey,
 static enum rj_verdict answer_bounds(struct rj_station *at, struct rj_request *req)
 {
     const struct rj_survey *survey = rj_survey_of(req);
-    struct rj_slice topic = rj_command_find(&req->command, RJ_LITERAL("topic"));
+    struct rj_slice topic = rj_request_field(req, "topic");
     struct rj_json_reply reply = rj_json_reply_begin(at, req);
     uint64_t last_minute = 0;
     rj_json_open_object(&reply.json, "offsetTable");

@@ -1,6 +1,7 @@
 /* Which groups have offsets in which topics (43, 300, 308, 343). */
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/survey.h"
+#include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
 
@@ -13,7 +14,7 @@ static enum rj_verdict answer_groups(struct rj_station *at, struct rj_request *r
 {
     const struct rj_survey *survey = rj_survey_of(req);
     const struct rj_members *members = &rj_rocketmq_of(at)->members;
-    struct rj_slice topic = rj_command_find(&req->command, RJ_LITERAL("topic"));
+    struct rj_slice topic = rj_request_field(req, "topic");
     struct rj_json_reply reply = rj_json_reply_begin(at, req);
     rj_json_open_array(&reply.json, "groupList");
     struct rj_directory_walk walk = {0};
@@ -44,9 +45,8 @@ static int compare_numbers(const void *a, const void *b)
 static enum rj_verdict answer_corrections(struct rj_station *at, struct rj_request *req)
 {
     struct rj_survey *survey = rj_survey_of(req);
-    struct rj_slice ignored = rj_command_find(&req->command, RJ_LITERAL("filterGroups"));
-    uint64_t compared =
-        rj_id_named(at, RJ_GROUP, rj_command_find(&req->command, RJ_LITERAL("compareGroup")));
+    struct rj_slice ignored = rj_request_field(req, "filterGroups");
+    uint64_t compared = rj_id_named(at, RJ_GROUP, rj_request_field(req, "compareGroup"));
     struct rj_finding *found = survey->findings.items;
     size_t count = survey->findings.count;
     bool counts = true;

@@ -5,6 +5,7 @@
 #include "dataplane/core/traffic.h"
 #include "dataplane/rocketmq/admin/bodies.h"
 #include "dataplane/rocketmq/admin/survey.h"
+#include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/resolve.h"
 #include "dataplane/rocketmq/state.h"
 #include "dataplane/rocketmq/table.h"
@@ -61,7 +62,7 @@ static void put_table(struct rj_json_writer *json, const struct rj_station *at,
                       struct rj_request *req, bool as_array)
 {
     const struct rj_survey *survey = rj_survey_of(req);
-    struct rj_slice topic = rj_command_find(&req->command, RJ_LITERAL("topic"));
+    struct rj_slice topic = rj_request_field(req, "topic");
     (as_array ? rj_json_open_array : rj_json_open_object)(json, "offsetTable");
     for (size_t i = 0; i < survey->findings.count; i++) {
         const struct rj_finding *found = &survey->findings.items[i];
@@ -87,7 +88,7 @@ static enum rj_verdict answer(struct rj_station *at, struct rj_request *req)
 
 static const struct rj_roster *roster_of(const struct rj_station *at, const struct rj_request *req)
 {
-    return rj_consumers_of(at, rj_command_find(&req->command, RJ_LITERAL("group")));
+    return rj_consumers_of(at, rj_request_field(req, "group"));
 }
 
 static void tell_some(struct rj_station *at, struct rj_request *req, bool cpp)
@@ -198,7 +199,7 @@ static enum rj_verdict plan_clone(struct rj_station *at, struct rj_request *req)
     survey->writes = true;
     survey->terms[SOURCE_GROUP] =
         (int64_t)rj_id_named(at, RJ_GROUP, rj_field_text(&in, "srcGroup"));
-    if (rj_command_find(&req->command, RJ_LITERAL("topic")).len == 0) {
+    if (rj_request_field(req, "topic").len == 0) {
         rj_survey_add_all_topics(survey, at->catalog, group_id);
     } else if (rj_survey_add_asked(at, req, &in, group_id) == NULL) {
         return RJ_DONE;

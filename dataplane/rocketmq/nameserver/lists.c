@@ -163,8 +163,8 @@ static enum rj_verdict set_write_permission(struct rj_station *at, struct rj_req
 {
     struct rj_registry *registry = &rj_rocketmq_of(at)->registry;
     bool wipes = req->command.code == RJ_REQUEST_WIPE_WRITE_PERM_OF_BROKER;
-    const struct rj_node *node = rj_fleet_find(
-        rj_registry_fleet(registry), rj_command_find(&req->command, RJ_LITERAL("brokerName")));
+    const struct rj_node *node =
+        rj_fleet_find(rj_registry_fleet(registry), rj_request_field(req, "brokerName"));
     enum rj_err err =
         node != NULL ? rj_registry_set_read_only(registry, node->broker, wipes) : RJ_OK;
     return err != RJ_OK ? rj_wait_or_refuse(at, req, err)

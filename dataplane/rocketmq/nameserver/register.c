@@ -33,11 +33,6 @@ static struct rj_registry *registry_of(const struct rj_station *at)
     return &rj_rocketmq_of(at)->registry;
 }
 
-static struct rj_slice field(const struct rj_request *req, const char *name)
-{
-    return rj_command_find(&req->command, rj_slice_of_text(name));
-}
-
 static bool fits_name(uint8_t byte)
 {
     return !iscntrl(byte);
@@ -215,7 +210,7 @@ enum rj_verdict rj_process_unregister_broker(struct rj_station *at, struct rj_re
 
 enum rj_verdict rj_process_broker_heartbeat(struct rj_station *at, struct rj_request *req)
 {
-    (void)rj_registry_hear(registry_of(at), field(req, "brokerAddr"), at->now.mono_ns);
+    (void)rj_registry_hear(registry_of(at), rj_request_field(req, "brokerAddr"), at->now.mono_ns);
     return rj_reply_success(at, req);
 }
 
@@ -223,7 +218,7 @@ static enum rj_verdict compare_versions(struct rj_station *at, struct rj_request
 {
     const struct rj_data_version *asked = &((struct body *)rj_body_of(req))->registration.version;
     const struct rj_node *node =
-        rj_registry_hear(registry_of(at), field(req, "brokerAddr"), at->now.mono_ns);
+        rj_registry_hear(registry_of(at), rj_request_field(req, "brokerAddr"), at->now.mono_ns);
     struct rj_encoder enc = rj_reply_begin(at, req, RJ_REPLY_SUCCESS);
     rj_encoder_bool(&enc, "changed",
                     node == NULL || memcmp(&node->version, asked, sizeof *asked) != 0);
@@ -248,7 +243,7 @@ enum rj_verdict rj_process_query_data_version(struct rj_station *at, struct rj_r
 static struct rj_registered_topic topic_on(const struct rj_request *req,
                                            const struct rj_route_queues *on)
 {
-    return (struct rj_registered_topic){field(req, "topic"),
+    return (struct rj_registered_topic){rj_request_field(req, "topic"),
                                         {on->read_count, on->write_count, on->perm, on->sys_flag}};
 }
 
