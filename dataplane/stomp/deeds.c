@@ -2,7 +2,6 @@
 
 #include "codec/base/assert.h"
 #include "codec/rocketmq/tags.h"
-#include "dataplane/core/objects.h"
 #include "dataplane/stomp/journal.h"
 #include "dataplane/stomp/table.h"
 #include "store/shard/room.h"

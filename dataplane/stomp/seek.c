@@ -2,7 +2,6 @@
  * Subscribing creates no topic, so a session that is sent nothing leaves nothing behind. */
 #include <stdlib.h>
 
-#include "dataplane/access/guard.h"
 #include "dataplane/stomp/feed.h"
 #include "dataplane/stomp/journal.h"
 #include "dataplane/stomp/table.h"

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "codec/base/assert.h"
-#include "store/base/array.h"
 #include "store/os/report.h"
 #include "store/shard/bookmarks.h"
 #include "store/shard/halves.h"

@@ -2,7 +2,6 @@
 #include "dataplane/core/objects.h"
 #include "dataplane/kafka/cluster/exchange.h"
 #include "dataplane/kafka/state.h"
-#include "dataplane/kafka/topics.h"
 #include "dataplane/rocketmq/reply.h"
 #include "dataplane/rocketmq/table.h"
 #include "store/os/report.h"

@@ -1,7 +1,6 @@
 /* Stores the controller's chart on another broker. */
 #include "dataplane/kafka/cluster/exchange.h"
 #include "dataplane/kafka/state.h"
-#include "store/base/array.h"
 
 static int compare_names(const void *left, const void *right)
 {

@@ -4,7 +4,6 @@
 
 #include "codec/rocketmq/encoder.h"
 #include "codec/rocketmq/offset_id.h"
-#include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/produce/transactions.h"
 #include "dataplane/rocketmq/state.h"
 #include "store/os/report.h"

@@ -1,6 +1,5 @@
 /* Codes 324 and 325: a consumer's reply to a request message. It is pushed to the producer that
  * waits for it (code 326), and then stored like any send. */
-#include "codec/base/number.h"
 #include "dataplane/access/guard.h"
 #include "dataplane/rocketmq/produce/send.h"
 #include "dataplane/rocketmq/reply.h"
