@@ -139,17 +139,17 @@ struct rj_queue {
     uint64_t max_offset;  /* After the last committed message. */
     uint64_t last_time_ms;
     struct rj_index index;
-    uint32_t unspilled; /* Items added since the index was last checked for a page. */
-    bool grown;         /* It is on the shard's list of watched queues that have grown. */
-    bool flashes;       /* The dispatcher's own; it is watched from elsewhere. */
-    bool signals;       /* The dispatcher's own; it has `beacons`. */
-    bool has_resets;    /* Some group's `reset` may be set. */
-    void *watchers;     /* The dispatcher's own; not NULL while something waits for a message. */
-    struct rj_gains gains;
+    uint32_t unspilled;    /* Items added since the index was last checked for a page. */
+    bool grown;            /* It is on the shard's list of watched queues that have grown. */
+    bool flashes;          /* The dispatcher's own; it is watched from elsewhere. */
+    bool signals;          /* The dispatcher's own; it has `beacons`. */
+    bool has_resets;       /* Some group's `reset` may be set. */
+    void *watchers;        /* The dispatcher's own; not NULL while something waits for a message. */
+    uint64_t logged_at;    /* The log from here on is enough to know the offsets. */
+    struct rj_gains gains; /* The last member that a send touches. */
 
     uint64_t min_offset;
     uint64_t first_position; /* No message from `min_offset` on lies before it. */
-    uint64_t logged_at;      /* The log from here on is enough to know the offsets. */
     bool fenced;             /* Damage has moved its end on, and the log does not say so yet. */
     uint64_t swept;          /* The last round of retention that has dealt with it. */
     uint64_t weight_bytes;   /* As the shard last counted it. */
@@ -184,6 +184,16 @@ struct rj_queue {
 static inline bool rj_queue_is_watched(const struct rj_queue *queue)
 {
     return queue->watchers != NULL || queue->flashes || queue->signals;
+}
+
+/* Starts to fetch what a send touches. */
+static inline void rj_queue_prefetch(const struct rj_queue *queue)
+{
+    for (size_t at = 0; at < offsetof(struct rj_queue, gains.messages[2]);
+         at += RJ_CACHE_LINE_BYTES) {
+        __builtin_prefetch((const char *)queue + at, 1);
+    }
+    __builtin_prefetch(&queue->gains.messages[1], 1);
 }
 
 struct rj_queue *rj_queue_create(uint64_t key);

@@ -14,6 +14,9 @@ enum {
     SHORT_PAGE_ITEMS = 16,
     MAX_SPILLS_PER_TURN = 256,
     PREFETCH_ENTRIES = 6,
+    /* More queues than this do not stay in the cache between two of their messages. */
+    CACHED_QUEUES = 128,
+    SCOUTED_ENTRIES = 32,
 };
 
 static bool is_short_of_memory(const struct rj_shard *shard)
@@ -119,20 +122,51 @@ unsigned rj_entry_shard(const struct rj_entry *entry, unsigned shard_count)
     return of_catalog ? 0 : rj_key_shard(entry->key, shard_count);
 }
 
+/* Entries tend to be alike in size, and each header is a cache miss otherwise. */
+static void prefetch_header(const struct rj_log *log, const struct rj_entry *entry, unsigned ahead)
+{
+    uint64_t position = entry->position + ahead * rj_entry_span(entry->payload.len);
+    __builtin_prefetch(rj_log_at(log, position));
+    __builtin_prefetch(rj_log_at(log, position + RJ_ENTRY_HEADER_BYTES - 1));
+}
+
+/* Starts to fetch what the next entries will change, so that their cache misses overlap. Returns
+ * how far it has looked. */
+static uint64_t scout(const struct rj_shard *shard, uint64_t position, uint64_t end)
+{
+    const struct rj_queue *queues[SCOUTED_ENTRIES];
+    size_t count = 0;
+    for (unsigned i = 0; i < SCOUTED_ENTRIES && position < end; i++) {
+        struct rj_entry entry = rj_entry_read(rj_log_at(shard->log, position), shard->log->salt);
+        prefetch_header(shard->log, &entry, SCOUTED_ENTRIES);
+        if ((queues[count] = rj_shortcut_follow(shard->shortcuts, entry.key)) != NULL) {
+            rj_queue_prefetch(queues[count++]);
+        }
+        position += rj_entry_span(entry.payload.len);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (queues[i]->index.items != NULL) {
+            __builtin_prefetch(queues[i]->index.items + queues[i]->index.count, 1);
+        }
+    }
+    return position;
+}
+
 static unsigned apply_through(struct rj_shard *shard, uint64_t end)
 {
     struct rj_log *log = shard->log;
     unsigned work = 0;
     uint64_t unapplied = RJ_NEVER;
+    uint64_t scouted = rj_counter_read(&shard->queue_count) > CACHED_QUEUES ? 0 : RJ_NEVER;
     for (; shard->reservation_count > 0; shard->first_reservation++, shard->reservation_count--) {
         struct rj_reservation *reservation =
             &shard->reservations[shard->first_reservation % RJ_MAX_RESERVATIONS];
         for (; reservation->start < rj_min(reservation->end, end); work++) {
+            if (reservation->start >= scouted) {
+                scouted = scout(shard, reservation->start, rj_min(reservation->end, end));
+            }
             struct rj_entry entry = rj_entry_read(rj_log_at(log, reservation->start), log->salt);
-            uint64_t span = rj_entry_span(entry.payload.len);
-            /* Entries tend to be alike in size, and each header is a cache miss otherwise. */
-            __builtin_prefetch(rj_log_at(log, reservation->start + PREFETCH_ENTRIES * span));
-            __builtin_prefetch(rj_log_at(log, reservation->start + PREFETCH_ENTRIES * span + 47));
+            prefetch_header(log, &entry, PREFETCH_ENTRIES);
             enum rj_err err = rj_shard_apply(shard, &entry);
             if (err != RJ_OK) {
                 rj_report(RJ_ERROR, "cannot apply the entry at position %" PRIu64 " (%s)",
@@ -144,7 +178,7 @@ static unsigned apply_through(struct rj_shard *shard, uint64_t end)
             if (RJ_UNLIKELY(entry.kind != RJ_ENTRY_RECORD)) {
                 rj_shard_note_echo(shard, &entry);
             }
-            reservation->start += span;
+            reservation->start += rj_entry_span(entry.payload.len);
         }
         if (reservation->start < reservation->end) {
             unapplied = reservation->start;

@@ -4,6 +4,7 @@
 #include "store/shard/hearsay.h"
 #include "store/shard/lending.h"
 #include "store/shard/producers.h"
+#include "store/shard/shortcuts.h"
 
 #define RJ_SHARD_COUNTERS(X)                                                                     \
     X(messages, "ramjet_messages_stored_total", "Messages committed to queues.")                 \
@@ -128,6 +129,7 @@ struct rj_shard {
     uint64_t give_up_ns; /* Once it is: when appends that still find no room are refused. */
 
     struct rj_map queues;
+    struct rj_shortcuts *shortcuts;
     struct rj_keys grown;
     struct rj_keys to_spill;
     struct rj_keys timer_queues;

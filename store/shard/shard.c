@@ -28,7 +28,9 @@ enum rj_err rj_shard_create(struct rj_commons *commons, unsigned number, struct 
     STAILQ_INIT(&shard->written);
     STAILQ_INIT(&shard->refused);
     shard->scratch = rj_region_map(RJ_MAX_APPEND_BYTES, false);
-    if (shard->scratch == NULL || rj_clockwork_init(&shard->clockwork) != RJ_OK ||
+    shard->shortcuts = rj_region_map(sizeof *shard->shortcuts, false);
+    if (shard->scratch == NULL || shard->shortcuts == NULL ||
+        rj_clockwork_init(&shard->clockwork) != RJ_OK ||
         rj_reader_create(shard->log, shard->user, commons->settings.cache_bytes, &shard->reader) !=
             RJ_OK) {
         rj_shard_destroy(shard);
@@ -49,6 +51,7 @@ void rj_shard_destroy(struct rj_shard *shard)
     if (shard->scratch != NULL) {
         rj_region_unmap(shard->scratch, RJ_MAX_APPEND_BYTES);
     }
+    rj_region_unmap(shard->shortcuts, sizeof *shard->shortcuts);
     rj_producers_fini(shard);
     rj_unpacker_destroy(shard->unpacker);
     rj_clockwork_fini(&shard->clockwork);
@@ -153,13 +156,26 @@ enum rj_err rj_keys_add(struct rj_keys *keys, uint64_t key)
 
 struct rj_queue *rj_shard_find_queue(const struct rj_shard *shard, uint64_t key)
 {
-    return (struct rj_queue *)rj_map_find(&shard->queues, key);
+    struct rj_queue *queue = rj_shortcut_follow(shard->shortcuts, key);
+    return RJ_LIKELY(queue != NULL) ? queue : (struct rj_queue *)rj_map_find(&shard->queues, key);
+}
+
+/* For a queue that is about to be written to. */
+static struct rj_queue *find_busy_queue(struct rj_shard *shard, uint64_t key)
+{
+    struct rj_queue *queue = rj_shortcut_follow(shard->shortcuts, key);
+    if (RJ_UNLIKELY(queue == NULL) &&
+        (queue = (struct rj_queue *)rj_map_find(&shard->queues, key)) != NULL) {
+        rj_shortcut_add(shard->shortcuts, queue);
+    }
+    return queue;
 }
 
 struct rj_queue *rj_shard_queue(struct rj_shard *shard, uint64_t key)
 {
-    struct rj_queue *queue = rj_shard_find_queue(shard, key);
+    struct rj_queue *queue = find_busy_queue(shard, key);
     if (RJ_LIKELY(queue != NULL)) {
+        rj_queue_prefetch(queue);
         return queue;
     }
     return rj_key_is_own(key) || rj_shard_has_room(shard) ? rj_shard_ensure_queue(shard, key)
@@ -168,7 +184,7 @@ struct rj_queue *rj_shard_queue(struct rj_shard *shard, uint64_t key)
 
 struct rj_queue *rj_shard_ensure_queue(struct rj_shard *shard, uint64_t key)
 {
-    struct rj_queue *queue = rj_shard_find_queue(shard, key);
+    struct rj_queue *queue = find_busy_queue(shard, key);
     if (RJ_LIKELY(queue != NULL)) {
         return queue;
     }
@@ -194,6 +210,7 @@ void rj_shard_drop_queue(struct rj_shard *shard, struct rj_queue *queue)
     for (size_t i = 0; i < queue->groups.count; i++) {
         rj_shard_end_progress(shard, &queue->groups.items[i]);
     }
+    rj_shortcut_remove(shard->shortcuts, queue->node.key);
     rj_map_remove(&shard->queues, &queue->node);
     rj_counter_set(&shard->queue_count, rj_map_count(&shard->queues));
     rj_counter_add(&shard->index_bytes, -(queue->index.capacity * sizeof(struct rj_item)));

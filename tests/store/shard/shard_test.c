@@ -1,5 +1,6 @@
 #include "store/shard/shard.h"
 
+#include "store/shard/internal.h"
 #include "tests/store/support.h"
 
 static void the_last_commit_wins_even_when_it_is_lower(void **state)
@@ -100,6 +101,36 @@ static void a_filter_examines_a_bounded_number_and_stops_where_told(void **state
     assert_int_equal(read.selection.offset, 30010);
 }
 
+/* Enough of them that applying looks ahead. */
+static void queues_that_want_one_shortcut_keep_their_own_messages(void **state)
+{
+    (void)state;
+    enum {
+        PAIRS = 80
+    };
+    rig->settings.shard_count = 1;
+    open_store();
+    struct rj_shard *shard = rj_store_shard(rig->store, 0);
+    uint64_t key = new_queue("t");
+    uint64_t rival = new_queue("rival");
+    while (rj_shortcut_slot(shard->shortcuts, rival) != rj_shortcut_slot(shard->shortcuts, key)) {
+        assert_true(rj_key_number(++rival) < RJ_MAX_QUEUES - PAIRS);
+    }
+    for (uint64_t i = 0; i < PAIRS; i++) {
+        send_many(key + i, 2, 10);
+        send_many(rival + i, 40, 10);
+        send_many(key + i, 1, 10);
+    }
+    for (uint64_t i = 0; i < PAIRS; i++) {
+        assert_holds(key + i, 0, 3);
+        assert_holds(rival + i, 0, 40);
+    }
+    undefine(RJ_TOPIC, "t");
+    assert_ok(rj_shard_release_queue(shard, rj_shard_find_queue(shard, key)));
+    assert_null(rj_shard_find_queue(shard, key));
+    assert_holds(rival, 0, 40);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +140,7 @@ int main(void)
         rig_test(only_a_watched_queue_is_said_to_have_grown_and_once),
         rig_test(a_selection_keeps_to_its_count_and_bytes_but_takes_at_least_one),
         rig_test(a_filter_examines_a_bounded_number_and_stops_where_told),
+        rig_test(queues_that_want_one_shortcut_keep_their_own_messages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
