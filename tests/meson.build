@@ -11,7 +11,7 @@ subdir('fuzz')
 subdir('control')
 subdir('cli')
 subdir('perf')
-unit_tests += {'libramjet/ramjet': libramjet_static}
+unit_tests += {'libramjet/ramjet': libramjet_static, 'libramjet/throttle': libramjet_static}
 
 foreach stem, deps : unit_tests
     test(

@@ -1,4 +1,4 @@
-/* The library against a name server that is only a socket, which each test plays by hand. */
+/* The library against a server that is only a socket, which each test plays by hand. */
 #include "tools/libramjet/ramjet.h"
 
 #include <netinet/in.h>
@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "codec/rocketmq/encoder.h"
 #include "tests/support/test.h"
 
 static const struct ramjet_message hello = {"topic", "hello", .body_bytes = 5};
@@ -189,6 +190,86 @@ static void a_server_that_hangs_up_or_talks_nonsense_fails_the_send(void **state
     close_rig(&rig);
 }
 
+#define NO_ANSWER (-1)
+
+/* A send gets `code`. True if the request was for a route instead. */
+static bool answer_next(const struct rig *rig, int peer, int32_t code, const char *remark)
+{
+    uint8_t frame[1024];
+    assert_int_equal(recv(peer, frame, 4, MSG_WAITALL), 4);
+    size_t bytes = rj_load_be32(frame);
+    assert_in_range(bytes, 1, sizeof frame - 4);
+    assert_int_equal(recv(peer, frame + 4, bytes, MSG_WAITALL), bytes);
+    struct rj_command request;
+    assert_ok(rj_command_decode(frame, bytes + 4, &request));
+
+    uint8_t memory[1024];
+    struct rj_builder out = rj_builder_over(memory, sizeof memory);
+    bool asks_route = request.code == RJ_REQUEST_GET_ROUTEINFO_BY_TOPIC;
+    struct rj_encoder enc =
+        rj_encoder_begin(&out, rj_envelope_reply(&request, asks_route ? RJ_REPLY_SUCCESS : code));
+    rj_encoder_remark(&enc, rj_slice_of_text(remark));
+    if (asks_route) {
+        rj_builder_printf(
+            rj_encoder_body(&enc),
+            "{\"brokerDatas\":[{\"brokerName\":\"a\",\"brokerAddrs\":{\"0\":\"%s\"}}],"
+            "\"queueDatas\":[{\"brokerName\":\"a\",\"perm\":6,\"readQueueNums\":1,"
+            "\"writeQueueNums\":1}]}",
+            rig->address);
+    }
+    assert_ok(rj_encoder_end(&enc));
+    assert_true((code == NO_ANSWER && !asks_route) ||
+                write(peer, out.data, out.len) == (ssize_t)out.len);
+    return asks_route;
+}
+
+/* Trouble makes the client look its route up again, sooner or later. */
+static void answer(const struct rig *rig, int peer, int32_t code, const char *remark)
+{
+    while (answer_next(rig, peer, code, remark)) {
+    }
+}
+
+/* The socket plays both the name server and the broker. */
+static int begin_send(struct rig *rig, int attempts)
+{
+    open_rig(rig, (struct ramjet_options){.timeout_ms = 60000, .send_attempts = attempts});
+    assert_int_equal(ramjet_send_async(rig->client, &hello, note_end, rig, NULL), RAMJET_OK);
+    return accept(rig->listener, NULL, NULL);
+}
+
+static void assert_send_ends(struct rig *rig, int peer, enum ramjet_status status, const char *part)
+{
+    assert_int_equal(ramjet_flush(rig->client, -1, NULL), RAMJET_OK);
+    assert_error(&rig->last, status, part);
+    close(peer);
+    close_rig(rig);
+}
+
+static void a_refusal_does_not_hide_an_attempt_that_may_have_stored_the_message(void **state)
+{
+    (void)state;
+    struct rig rig;
+    int peer = begin_send(&rig, 2);
+    answer(&rig, peer, NO_ANSWER, "");
+    close(peer);
+    peer = accept(rig.listener, NULL, NULL);
+    answer(&rig, peer, RJ_REPLY_MESSAGE_ILLEGAL, "too odd");
+    assert_send_ends(&rig, peer, RAMJET_ERR_NETWORK, "too odd");
+    assert_int_equal(rig.last.reply_code, 0);
+}
+
+static void flow_control_uses_up_no_attempt_and_leaves_no_doubt(void **state)
+{
+    (void)state;
+    struct rig rig;
+    int peer = begin_send(&rig, 1);
+    answer(&rig, peer, RJ_REPLY_FLOW_CONTROL, "slow down");
+    answer(&rig, peer, RJ_REPLY_FLOW_CONTROL, "slow down");
+    answer(&rig, peer, RJ_REPLY_NO_PERMISSION, "not you");
+    assert_send_ends(&rig, peer, RAMJET_ERR_DENIED, "not you");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +278,8 @@ int main(void)
         cmocka_unit_test(sends_to_a_silent_server_expire_and_the_buffer_bounds_them),
         cmocka_unit_test(a_callback_gets_its_sends_room_and_no_more),
         cmocka_unit_test(a_server_that_hangs_up_or_talks_nonsense_fails_the_send),
+        cmocka_unit_test(a_refusal_does_not_hide_an_attempt_that_may_have_stored_the_message),
+        cmocka_unit_test(flow_control_uses_up_no_attempt_and_leaves_no_doubt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,22 @@ static struct rj_parcel *parcel_of(struct rj_exchange *exchange)
     return RJ_CONTAINER_OF(exchange, struct rj_parcel, exchange);
 }
 
+static bool leaves_doubt(enum ramjet_status status)
+{
+    return status == RAMJET_ERR_TIMEOUT || status == RAMJET_ERR_NETWORK ||
+           status == RAMJET_ERR_PROTOCOL;
+}
+
+void rj_delivery_fail(struct rj_parcel *parcel, const struct ramjet_error *error)
+{
+    struct ramjet_error doubtful;
+    if (parcel->doubt != RAMJET_OK && !leaves_doubt(error->status)) {
+        rj_fail(&doubtful, parcel->doubt, "an attempt went unconfirmed; %s", error->text);
+        error = &doubtful;
+    }
+    rj_producer_end(parcel, NULL, error);
+}
+
 static struct rj_destination *destination_named(struct rj_producer *producer, const char *topic)
 {
     struct rj_slice name = rj_slice_of_text(topic);
@@ -40,6 +56,7 @@ static struct rj_destination *destination_named(struct rj_producer *producer, co
         found->turn = (uint16_t)producer->seed;
         STAILQ_INIT(&found->waiting);
         STAILQ_INIT(&found->postponed);
+        rj_throttle_init(&found->throttle, rj_producer_engine(producer)->timeout_ns / 4);
         found->next = *bucket;
         *bucket = found;
     }
@@ -102,7 +119,7 @@ static void end_lookup(struct rj_destination *to, const struct ramjet_error *err
         if (to->routing != NULL) {
             rj_delivery_attempt(parcel);
         } else {
-            rj_producer_end(parcel, NULL, error);
+            rj_delivery_fail(parcel, error);
         }
     }
 }
@@ -217,7 +234,7 @@ static void fail_unroutable(struct rj_parcel *parcel)
     } else {
         rj_fail(&error, RAMJET_ERR_NO_ROUTE, "topic %s has no writable queue", parcel->queue.topic);
     }
-    rj_producer_end(parcel, NULL, &error);
+    rj_delivery_fail(parcel, &error);
 }
 
 static void shun(struct rj_parcel *parcel, const struct ramjet_error *error)
@@ -255,7 +272,7 @@ static void retry_or_end(struct rj_parcel *parcel, const struct ramjet_error *er
                rj_producer_engine(parcel->producer)->now.mono_ns < parcel->deadline_ns) {
         rj_delivery_attempt(parcel);
     } else {
-        rj_producer_end(parcel, NULL, error);
+        rj_delivery_fail(parcel, error);
     }
 }
 
@@ -272,7 +289,7 @@ static void end_stored(struct rj_parcel *parcel, const struct rj_command *reply)
     if (rj_answer_send(reply, &answer) != RJ_OK) {
         struct ramjet_error error;
         rj_fail_unreadable(&error, parcel->exchange.server->address, RJ_REQUEST_SEND_MESSAGE);
-        rj_producer_end(parcel, NULL, &error);
+        rj_delivery_fail(parcel, &error);
         return;
     }
     struct ramjet_receipt receipt = {
@@ -286,17 +303,17 @@ static void end_stored(struct rj_parcel *parcel, const struct rj_command *reply)
     rj_producer_end(parcel, &receipt, NULL);
 }
 
-static void take_sent(struct rj_exchange *exchange, const struct rj_command *reply,
-                      const struct ramjet_error *failure)
+static void end_attempt(struct rj_parcel *parcel, const struct rj_command *reply,
+                        const struct ramjet_error *failure)
 {
-    struct rj_parcel *parcel = parcel_of(exchange);
     struct rj_destination *to = parcel->destination;
-    to->under_way--;
     if (failure != NULL) {
+        if (parcel->exchange.written) {
+            parcel->doubt = leaves_doubt(failure->status) ? failure->status : RAMJET_ERR_NETWORK;
+        }
         retry_or_end(parcel, failure, false);
         return;
     }
-    to->progress_ns = rj_producer_engine(to->producer)->now.mono_ns;
     if (reply == NULL) {
         rj_producer_end(parcel, NULL, NULL);
         return;
@@ -307,14 +324,34 @@ static void take_sent(struct rj_exchange *exchange, const struct rj_command *rep
         return;
     }
     struct ramjet_error error;
-    rj_fail_refused(&error, exchange->server->address, RJ_REQUEST_SEND_MESSAGE, reply);
+    rj_fail_refused(&error, parcel->exchange.server->address, RJ_REQUEST_SEND_MESSAGE, reply);
     if (outcome == RJ_SEND_TRY_ELSEWHERE) {
         struct rj_slice mark = note_group(to, reply);
-        parcel->in_doubt |= rj_slice_equal(mark, RJ_LITERAL(RJ_REPLICATED_UNCONFIRMED));
+        if (rj_slice_equal(mark, RJ_LITERAL(RJ_REPLICATED_UNCONFIRMED))) {
+            parcel->doubt = RAMJET_ERR_TIMEOUT;
+        }
         retry_or_end(parcel, &error, mark.len > 0);
     } else {
-        rj_producer_end(parcel, NULL, &error);
+        rj_delivery_fail(parcel, &error);
     }
+}
+
+static void take_sent(struct rj_exchange *exchange, const struct rj_command *reply,
+                      const struct ramjet_error *failure)
+{
+    struct rj_parcel *parcel = parcel_of(exchange);
+    struct rj_destination *to = parcel->destination;
+    to->under_way--;
+    if (failure == NULL) {
+        to->progress_ns = rj_producer_engine(to->producer)->now.mono_ns;
+    }
+    if (reply != NULL && reply->code == RJ_REPLY_FLOW_CONTROL) {
+        rj_pacing_hold(parcel, reply);
+    } else {
+        rj_throttle_end(&to->throttle, parcel);
+        end_attempt(parcel, reply, failure);
+    }
+    rj_pacing_resume(to);
 }
 
 static void describe_introduction(struct rj_exchange *exchange, struct rj_ask *ask)
@@ -339,7 +376,7 @@ static void take_introduced(struct rj_exchange *exchange, const struct rj_comman
         shun(parcel, failure);
     }
     if (failure != NULL && now_ns >= parcel->deadline_ns) {
-        rj_producer_end(parcel, NULL, failure);
+        rj_delivery_fail(parcel, failure);
     } else {
         rj_delivery_attempt(parcel);
     }
@@ -389,6 +426,7 @@ void rj_delivery_attempt(struct rj_parcel *parcel)
     }
     to->under_way++;
     parcel->attempts++;
+    rj_throttle_begin(&to->throttle);
     *rj_slice_copy((uint8_t *)parcel->broker, rj_slice_of_text(broker->name)) = '\0';
     parcel->queue.broker = parcel->broker;
     bool has_choice = (size_t)broker->queues[RJ_WRITING] < to->routing->queues[RJ_WRITING];
@@ -396,6 +434,16 @@ void rj_delivery_attempt(struct rj_parcel *parcel)
     parcel->exchange.done = take_sent;
     rj_engine_call(engine, &parcel->exchange, broker->owner_data,
                    has_choice && may_retry(parcel) ? halfway_ns : parcel->deadline_ns);
+}
+
+void rj_delivery_set_out(struct rj_parcel *parcel)
+{
+    const struct rj_destination *to = parcel->destination;
+    if (to->routing == NULL || !STAILQ_EMPTY(&to->waiting)) {
+        await_route(parcel);
+    } else {
+        rj_delivery_attempt(parcel);
+    }
 }
 
 void rj_delivery_start(struct rj_task *task)
@@ -406,10 +454,8 @@ void rj_delivery_start(struct rj_task *task)
     if (to == NULL) {
         struct ramjet_error error;
         rj_fail_memory(&error);
-        rj_producer_end(parcel, NULL, &error);
-    } else if (to->routing == NULL || !STAILQ_EMPTY(&to->waiting)) {
-        await_route(parcel);
-    } else {
-        rj_delivery_attempt(parcel);
+        rj_delivery_fail(parcel, &error);
+    } else if (rj_throttle_admit(&to->throttle, parcel)) {
+        rj_delivery_set_out(parcel);
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "codec/client/routing.h"
 #include "tools/libramjet/client.h"
+#include "tools/libramjet/throttle.h"
 
 /* A topic that has been sent to. */
 struct rj_destination {
@@ -27,6 +28,11 @@ struct rj_destination {
     const struct rj_parcel *last_pinned; /* To have been sent. It is only compared. */
     struct rj_task_list postponed;       /* Parcels that wait for a leader, in order. */
     struct ramjet_error trouble;         /* Why they do. */
+
+    struct rj_throttle throttle;
+    bool pacing;
+    struct rj_exchange pace;
+    struct ramjet_error refusal; /* The latest, for the parcels that the throttle gives up. */
     char name[];
 };
 
@@ -35,15 +41,20 @@ static inline struct rj_engine *rj_producer_engine(const struct rj_producer *pro
     return &producer->client->engine;
 }
 
-static inline bool rj_parcel_is_pinned(const struct rj_parcel *parcel)
-{
-    return parcel->placed || parcel->order_key.data != NULL;
-}
-
 /* delivery.c */
 void rj_delivery_attempt(struct rj_parcel *parcel);
+/* The same, but behind any parcels that wait for the route. */
+void rj_delivery_set_out(struct rj_parcel *parcel);
+/* Ends the parcel. If any attempt may have stored it, its sender gets a status that says so. */
+void rj_delivery_fail(struct rj_parcel *parcel, const struct ramjet_error *error);
 /* Unless a look-up is under way. */
 void rj_destination_look_up(struct rj_destination *to, uint64_t deadline_ns);
+
+/* pacing.c */
+/* Takes a parcel that was refused with FLOW_CONTROL. */
+void rj_pacing_hold(struct rj_parcel *parcel, const struct rj_command *reply);
+/* After each attempt. Moves on the held parcels that can. */
+void rj_pacing_resume(struct rj_destination *to);
 
 /* succession.c, for a destination that is `replicated`. */
 /* Before an attempt. False if it has taken the parcel, which must wait. */

@@ -91,6 +91,7 @@ static void begin(struct rj_engine *engine, struct rj_exchange *exchange, struct
         deadline_ns = now_ns + (deadline_ns - now_ns) / (exchange->nameservers_left + 1);
     }
     exchange->server = server;
+    exchange->written = false;
     exchange->started_ns = now_ns;
     if (rj_calls_start(engine->calls, &server->callee, deadline_ns,
                        (union rj_call_context){.pointer = exchange}, &exchange->opaque) == RJ_OK) {

@@ -35,6 +35,7 @@ struct rj_exchange {
     uint64_t deadline_ns;
     size_t nameservers_left; /* To try after this one. */
     int32_t opaque;
+    bool written; /* The server may have seen the latest call. */
 };
 
 /* What the engine tells its owner. */

@@ -12,6 +12,7 @@ libramjet_core = static_library(
         'feed.c',
         'invoke.c',
         'keeper.c',
+        'pacing.c',
         'parcel.c',
         'producer.c',
         'received.c',
@@ -20,6 +21,7 @@ libramjet_core = static_library(
         'server.c',
         'succession.c',
         'threads.c',
+        'throttle.c',
         # It needs only the C library, unlike the rest of the store.
         '../../store/os/clock.c',
     ),

@@ -23,6 +23,7 @@ struct rj_parcel {
     /* The sender sets these. */
     bool oneway;
     bool awaits_reply;
+    bool awaited; /* Its sender waits for its end. */
     ramjet_sent_fn *sent;
     void *context;
 
@@ -35,9 +36,19 @@ struct rj_parcel {
     int attempts;
     bool saw_route; /* A look-up has ended since it came. */
     bool was_postponed;
-    bool in_doubt; /* An attempt on a replica group may have stored it. */
+    /* How an attempt ended that may have stored it, or RAMJET_OK. */
+    enum ramjet_status doubt;
     char broker[128];
+
+    /* The throttle's. */
+    uint64_t number;
+    bool was_held;
 };
+
+static inline bool rj_parcel_is_pinned(const struct rj_parcel *parcel)
+{
+    return parcel->placed || parcel->order_key.data != NULL;
+}
 
 /* Any thread. Both run the hook `before_send`. `extra` are properties, in the form of the wire. */
 enum ramjet_status rj_parcel_of_message(struct rj_producer *producer,

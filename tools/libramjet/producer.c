@@ -175,6 +175,7 @@ enum ramjet_status rj_producer_send(struct rj_producer *producer, struct rj_parc
                                     struct ramjet_receipt *receipt, struct ramjet_error *error)
 {
     struct outcome outcome = {receipt, error, RAMJET_OK, RJ_LATCH_INIT};
+    parcel->awaited = true;
     parcel->sent = note_outcome;
     parcel->context = &outcome;
     enum ramjet_status status = rj_engine_may_wait(&producer->client->engine, error);

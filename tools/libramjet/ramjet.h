@@ -205,7 +205,10 @@ void ramjet_close(struct ramjet_client *client);
 /* ---- Sending ----
  *
  * A topic that does not exist is created by its first message, if the broker allows that. When an
- * attempt fails and is repeated, the message may be stored twice, under one id.
+ * attempt fails and is repeated, the message may be stored twice, under one id. A send that may
+ * have been stored fails only with RAMJET_ERR_TIMEOUT, RAMJET_ERR_NETWORK or RAMJET_ERR_PROTOCOL.
+ *
+ * After a broker's FLOW_CONTROL, a topic's sends wait and are tried again, within `timeout_ms`.
  *
  * A send holds its size of the send buffer until it ends. While there is no room, the send
  * functions wait, for `timeout_ms` at most. */

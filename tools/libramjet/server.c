@@ -193,6 +193,7 @@ static void write_batch(struct rj_server *server)
         exchange->describe(exchange, &ask);
         rj_ask_encode(out, &server->engine->voice, &ask, exchange->opaque);
         rj_builder_put(out, ask.body);
+        exchange->written = true;
         if (ask.oneway) {
             server->sent_oneway = true;
             rj_exchange_enqueue(exchange, &server->leaving);

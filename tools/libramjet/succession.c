@@ -8,15 +8,6 @@
 #define WATCH_NS (100 * RJ_NS_PER_MS)
 #define SUSPICION_NS (500 * RJ_NS_PER_MS)
 
-static void give_up(struct rj_parcel *parcel, const struct ramjet_error *last)
-{
-    struct ramjet_error error = *last;
-    if (parcel->in_doubt && error.status == RAMJET_ERR_REFUSED) {
-        error.status = RAMJET_ERR_TIMEOUT;
-    }
-    rj_producer_end(parcel, NULL, &error);
-}
-
 /* Each goes on if it has a broker that is not shunned, and otherwise comes back. */
 static void resume_postponed(struct rj_destination *to)
 {
@@ -26,7 +17,7 @@ static void resume_postponed(struct rj_destination *to)
         struct rj_parcel *parcel = RJ_CONTAINER_OF(task, struct rj_parcel, task);
         task = STAILQ_NEXT(task, posted);
         if (!to->watching || rj_producer_engine(to->producer)->now.mono_ns >= parcel->deadline_ns) {
-            give_up(parcel, &to->trouble);
+            rj_delivery_fail(parcel, &to->trouble);
         } else {
             rj_delivery_attempt(parcel);
         }
@@ -70,9 +61,10 @@ static void postpone(struct rj_parcel *parcel)
     watch(to);
     if (to->watching) {
         parcel->was_postponed = true;
+        parcel->was_held = false; /* It will go on with others, and not at the throttle's pace. */
         STAILQ_INSERT_TAIL(&to->postponed, &parcel->task, posted);
     } else {
-        give_up(parcel, &to->trouble);
+        rj_delivery_fail(parcel, &to->trouble);
     }
 }
 
@@ -103,7 +95,6 @@ void rj_succession_retry(struct rj_parcel *parcel, const struct ramjet_error *er
 {
     struct rj_destination *to = parcel->destination;
     uint64_t now_ns = rj_producer_engine(to->producer)->now.mono_ns;
-    parcel->in_doubt |= error->status == RAMJET_ERR_NETWORK || error->status == RAMJET_ERR_TIMEOUT;
     to->trouble = *error;
     if (to->looked_ns + WATCH_NS <= now_ns) {
         rj_destination_look_up(to, now_ns + SUSPICION_NS *
@@ -111,7 +102,7 @@ void rj_succession_retry(struct rj_parcel *parcel, const struct ramjet_error *er
     }
     if (now_ns >= parcel->deadline_ns || to->producer->max_attempts == 1 ||
         (rj_parcel_is_pinned(parcel) && to->last_pinned != parcel)) {
-        give_up(parcel, error);
+        rj_delivery_fail(parcel, error);
         return;
     }
     struct rj_task_list later = STAILQ_HEAD_INITIALIZER(later);

@@ -106,3 +106,20 @@ def test_tls_needs_the_authority(stage, tmp_path):
         assert "--tls" in cli("status", status=Exit.UNREACHABLE).err
         assert "--tls-ca" in cli("status", "--tls", status=Exit.UNREACHABLE).err
         assert cli.json("send", "t", "x", "--tls-ca", authority.path)["sent"] == 1
+
+
+@pytest.mark.own_core_plan
+@pytest.mark.ramjet_only("only Ramjet has rate limits")
+def test_send_slows_down_to_an_accounts_rate(stage, tmp_path):
+    settings, credentials = guarded(stage, tmp_path)
+    with stage.own_broker(settings) as broker:
+        admin = Cli(broker, RAMJET_CREDENTIALS=str(credentials))
+        admin("topic", "create", "orders")
+        create = ["user", "create", "shop", "--role", "super", "--byte-rate", "4M"]
+        admin(*create, "--new-secret-file", "-", stdin=SECRET.encode())
+        shop = Cli(broker, RAMJET_USER="shop", RAMJET_SECRET=SECRET)
+        lines = [f"{n:04}" + "x" * 9996 for n in range(900)]
+        (tmp_path / "in").write_text("\n".join(lines))
+        send = ["send", "orders", "--file", tmp_path / "in", "--order-key", "k"]
+        assert shop.json(*send)["sent"] == len(lines)
+        assert admin("tail", "orders", "--from", "start", "-c", len(lines)).lines == lines

@@ -115,24 +115,56 @@ static struct ramjet_message message_of(const struct rj_pipeline *pipeline, cons
     return message;
 }
 
+/* False if the client would not take it, and would take no other either. */
+static bool send_one(struct rj_pipeline *pipeline, struct item *item, bool broken)
+{
+    struct ramjet_message message = message_of(pipeline, item);
+    struct ramjet_error error = given_up;
+    pthread_mutex_lock(&lock);
+    item->lot->pending++;
+    pthread_mutex_unlock(&lock);
+    if (broken ||
+        ramjet_send_async(rj_session_client(), &message, end_one, item, &error) != RAMJET_OK) {
+        end_one(item, NULL, &error);
+        return blames_message(&error);
+    }
+    return true;
+}
+
+static bool is_over_rate(const struct ramjet_error *error)
+{
+    return error != NULL && error->reply_code == RJ_REPLY_FLOW_CONTROL && !rj_cli_interrupted();
+}
+
+/* Sends those of an ended lot's items again that a rate limit has refused, until none is. */
+static void outlast_rate(struct rj_pipeline *pipeline, struct item *items, size_t count)
+{
+    for (bool again = true; again;) {
+        again = false;
+        bool broken = false;
+        for (struct item *item = items; item < items + count; item++) {
+            if (is_over_rate(item->error)) {
+                free(item->error);
+                item->error = NULL;
+                broken |= !send_one(pipeline, item, broken);
+                again = true;
+            }
+        }
+        (void)has_ended(items->lot, true);
+    }
+}
+
 static void send_singly(struct rj_pipeline *pipeline, struct rj_lot *lot)
 {
     bool broken = false;
     for (size_t i = 0; i < lot->list.count; i++) {
         struct item *item = &lot->list.items[i];
-        struct ramjet_message message = message_of(pipeline, item);
-        struct ramjet_error error = given_up;
-        pthread_mutex_lock(&lock);
-        lot->pending++;
-        pthread_mutex_unlock(&lock);
-        if (broken ||
-            ramjet_send_async(rj_session_client(), &message, end_one, item, &error) != RAMJET_OK) {
-            end_one(item, NULL, &error);
-            broken |= !blames_message(&error);
-        }
+        broken |= !send_one(pipeline, item, broken);
         if (keeps_order(pipeline)) {
             (void)ramjet_flush(rj_session_client(), -1, NULL);
-            broken |= has_ended(lot, true) && item->error != NULL;
+            (void)has_ended(lot, true);
+            outlast_rate(pipeline, item, 1);
+            broken |= item->error != NULL;
         }
     }
 }
@@ -152,16 +184,29 @@ static void send_batch(struct rj_pipeline *pipeline, struct rj_lot *lot)
     free(messages);
 }
 
-/* Waits for the oldest lot, and enters it in the ledger. */
-static void settle_oldest(struct rj_pipeline *pipeline)
+/* Waits for the lot's end. The client backs off from a rate limit only until its timeout. */
+static void see_through(struct rj_pipeline *pipeline, struct rj_lot *lot)
 {
-    struct rj_lot *lot = pipeline->under_way[0];
+    while (has_ended(lot, true) && is_over_rate(&lot->error) && !pipeline->stopped) {
+        lot->error = (struct ramjet_error){0};
+        send_batch(pipeline, lot);
+    }
     if (has_ended(lot, true) && blames_message(&lot->error) && lot->list.count > 1) {
         /* None of the batch is stored, so its messages can be tried alone to find the culprit. */
         lot->error = (struct ramjet_error){0};
         send_singly(pipeline, lot);
         (void)has_ended(lot, true);
     }
+    if (!pipeline->stopped) {
+        outlast_rate(pipeline, lot->list.items, lot->list.count);
+    }
+}
+
+/* Waits for the oldest lot, and enters it in the ledger. */
+static void settle_oldest(struct rj_pipeline *pipeline)
+{
+    struct rj_lot *lot = pipeline->under_way[0];
+    see_through(pipeline, lot);
     for (size_t i = 0; i < lot->list.count; i++) {
         struct item *item = &lot->list.items[i];
         const struct ramjet_error *error =
