@@ -35,7 +35,7 @@ def _run(stage: Stage, topic: str) -> Figures:
     quiet = run_perf(stage, [*live, f"--duration={rig.seconds(1)}"])
     pull = ["pull", f"--topic={topic}", "--connections=8", "--timeout=1m"]
     pull += [f"--count={rig.count(_TOPIC_MESSAGES)}", f"--duration={_READ_SECONDS}"]
-    with rig.start_load(perf_command(stage, [*live, "--duration=10m"])) as traffic:
+    with rig.start_load(perf_command(stage, [*live, "--duration=10m", "--quiet"])) as traffic:
         while traffic.poll() is None and not machine.catches(traffic.pid, signal.SIGINT):
             time.sleep(0.01)  # It does once it is under way.
         time.sleep(lead)

@@ -37,7 +37,7 @@ def perf_command(stage: Stage, arguments: Sequence[str]) -> list[str]:
     address = broker.remoting  # A server of NATS has its one port there.
     if "--kafka" in arguments or "--stomp" in arguments:
         address = broker.kafka if "--kafka" in arguments else broker.stomp
-    command = [str(BUILD / "ramjet-perf"), *arguments, f"--broker={address}", "--json", "--quiet"]
+    command = [str(BUILD / "ramjet-perf"), *arguments, f"--broker={address}", "--json"]
     if "--tls" in arguments:
         command.append(f"--tls-authority={stage.rig.authority.path}")
     if stage.credentials:
@@ -48,7 +48,7 @@ def perf_command(stage: Stage, arguments: Sequence[str]) -> list[str]:
 def run_perf(stage: Stage, arguments: Sequence[str], wrapper: Sequence[str] = ()) -> Figures:
     """One run of ramjet-perf. `arguments` start with its command, and `wrapper` runs it."""
     cpu_before = machine.cpu_seconds(stage.broker.pids[-1])
-    done = stage.rig.run_load([*wrapper, *perf_command(stage, arguments)])
+    done = stage.rig.run_load([*wrapper, *perf_command(stage, arguments), "--quiet"])
     figures = read_report(done)
     if figures["messages"]:
         cpu_seconds = machine.cpu_seconds(stage.broker.pids[-1]) - cpu_before
@@ -139,33 +139,32 @@ class Load:
     """Whether a run uses the backlog up, so that each needs a new one."""
     cold_count: int = 0
     """If set, nothing is warmed, and each run sends this many messages."""
-    crowd: tuple[tuple[str, int], ...] = ()
+    scaled: tuple[tuple[str, int], ...] = ()
     """Options, such as `--groups`, whose numbers a smoke test scales down."""
     path: str = ""
     """Names the code that it runs in a broker, if other work warms that too."""
 
-    def _arguments(self, stage: Stage, shape: Shape) -> list[str]:
+    def arguments_for(self, stage: Stage, shape: Shape) -> list[str]:
         command, *own = self.arguments.split()
         if not stage.rig.effort.warms:
             shape = Shape(min(shape.connections, SMOKE_CONNECTIONS), shape.window)
-            own = [each for each in own if not each.startswith("--warmup")]
         topic = self.backlog.topic if self.backlog else self.name
-        common = [command, f"--topic={topic}", "--timeout=1m", *self._crowd(stage)]
+        common = [command, f"--topic={topic}", "--timeout=1m", *self._scaled(stage)]
         return [*common, *shape.arguments(), *own]
 
-    def _crowd(self, stage: Stage) -> list[str]:
-        return [f"{option}={stage.rig.count(number)}" for option, number in self.crowd]
+    def _scaled(self, stage: Stage) -> list[str]:
+        return [f"{option}={stage.rig.count(number)}" for option, number in self.scaled]
 
     def _fill(self, stage: Stage, backlog: Backlog) -> int:
         count = stage.rig.count(backlog.messages)
-        queues = [each for each in self._crowd(stage) if each.startswith("--queues")]
+        queues = [each for each in self._scaled(stage) if each.startswith("--queues")]
         fill(stage, [f"--topic={backlog.topic}", *queues, *backlog.arguments.split()], count)
         return count
 
     def run_for(
         self, stage: Stage, shape: Shape, seconds: float, wrapper: Sequence[str] = ()
     ) -> Figures:
-        arguments = self._arguments(stage, shape)
+        arguments = self.arguments_for(stage, shape)
         if self.backlog and self.drains:
             arguments.append(f"--count={self._fill(stage, self.backlog)}")
         else:
@@ -179,7 +178,7 @@ class Load:
         if self.rereads or self.drains or not (self.backlog or self.cold_count):
             return self.run_for(stage, shape, stage.rig.seconds(seconds), wrapper)
         count = [f"--count={stage.rig.count(self.cold_count)}"] if self.cold_count else []
-        return run_perf(stage, [*self._arguments(stage, shape), *count], wrapper)
+        return run_perf(stage, [*self.arguments_for(stage, shape), *count], wrapper)
 
     def _score(self, figures: Figures) -> float:
         if is_rate(self.judged_by):

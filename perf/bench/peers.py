@@ -130,7 +130,6 @@ def _run_apache_pair(rig: Rig, directory: Path, setup: Setup) -> Iterator[Broker
     with _running(master, setup):
         slave = _new_apache(rig, directory / "slave", setup, joins=[master.nameserver])
         slave.settings |= {"brokerRole": "SLAVE", "brokerId": "1"}
-        slave.settings["haMasterAddress"] = f"{master.host}:{master.remoting.port + 1}"
         with _running(slave, setup):
             _await_replicas(master)
             yield master

@@ -7,6 +7,7 @@ from functools import partial
 from bench import setups
 from bench.cold import ColdBacklog
 from bench.commands import CommandLine
+from bench.crowd import Crowd
 from bench.footprint import Footprint
 from bench.java import JavaLatency
 from bench.limits import Limits, Roles
@@ -26,8 +27,6 @@ def _shapes(*pairs: tuple[int, int]) -> tuple[Shape, ...]:
 _WINDOWS = _shapes((1, 4096), (1, 64), (4, 2048))
 _READERS = _shapes((1, 1), (8, 1))
 _FEW_AND_LARGE = _shapes((4, 2), (1, 2))
-# A broker is still accepting connections when the last is made.
-_SETTLING = "--warmup=500ms"
 
 
 def _send(name: str, arguments: str = "", shapes: tuple[Shape, ...] = _WINDOWS) -> Load:
@@ -165,7 +164,7 @@ _fetches = partial(_kafka, target=2, plain=Trial(_KAFKA_FETCH, setups.RAMJET_KAF
 _stomps = partial(_stomp, target=2, plain=Trial(_STOMP_1K, setups.RAMJET_STOMP))
 _PROPERTIES = "--properties=30 --escaped"
 _RARE = Backlog("rare", 500_000, "--sql --tag --one-in=10k")
-_QUEUES_10K = replace(_send("queues-10k", shapes=_WINDOWS[:2]), crowd=(("--queues", 10_000),))
+_QUEUES_10K = replace(_send("queues-10k", shapes=_WINDOWS[:2]), scaled=(("--queues", 10_000),))
 _KAFKA_BACKLOG = _fetch("kafka-backlog", Backlog("old", 500_000, "--kafka --batch=16 -w5"))
 _STOMP_DRAIN = _drain("stomp-drain", Backlog("stomp-drain", 300_000, "--stomp"))
 _RABBITMQ_DRAIN = _drain("stomp-drain", Backlog("stomp-drain", 30_000, "--stomp"))
@@ -188,9 +187,9 @@ _SHAPES = Table("shapes", "Its peer", ranked=True, rows=(
            _rare("sql-rare", "--sql", "sql"), metric="search_rate"),
     _pulls("groups", "RocketMQ: 1,000 groups read a topic and commit",
            Load("groups", "pull", _shapes((100, 1)), backlog=Backlog("shared", 16_384),
-                rereads=True, crowd=(("--groups", 1000),))),
+                rereads=True, scaled=(("--groups", 1000),))),
     _pulls("pull-queues", "RocketMQ: reading a backlog from 1,000 queues",
-           replace(_pull("pull-queues", Backlog("spread", 500_000)), crowd=(("--queues", 1000),))),
+           replace(_pull("pull-queues", Backlog("spread", 500_000)), scaled=(("--queues", 1000),))),
     _pulls("pull-kafka", "RocketMQ: reading what Kafka's clients sent",
            _pull("pull-kafka", Backlog("batches", 1_000_000, "--kafka --batch=16 -w5")),
            rival_work=BACKLOG),
@@ -206,7 +205,7 @@ _SHAPES = Table("shapes", "Its peer", ranked=True, rows=(
     _sends("retention", "RocketMQ: sends while retention removes as much", SEND_1K,
            ramjet=setups.EXPIRING),
     _sends("connections-10k", "RocketMQ: 10,000 connections, one send in flight on each",
-           _send("connections-10k", _SETTLING, _shapes((10_000, 1)))),
+           Crowd("connections-10k", "send", _shapes((10_000, 1)))),
     _sends("queues-1", "RocketMQ: sends to one queue", _send("queues-1", "-q1", _WINDOWS[:2])),
     _sends("queues-10k", "RocketMQ: sends to 10,000 queues", _QUEUES_10K),
 
@@ -220,10 +219,10 @@ _SHAPES = Table("shapes", "Its peer", ranked=True, rows=(
     _produces("kafka-4m", "Kafka: records of 4 MiB",
               _produce("kafka-4m", "--size=4MiB", (4, 2), (1, 2))),
     _produces("kafka-connections", "Kafka: 10,000 connections, one record in flight on each",
-              _produce("kafka-connections", _SETTLING, (10_000, 1))),
+              Crowd("kafka-connections", "send --kafka", _shapes((10_000, 1)))),
     _produces("kafka-partitions", "Kafka: batches of 16 to 1,000 partitions",
               replace(_produce("kafka-partitions", "--batch=16", (16, 5)),
-                      crowd=(("--queues", 1000),))),
+                      scaled=(("--queues", 1000),))),
 
     _stomps("stomp-drain", "STOMP: draining a queue", _STOMP_DRAIN, rival_work=_RABBITMQ_DRAIN,
             plain=_PLAIN_PULL),
@@ -234,7 +233,7 @@ _SHAPES = Table("shapes", "Its peer", ranked=True, rows=(
     _stomps("stomp-headers", "STOMP: sends with 30 escaped headers",
             _send("stomp-headers", f"--stomp {_PROPERTIES}", _STOMP_WINDOWS)),
     _stomps("stomp-connections", "STOMP: 1,000 connections, one send in flight on each",
-            _send("stomp-connections", "--stomp", _shapes((1000, 1)))),
+            Crowd("stomp-connections", "send --stomp", _shapes((1000, 1)))),
     _stomps("stomp-4m", "STOMP: sends of 4 MiB",
             _send("stomp-4m", "--stomp -s4MiB", _FEW_AND_LARGE)),
 ))
@@ -244,7 +243,7 @@ OWN = Table("own", "Its plain case", (
         rival=setups.RECYCLED, rival_work=SEND_1K),
     Row("own-queues-100k", "Sends to 100,000 queues in 100 topics, against 8",
         replace(_send("queues-100k", shapes=_WINDOWS[:1]),
-                crowd=(("--topics", 100), ("--queues", 1000))),
+                scaled=(("--topics", 100), ("--queues", 1000))),
         ramjet=setups.MANY_QUEUES, rival=setups.RECYCLED, rival_work=SEND_1K),
     _cold("own-cold-p99", "p99 of live traffic beside a cold reader, against none", target=2,
           metric="live_p99_us", rival=setups.RAMJET_COLD, rival_metric="quiet_p99_us"),
