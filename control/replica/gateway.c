@@ -19,6 +19,8 @@
 #define LAST_TRY_NS (600 * RJ_NS_PER_MS)
 /* Checking a password costs etcd a twentieth of a second of CPU. */
 #define LOGIN_REST_NS RJ_NS_PER_S
+/* Any change of its users outdates every JWT. Earlier releases of etcd give that no status. */
+#define STALE_TOKEN "revision in header is old"
 
 /* Those of gRPC's that matter here. */
 enum status {
@@ -267,12 +269,14 @@ static enum rj_err take_refusal(struct rj_gateway *gateway, long http_status)
                                "it does not answer as etcd's JSON gateway does, but with %ld: %.*s",
                                http_status, RJ_SLICE_ARGS(text));
     }
-    json_int_t status = json_integer_value(json_object_get(refusal, "code"));
+    /* Before etcd 3.6, a streaming method has another name for it. */
+    const json_t *code = json_object_get(refusal, "code");
+    json_int_t status = json_integer_value(code ? code : json_object_get(refusal, "grpc_code"));
     enum rj_err err = RJ_ERR_WAIT;
     if (strstr(message, "lease not found") != NULL) {
         err = RJ_ERR_NOT_FOUND;
     } else if (status == UNAUTHENTICATED || status == PERMISSION_DENIED ||
-               status == INVALID_ARGUMENT) {
+               status == INVALID_ARGUMENT || strstr(message, STALE_TOKEN) != NULL) {
         err = RJ_ERR_DENIED;
     }
     bool needs_user = gateway->login == NULL && strstr(message, "user name is empty") != NULL;

@@ -337,6 +337,23 @@ def test_a_user_logs_in_and_does_so_again_when_its_token_lapses(tmp_path, etcd, 
         stop_asking_for_users()
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        {"error": {"grpc_code": 16, "message": "etcdserver: invalid auth token"}},
+        {"code": 2, "message": "auth: revision in header is old"},
+    ],
+    ids=["stream", "jwt"],
+)
+def test_each_way_to_refuse_a_token_leads_to_a_login(tmp_path, join, refusal):
+    password = tmp_path / "password"
+    password.touch(0o600)
+    password.write_text("secret")
+    with pretend_server(500, json.dumps(refusal)) as (address, asked):
+        join(etcd=address, etcd_user="ramjet", etcd_password_file=password).problem("read")
+    assert "/v3/auth/authenticate" in asked
+
+
 @pytest.mark.parametrize("key", ["secret_file", "etcd_authority", "etcd_certificate"])
 def test_check_finds_a_missing_file(tmp_path, key):
     settings = {"cluster.etcd": f"{LOOPBACK}:1", f"cluster.{key}": "missing"}
