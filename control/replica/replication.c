@@ -227,14 +227,18 @@ void rj_replication_end_term(struct rj_replication *replication)
     atomic_store(&replication->term_ends, true);
     join(replication->follower, &replication->follower_runs, &replication->follower_bell);
     if (replication->epoch > 0) {
-        rj_quorum_abandon(&replication->quorum);
-        rj_member_stand_down(&lock(replication)->member, replication->epoch);
+        struct rj_member *member = &lock(replication)->member;
+        /* If the term never began, its store may be closed already. */
+        if (member->quorum != NULL) {
+            rj_quorum_abandon(member->quorum);
+            struct rj_replica *replica = &replication->replica;
+            replica->committed = rj_max(replica->committed, rj_quorum_committed(member->quorum));
+        }
+        rj_member_stand_down(member, replication->epoch);
         while (replication->relay_count > 0) {
             (void)pthread_cond_wait(&replication->changed, &replication->lock);
         }
         unlock_with_news(replication);
-        struct rj_replica *replica = &replication->replica;
-        replica->committed = rj_max(replica->committed, rj_quorum_committed(&replication->quorum));
         rj_quorum_fini(&replication->quorum);
         replication->epoch = 0;
     }
