@@ -218,15 +218,17 @@ static enum rj_err post_log(struct rj_relay *relay, uint64_t submitted)
 {
     struct rj_log *log = relay->log;
     uint64_t start = relay->next;
+    enum rj_err err = RJ_OK;
     bool buffered = start >= rj_log_pin(log, relay->tap->user);
     if (buffered) {
         uint64_t end = rj_min(submitted, rj_align_up(start + 1, log->lap_bytes));
         relay->memory_start = RJ_NEVER;
+        /* The first position is the follower's word, and no flush need start there. */
         bool posted = post_flushes(relay, rj_log_at(log, start), end - start, false);
-        RJ_ASSERT(posted);
+        err = posted ? RJ_OK : RJ_ERR_MALFORMED;
     }
     rj_log_unpin(relay->tap->user);
-    return buffered ? RJ_OK : post_from_disk(relay);
+    return buffered ? err : post_from_disk(relay);
 }
 
 static void post_beat(struct rj_relay *relay)
