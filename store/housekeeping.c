@@ -150,6 +150,7 @@ unsigned rj_store_maintain(struct rj_store *store, struct rj_time now)
     store->space.index_bytes = rj_counter_read(&store->key_index.file_bytes);
     unsigned work = rj_space_step(&store->space);
     if (store->role == RJ_STORE_FOLLOWS) {
+        rj_space_set_refusing(&store->space, false); /* Or a full one would stall in silence. */
         return work + obey(store, now);
     }
     /* Nothing may come to rely on a part of the log that a later leader could cut. */
