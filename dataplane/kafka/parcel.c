@@ -4,6 +4,7 @@
 
 #include "codec/kafka/mapping.h"
 #include "dataplane/kafka/state.h"
+#include "store/shard/view.h"
 
 struct packing {
     struct rj_parcel *parcel;
@@ -146,7 +147,7 @@ static enum rj_err convert(struct packing *packing, const struct rj_item *item)
     struct rj_entry entry;
     struct rj_record stored;
     struct rj_kafka_record record;
-    enum rj_err err = rj_shard_load(packing->at->shard, item, (*converter)->stored, &entry);
+    enum rj_err err = rj_shard_view(packing->at->shard, item, (*converter)->stored, &entry);
     if (err == RJ_OK && rj_record_decode(&entry.payload, &stored, NULL) != RJ_OK) {
         err = RJ_ERR_DAMAGED;
     }

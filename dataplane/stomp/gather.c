@@ -8,6 +8,7 @@
 #include "dataplane/dispatch/dispatcher.h"
 #include "dataplane/stomp/feed.h"
 #include "store/shard/room.h"
+#include "store/shard/view.h"
 
 /* Nothing wakes a feed when its topic gains queues, or its group may take more leases. */
 #define LOOK_AGAIN_NS (5 * RJ_NS_PER_S)
@@ -118,10 +119,10 @@ enum rj_err rj_stomp_pack(struct rj_station *at, struct rj_stomp_feed *feed,
     if (rj_builder_extend(rj_builder_reset(memory), item->payload_bytes + 1U) == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
-    struct rj_entry entry;
+    struct rj_entry entry = {0};
     struct rj_record record;
-    enum rj_err err = rj_shard_load(at->shard, item, memory->data, &entry);
-    struct rj_slice stored = entry.payload = rj_slice_of(memory->data, item->payload_bytes);
+    enum rj_err err = rj_shard_view(at->shard, item, memory->data, &entry);
+    struct rj_slice stored = entry.payload;
     *out = RJ_STOMP_NOT_FOR_IT;
     if (err != RJ_OK || rj_record_decode(&stored, &record, NULL) != RJ_OK ||
         !rj_stomp_is_for(record.properties, feed->kind)) {

@@ -11,17 +11,21 @@
 #define SMALL_BYTES (8 * RJ_KIB)
 /* An entry this long is always read in large pieces. */
 #define LONG_ENTRY_BYTES (64 * RJ_KIB)
+/* A smaller one needs more of itself for the longest entries. */
+#define ROOMY_CACHE_BYTES (32 * RJ_MIB)
 #define WARM_BYTES (2 * RJ_KIB)
 /* A turn may copy this much for consumers with a backlog, and each entry counts as a little more.
  */
 #define TURN_BYTES (128 * RJ_KIB)
 #define ENTRY_EFFORT_BYTES 256
+#define CROWDED_FOR_NS RJ_NS_PER_S
 
 enum {
     MIN_PIECES = 32, /* A cache with no room for this many large ones makes them smaller. */
     /* A large read costs about as much as this many small ones. */
     DENSE_PARTS = 16,
     READ_AHEAD_PIECES = 6,
+    STAGES = 4, /* In the cache at once. */
     MISS_SLOTS = 1024,
 };
 
@@ -67,6 +71,8 @@ struct rj_reader {
     bool progressed;
     bool scattered; /* During rj_reader_want_only. */
     bool held;
+    bool full; /* A read has found no room in this turn. */
+    uint64_t crowded_until_ns;
     uint64_t effort;
     unsigned dense_parts;
     size_t ahead_count;
@@ -113,9 +119,10 @@ enum rj_err rj_reader_create(struct rj_log *log, struct rj_log_user *user, uint6
     reader->round = 1;
     rj_read_queue_init(&reader->reads, log);
     uint64_t large_bytes = cache_bytes / MIN_PIECES >= LARGE_BYTES ? LARGE_BYTES : 4 * SMALL_BYTES;
+    uint64_t small_bytes = cache_bytes / (cache_bytes >= ROOMY_CACHE_BYTES ? 4 : 8);
     reader->dense_parts = (unsigned)rj_min(DENSE_PARTS, large_bytes / SMALL_BYTES);
-    if (!shelf_init(&reader->large, large_bytes, cache_bytes - cache_bytes / 8) ||
-        !shelf_init(&reader->small, SMALL_BYTES, cache_bytes / 8)) {
+    if (!shelf_init(&reader->large, large_bytes, cache_bytes - small_bytes) ||
+        !shelf_init(&reader->small, SMALL_BYTES, small_bytes)) {
         rj_reader_destroy(reader);
         return RJ_ERR_NO_MEMORY;
     }
@@ -139,7 +146,7 @@ void rj_reader_set_queue(struct rj_reader *reader, struct rj_disk_queue *queue)
 bool rj_reader_begin_turn(struct rj_reader *reader, struct rj_time now)
 {
     bool progressed = reader->progressed;
-    reader->progressed = reader->held = false;
+    reader->progressed = reader->held = reader->full = false;
     reader->round += progressed || reader->reads.count == 0;
     rj_read_queue_begin_turn(&reader->reads, now.mono_ns);
     return progressed;
@@ -164,6 +171,11 @@ bool rj_reader_is_busy(const struct rj_reader *reader)
     return reader->reads.count > 0;
 }
 
+bool rj_reader_is_full(const struct rj_reader *reader)
+{
+    return reader->full;
+}
+
 uint64_t rj_reader_round(const struct rj_reader *reader)
 {
     return reader->round;
@@ -172,6 +184,14 @@ uint64_t rj_reader_round(const struct rj_reader *reader)
 void rj_reader_hold(struct rj_reader *reader)
 {
     reader->held = true;
+    reader->crowded_until_ns = reader->reads.now_ns + CROWDED_FOR_NS;
+}
+
+uint64_t rj_reader_stage_bytes(const struct rj_reader *reader)
+{
+    return reader->reads.now_ns < reader->crowded_until_ns
+               ? reader->large.capacity / STAGES * reader->large.piece_bytes
+               : 0;
 }
 
 void rj_reader_renew_allowance(struct rj_reader *reader)
@@ -374,7 +394,7 @@ static void withdraw_parts(struct rj_reader *reader, uint64_t position)
 static enum rj_err read_missed(struct rj_reader *reader, uint64_t position, uint64_t bytes,
                                struct shelf **shelf)
 {
-    enum rj_err err = RJ_ERR_FULL;
+    enum rj_err err = RJ_ERR_WAIT;
     if (!reader->held) {
         bool large =
             bytes >= LONG_ENTRY_BYTES ||
@@ -384,8 +404,9 @@ static enum rj_err read_missed(struct rj_reader *reader, uint64_t position, uint
             withdraw_parts(reader, position);
         }
     }
+    reader->full |= err == RJ_ERR_FULL;
     /* With no read to end the round, the next turn must. */
-    reader->progressed |= err == RJ_ERR_FULL && reader->reads.count == 0;
+    reader->progressed |= (err == RJ_ERR_FULL || err == RJ_ERR_WAIT) && reader->reads.count == 0;
     return err;
 }
 
@@ -490,7 +511,7 @@ static enum rj_err copy(struct rj_reader *reader, bool buffered, uint64_t positi
 }
 
 /* The entry where it lies, if one large piece holds all of it, as it usually does. */
-static const uint8_t *view(struct rj_reader *reader, uint64_t position, uint64_t bytes)
+static const uint8_t *in_one_piece(struct rj_reader *reader, uint64_t position, uint64_t bytes)
 {
     struct piece *piece = holder(reader, &reader->large, position);
     if (piece == NULL || piece->state != READY || position + bytes > piece->end) {
@@ -502,24 +523,24 @@ static const uint8_t *view(struct rj_reader *reader, uint64_t position, uint64_t
 
 const uint8_t *rj_reader_peek(struct rj_reader *reader, uint64_t position, uint32_t payload_bytes)
 {
-    const uint8_t *header = is_buffered(reader, position)
-                                ? rj_log_at(reader->log, position)
-                                : view(reader, position, RJ_ENTRY_HEADER_BYTES + payload_bytes);
+    const uint8_t *header =
+        is_buffered(reader, position)
+            ? rj_log_at(reader->log, position)
+            : in_one_piece(reader, position, RJ_ENTRY_HEADER_BYTES + payload_bytes);
     return header != NULL ? header + RJ_ENTRY_HEADER_BYTES : NULL;
 }
 
-enum rj_err rj_reader_load(struct rj_reader *reader, uint64_t position, uint32_t payload_bytes,
+enum rj_err rj_reader_view(struct rj_reader *reader, uint64_t position, uint32_t payload_bytes,
                            uint8_t *memory, struct rj_entry *out)
 {
     uint8_t pieced[RJ_ENTRY_HEADER_BYTES];
     bool buffered = is_buffered(reader, position);
-    const uint8_t *header = buffered ? rj_log_at(reader->log, position)
-                                     : view(reader, position, sizeof pieced + payload_bytes);
-    struct rj_slice checked = rj_slice_of(memory, payload_bytes);
-    if (header != NULL) {
-        checked.data = header + sizeof pieced;
-        memcpy(memory, checked.data, payload_bytes);
-    } else {
+    const uint8_t *header = buffered
+                                ? rj_log_at(reader->log, position)
+                                : in_one_piece(reader, position, sizeof pieced + payload_bytes);
+    struct rj_slice payload =
+        rj_slice_of(header != NULL ? header + sizeof pieced : memory, payload_bytes);
+    if (header == NULL) {
         enum rj_err err = copy(reader, false, position + sizeof pieced, payload_bytes, memory);
         if (err != RJ_OK || (err = copy(reader, false, position, sizeof pieced, pieced)) != RJ_OK) {
             return err;
@@ -528,10 +549,20 @@ enum rj_err rj_reader_load(struct rj_reader *reader, uint64_t position, uint32_t
     }
     rj_reader_charge(reader, payload_bytes);
     *out = rj_entry_read(header, reader->log->salt);
-    out->payload.data = memory;
+    out->payload.data = payload.data;
     bool sound = out->position == position && out->payload.len == payload_bytes &&
-                 (buffered || rj_entry_is_intact(header, checked));
+                 (buffered || rj_entry_is_intact(header, payload));
     return sound ? RJ_OK : RJ_ERR_DAMAGED;
+}
+
+enum rj_err rj_reader_load(struct rj_reader *reader, uint64_t position, uint32_t payload_bytes,
+                           uint8_t *memory, struct rj_entry *out)
+{
+    enum rj_err err = rj_reader_view(reader, position, payload_bytes, memory, out);
+    if (err == RJ_OK && out->payload.data != memory) {
+        out->payload.data = memcpy(memory, out->payload.data, payload_bytes);
+    }
+    return err;
 }
 
 enum rj_err rj_reader_probe(struct rj_reader *reader, uint64_t position, struct rj_entry *out)

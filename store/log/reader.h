@@ -24,6 +24,8 @@ void rj_reader_end_turn(struct rj_reader *reader);
 /* When it next needs a turn if no read completes, or RJ_NEVER. */
 uint64_t rj_reader_deadline_ns(const struct rj_reader *reader);
 bool rj_reader_is_busy(const struct rj_reader *reader);
+/* Whether a read has found no room in this turn. */
+bool rj_reader_is_full(const struct rj_reader *reader);
 /* These four serve shard/pace.h. */
 uint64_t rj_reader_round(const struct rj_reader *reader);
 void rj_reader_hold(struct rj_reader *reader);
@@ -31,10 +33,13 @@ void rj_reader_renew_allowance(struct rj_reader *reader);
 bool rj_reader_is_sated(struct rj_reader *reader);
 /* Counts work that is worth a load of `bytes` against the allowance. Loads count themselves. */
 void rj_reader_charge(struct rj_reader *reader, uint64_t bytes);
+/* While many wait for the disk, a length of log that the cache keeps until all have read it, if
+ * they move on together. Otherwise 0. */
+uint64_t rj_reader_stage_bytes(const struct rj_reader *reader);
 /* Any thread. */
 uint64_t rj_reader_disk_bytes(const struct rj_reader *reader);
 
-/* RJ_OK when the bytes are at hand for the rest of this turn. RJ_ERR_WAIT: they are being read.
+/* RJ_OK when the bytes are at hand for the rest of this turn. RJ_ERR_WAIT: they will be.
  * RJ_ERR_FULL: there is no room to read them this turn. RJ_ERR_DAMAGED: their file is gone. */
 RJ_MUST_USE enum rj_err rj_reader_want(struct rj_reader *reader, uint64_t position, uint64_t bytes);
 /* The same, for bytes whose neighbours will not be wanted soon: misses do not add up to a large
@@ -45,6 +50,10 @@ RJ_MUST_USE enum rj_err rj_reader_want_only(struct rj_reader *reader, uint64_t p
 /* Copies the payload of the entry at `position`, known to have `payload_bytes`, to `memory` and
  * checks it. Gives RJ_ERR_WAIT, RJ_ERR_DAMAGED or the disk's error. */
 RJ_MUST_USE enum rj_err rj_reader_load(struct rj_reader *reader, uint64_t position,
+                                       uint32_t payload_bytes, uint8_t *memory,
+                                       struct rj_entry *out);
+/* The same, but the payload stays where it lies, until the turn ends, unless it is in pieces. */
+RJ_MUST_USE enum rj_err rj_reader_view(struct rj_reader *reader, uint64_t position,
                                        uint32_t payload_bytes, uint8_t *memory,
                                        struct rj_entry *out);
 

@@ -10,6 +10,7 @@
 #define STAMP_LIMIT (INT64_C(1) << 30)
 #define COARSE_MS 4096
 #define SKIM_AHEAD_PAGES 32
+#define NEAR_END_ITEMS 32
 
 uint32_t rj_stamp_encode(uint64_t stamp_ms, uint64_t time_ms)
 {
@@ -153,10 +154,9 @@ static void want_pages(struct rj_reader *reader, struct rj_item_run run, size_t 
     }
 }
 
-static enum rj_err load_page(struct rj_reader *reader, struct rj_item_run run,
+static enum rj_err load_page(struct rj_reader *reader, struct rj_item item,
                              uint8_t memory[RJ_PAGE_BYTES], struct rj_decoded_page *out)
 {
-    struct rj_item item = run.items[0];
     if (item.payload_bytes > RJ_PAGE_BYTES) {
         return RJ_ERR_DAMAGED;
     }
@@ -165,10 +165,6 @@ static enum rj_err load_page(struct rj_reader *reader, struct rj_item_run run,
     if (err != RJ_OK) {
         return err;
     }
-    if (item.level == 1) {
-        want_pages(reader, run, 1, 1); /* A consumer comes to it soon. */
-    }
-    /* `run` may lie in `out`, so it is not used from here on. */
     out->position = item.position;
     out->count = decode(&entry, out->items).count;
     return RJ_OK;
@@ -180,7 +176,7 @@ enum rj_err rj_index_descend(struct rj_reader *reader, struct rj_page_buffer *pa
     struct rj_item item = run->items[0];
     struct rj_decoded_page *recent = &page->recent[rj_mix(item.position) % RJ_RECENT_PAGES];
     enum rj_err err =
-        recent->position == item.position ? RJ_OK : load_page(reader, *run, page->bytes, recent);
+        recent->position == item.position ? RJ_OK : load_page(reader, item, page->bytes, recent);
     if (err != RJ_OK) {
         return err;
     }
@@ -199,6 +195,8 @@ enum rj_err rj_index_find(const struct rj_index *index, struct rj_reader *reader
     const struct rj_item *top = run.items;
     while (run.count > 0 && run.items[0].level > 0) {
         uint64_t page_end = run.items[0].end;
+        /* A copy, since the run may lie in a decoded page that the descent replaces. */
+        struct rj_item next = run.count > 1 ? run.items[1] : (struct rj_item){0};
         if (query.skims) {
             want_pages(reader, run, SKIM_AHEAD_PAGES, SKIM_AHEAD_PAGES);
         }
@@ -211,6 +209,10 @@ enum rj_err rj_index_find(const struct rj_index *index, struct rj_reader *reader
             return err;
         }
         run = narrow(run, query);
+        /* In a crowd the cache has no room for two pages of each queue. */
+        if (run.count <= NEAR_END_ITEMS || rj_reader_stage_bytes(reader) == 0) {
+            want_pages(reader, (struct rj_item_run){&next, 1}, 0, 0);
+        }
         if (run.count == 0) {
             query.offset = page_end;
             run = narrow(edge, query);

@@ -6,10 +6,12 @@
 #include "store/shard/internal.h"
 #include "store/shard/pace.h"
 #include "store/shard/unpack.h"
+#include "store/shard/view.h"
 
 /* A filter that matches little gives up its turn after this many messages. */
 enum {
     MAX_EXAMINED = 16384,
+    MIN_STAGE_ITEMS = 4,
     SKIMMING_RATIO = 8 /* Of the messages examined to those read. */
 };
 
@@ -203,10 +205,22 @@ static enum rj_err choose_members(struct rj_shard *shard, struct rj_selection *s
     return RJ_OK;
 }
 
+/* Consumers of many interleaved queues share each read if they go through the log abreast. So in a
+ * crowd each stops at the end of a stage of it, unless that would leave it very few messages. */
+static bool is_next_stage(const struct rj_selection *selection, const struct rj_item *item,
+                          struct rj_item_run run, uint64_t stage_bytes)
+{
+    return stage_bytes > 0 && selection->count > 0 &&
+           item->position / stage_bytes != selection->items[0].position / stage_bytes &&
+           (run.items[run.count - 1].position - run.items[0].position) * MIN_STAGE_ITEMS <=
+               (run.count - 1) * stage_bytes;
+}
+
 static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
                           struct rj_selection *selection, bool opens_batches,
                           struct inspection *done, bool *reading)
 {
+    uint64_t stage_bytes = rj_reader_stage_bytes(shard->reader);
     while (done->examined < MAX_EXAMINED) {
         struct rj_item_run run;
         struct rj_index_query query = {
@@ -215,6 +229,9 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
         };
         enum rj_err err = find(shard, queue, query, &run);
         if (err != RJ_OK) {
+            /* One that stopped short of its stage for a page would fall behind the crowd. */
+            *reading |= err == RJ_ERR_WAIT && stage_bytes > 0 && selection->pick == NULL &&
+                        rj_reader_is_busy(shard->reader) && !rj_reader_is_full(shard->reader);
             return err;
         }
         if (run.count == 0) {
@@ -223,6 +240,9 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
         }
         for (size_t i = 0; i < run.count; i++, done->examined++) {
             const struct rj_item *item = &run.items[i];
+            if (RJ_UNLIKELY(is_next_stage(selection, item, run, stage_bytes))) {
+                return RJ_OK;
+            }
             if (RJ_UNLIKELY(item->batch) && opens_batches) {
                 err = choose_members(shard, selection, item, run.count - i, done);
                 *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, done);
@@ -299,15 +319,15 @@ const char *rj_shard_name_queue(const struct rj_shard *shard, uint64_t key,
     return text;
 }
 
-enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, uint8_t *memory,
-                          struct rj_entry *out)
+static enum rj_err read_item(struct rj_shard *shard, const struct rj_item *item, uint8_t *memory,
+                             bool copies, struct rj_entry *out)
 {
     if (RJ_UNLIKELY(item->member)) {
         rj_reader_charge(shard->reader, item->payload_bytes + INSPECTING_EFFORT_BYTES);
         return rj_shard_load_member(shard, item, memory, out);
     }
-    enum rj_err err =
-        rj_reader_load(shard->reader, item->position, item->payload_bytes, memory, out);
+    enum rj_err err = (copies ? rj_reader_load : rj_reader_view)(shard->reader, item->position,
+                                                                 item->payload_bytes, memory, out);
     if (err == RJ_ERR_DAMAGED) {
         rj_counter_add(&shard->damaged_reads, 1);
         char name[RJ_QUEUE_TEXT_BYTES];
@@ -318,6 +338,18 @@ enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, ui
                   item->batch ? "that ends at" : "at", item->end - 1, item->position);
     }
     return err;
+}
+
+enum rj_err rj_shard_load(struct rj_shard *shard, const struct rj_item *item, uint8_t *memory,
+                          struct rj_entry *out)
+{
+    return read_item(shard, item, memory, true, out);
+}
+
+enum rj_err rj_shard_view(struct rj_shard *shard, const struct rj_item *item, uint8_t *memory,
+                          struct rj_entry *out)
+{
+    return read_item(shard, item, memory, false, out);
 }
 
 enum rj_err rj_shard_fetch(struct rj_shard *shard, uint64_t position, struct rj_entry *out)

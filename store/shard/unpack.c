@@ -9,6 +9,7 @@
 #include "store/os/region.h"
 #include "store/os/report.h"
 #include "store/shard/internal.h"
+#include "store/shard/view.h"
 
 #define SLOTS 2048
 /* More than a send may have, and little enough that a record fits the scratch. */
@@ -90,7 +91,7 @@ enum rj_err rj_shard_open_batch(struct rj_shard *shard, const struct rj_item *it
     }
     struct rj_unpacker *unpacker = shard->unpacker;
     struct rj_open_batch batch = {0};
-    enum rj_err err = rj_shard_load(shard, item, shard->scratch, &batch.entry);
+    enum rj_err err = rj_shard_view(shard, item, shard->scratch, &batch.entry);
     if (err != RJ_OK) {
         return err;
     }

@@ -75,6 +75,37 @@ static void a_crowd_at_a_stalled_disk_holds_up_no_read_from_memory(void **state)
     assert_replies(peer, first, 60, SUCCESS);
 }
 
+#define QUEUES 40
+#define DEPTH 8
+
+/* A stage is a quarter of the cache, which here holds about five messages of each queue. */
+static void consumers_of_interleaved_queues_stop_abreast_only_in_a_crowd(void **state)
+{
+    struct rj_test_broker *broker = *state;
+    broker->store_settings.cache_bytes = 16 * RJ_MIB;
+    struct rj_test_peer *peer = start_with_topic(broker);
+    assert_reply(rj_test_ask(peer, rj_java_create_topic(TOPIC, QUEUES)), SUCCESS);
+    for (int i = 0; i < QUEUES * DEPTH; i++) {
+        assert_reply(rj_test_ask(peer, send_of(i % QUEUES, 15 * RJ_KIB)), SUCCESS);
+    }
+    peer = reopen(broker);
+    assert_int_equal(rj_test_record_count(rj_test_ask(peer, pull_at(0, 0))), DEPTH);
+
+    peer = reopen(broker);
+    rj_test_disk_stall(broker->disk, true);
+    for (int i = 0; i < QUEUES; i++) {
+        assert_int_equal(rj_test_post(peer, pull_at(i, 0)), i);
+    }
+    rj_test_broker_settle(broker);
+    rj_test_disk_stall(broker->disk, false);
+    for (int i = 0; i < QUEUES; i++) {
+        const struct rj_command *reply = rj_test_await(peer, i);
+        assert_starts_at(reply, 0);
+        assert_in_range(rj_test_record_count(reply), 4, 6);
+        assert_int_equal(rj_test_number(reply, "nextBeginOffset"), rj_test_record_count(reply));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -82,6 +113,7 @@ int main(void)
         ON_PLAN(a_crowd_that_waits_for_the_disk_is_served_without_a_timer, "idw"),
         ON_PLAN(a_crowd_that_waits_for_the_disk_is_served_without_a_timer, "i d dw"),
         ON_PLAN(a_crowd_at_a_stalled_disk_holds_up_no_read_from_memory, "idw"),
+        ON_PLAN(consumers_of_interleaved_queues_stop_abreast_only_in_a_crowd, "idw"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
