@@ -85,12 +85,12 @@ def test_a_new_machine_copies_a_log_that_retention_has_trimmed_and_thinned(stage
 
             eventually(lambda: first_kept() > 64, "retention to pass what the follower has")
 
-        lost.kill()
+        lost.stop()
         new = replicas.add_member()
         behind.start()
         new.start()
         replicas.settle()
-        Cli(leader)("cluster", "forget", lost.member_name)
+        Cli(leader)("cluster", "forget", lost.member_name, "--yes")
         assert replicas.charter().seats == {each.member_name for each in (leader, behind, new)}
 
         for member in (behind, new):
