@@ -34,6 +34,7 @@ def test_topics_offsets_and_pop_leases_outlive_the_leader(replicas, group):
     topic, poppers = new_topic(replicas, 3), unique("poppers")
     store(replicas.leader(), topic, b"acked", b"lent", b"lapses", b"unread")
     with Wire(replicas.leader()) as wire:
+        ok(wire.call(requests.update_group(group)))
         ok(wire.call(requests.commit(topic, group, 2)))
         popper = Popper(wire, topic, poppers, queueId=0)
         acked, lent, lapses = popper.take(maxMsgNums=3)

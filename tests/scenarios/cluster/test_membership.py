@@ -74,6 +74,7 @@ def test_a_new_machine_copies_a_log_that_retention_has_trimmed_and_thinned(stage
         behind.kill()
         with Wire(leader) as wire:
             wire.create_topic(TOPIC, 1)
+            ok(wire.call(requests.update_group(group)))
             ok(wire.call(requests.commit(TOPIC, group, 0)))
             awaited = [b"awaited %d" % number for number in range(3)]
             for body in awaited:
