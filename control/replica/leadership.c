@@ -5,6 +5,8 @@
 
 /* How long a handover waits for what is written to commit. */
 #define DRAIN_NS RJ_NS_PER_S
+/* How much longer than its lease etcd may go on showing a member that has died. */
+#define AFTERGLOW_NS (2 * RJ_NS_PER_S)
 
 static bool has_id(const struct rj_ids *ids, uint64_t id)
 {
@@ -54,7 +56,7 @@ void rj_member_lead(struct rj_member *member, struct rj_quorum *quorum, uint64_t
     member->quorum = quorum;
     member->led_epoch = epoch;
     member->led_since_ns = now_ns;
-    member->blocked_since_ns = member->leaving_since_ns = RJ_NEVER;
+    member->blocked_since_ns = member->shunned_since_ns = member->leaving_since_ns = RJ_NEVER;
     member->proposed.count = member->met.count = 0;
     member->to_forget[0] = '\0';
     member->footing = has_enough(member) ? RJ_FOOTING_FIRM : RJ_FOOTING_SHORT;
@@ -144,6 +146,39 @@ static void find_footing(struct rj_member *member, uint64_t now_ns, bool is_stuc
     member->footing = footing;
 }
 
+/* One that is in sync, if those that reach etcd but not this leader could make up the minimum. */
+static const struct rj_seat *find_rival(struct rj_member *member, uint64_t now_ns)
+{
+    const struct rj_charter *charter = &member->charter;
+    const struct rj_seat *rival = NULL;
+    unsigned count = 0;
+    for (size_t i = 0; i < member->view.presence_count; i++) {
+        uint64_t id = member->view.presences[i].id;
+        unsigned seat = rj_seat_with_id(charter, id);
+        if (seat != RJ_NO_SEAT && id != member->self.id &&
+            !rj_quorum_survey(member->quorum, id, now_ns).linked) {
+            count++;
+            rival = charter->seats[seat].in_sync ? &charter->seats[seat] : rival;
+        }
+    }
+    return count >= rj_min_in_sync(charter, member->settings) ? rival : NULL;
+}
+
+/* A leader that is cut off from all but etcd keeps its lease, so nobody else would act. One that
+ * has never had a link stays, or the lead would circle while no member reaches any other. */
+static void yield_if_shunned(struct rj_member *member, uint64_t now_ns, bool can_move)
+{
+    bool may_yield = can_move && member->footing == RJ_FOOTING_SHORT && member->met.count > 0;
+    const struct rj_seat *rival = may_yield ? find_rival(member, now_ns) : NULL;
+    member->shunned_since_ns = rival != NULL ? rj_min(member->shunned_since_ns, now_ns) : RJ_NEVER;
+    if (rival != NULL &&
+        now_ns >= member->shunned_since_ns + member->settings->lease_ns + AFTERGLOW_NS) {
+        rj_report(RJ_WARNING, "the others reach etcd but not this member, so it gives way to %s",
+                  rival->at.name);
+        rj_member_leave(member, rival->id, now_ns);
+    }
+}
+
 static void vacate_forgotten(struct rj_member *member, struct rj_charter *next)
 {
     unsigned seat = rj_seat_named(next, rj_slice_of_text(member->to_forget));
@@ -179,6 +214,7 @@ bool rj_member_review(struct rj_member *member, uint64_t now_ns, struct rj_chart
     rj_quorum_count(member->quorum, &counted, has_enough(member));
     member->is_admitting = counted.count > list_bound(member).count;
     find_footing(member, now_ns, drop_missing(member, now_ns, next));
+    yield_if_shunned(member, now_ns, can_move);
     vacate_forgotten(member, next);
     return can_move && (is_unsettled || !member->view.leader_has_lease ||
                         !have_same_seats(next, &member->charter));

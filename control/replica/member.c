@@ -151,6 +151,18 @@ void rj_member_stand_down(struct rj_member *member, uint64_t epoch)
     member->quorum = NULL;
 }
 
+/* Its name now belongs to another store, as after a wipe. That one's port refuses nobody. */
+static bool is_superseded(const struct rj_member *member, const struct rj_seat *seat)
+{
+    for (size_t i = 0; i < member->view.presence_count; i++) {
+        const struct rj_presence *other = &member->view.presences[i];
+        if (strcmp(other->at.name, seat->at.name) == 0) {
+            return other->id != seat->id;
+        }
+    }
+    return false;
+}
+
 static bool is_vacant(const struct rj_member *member, uint64_t now_ns)
 {
     const struct rj_charter *charter = &member->charter;
@@ -159,8 +171,10 @@ static bool is_vacant(const struct rj_member *member, uint64_t now_ns)
         return charter->successor == member->self.id ||
                now_ns >= member->changed_ns + HEAD_START_NS;
     }
+    const struct rj_seat *leader = rj_member_leader(member);
     /* A lease can lapse while its holder works, and a holder can work unheard by one follower. */
-    return rj_member_leader(member) == NULL || contact == RJ_CONTACT_REFUSED ||
+    return leader == NULL || contact == RJ_CONTACT_REFUSED ||
+           (contact == RJ_CONTACT_LOST && is_superseded(member, leader)) ||
            (!member->view.leader_has_lease &&
             (contact == RJ_CONTACT_LOST || contact == RJ_CONTACT_STALLED));
 }

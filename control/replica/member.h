@@ -56,6 +56,7 @@ struct rj_member {
     uint64_t led_epoch;
     uint64_t led_since_ns;
     uint64_t blocked_since_ns; /* RJ_NEVER unless a follower that counts is missing. */
+    uint64_t shunned_since_ns; /* RJ_NEVER unless enough others run, and have no link to it. */
     uint64_t leaving_since_ns; /* RJ_NEVER unless it is handing over. */
     uint64_t successor;
     struct rj_ids proposed; /* As in sync, at this revision: etcd may yet make them so. */
