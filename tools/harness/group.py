@@ -246,7 +246,7 @@ class ReplicaGroup:
         """Asks through the `ramjet` command, which returns once the new leader accepts sends."""
         command = [str(ramjetd_path().with_name("ramjet")), "cluster", "hand-over"]
         command += [to.member_name] if to else []
-        run_in(None, *command, "-n", str(self.leader().nameserver))
+        run_in(None, *command, "--broker", self.name, "-n", str(self.leader().nameserver))
 
     def wait_for(self, probe: Callable[[], _Result | None], what: str) -> _Result:
         """Returns the first true result. Raises, with the logs, if a member ends by itself."""

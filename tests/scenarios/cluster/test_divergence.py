@@ -12,7 +12,6 @@ from support.replicas import (
     QUIET_SECONDS,
     Census,
     acknowledged,
-    durable_position,
     flushes,
     hosts,
     on_machines,
@@ -30,15 +29,18 @@ TOPIC = "orders"
 DOOMED = b"never replicated " * 500
 
 
+def count_doomed(member):
+    return sum(data.count(DOOMED) for _, data in flushes(member))
+
+
 def write_tail(wire, count=100):
     """Returns once the leader's own disk has sends that its followers cannot get."""
-    goal = durable_position(wire.broker) + count * len(DOOMED)
     wire.connection.send(*[requests.send(TOPIC, DOOMED)] * count)
-    eventually(lambda: durable_position(wire.broker) >= goal, "the tail to be written")
+    eventually(lambda: count_doomed(wire.broker) > 0, "the tail to be written")
 
 
 def test_an_isolated_leader_acknowledges_nothing_and_its_tail_never_returns(stage, tmp_path):
-    with on_machines(stage, tmp_path, {"cluster.patience": "1s"}) as (replicas, switch):
+    with on_machines(stage, tmp_path, {"cluster.patience": "3s"}) as (replicas, switch):
         replicas.start()
         old = replicas.leader()
         store(old, TOPIC, b"before")
@@ -53,12 +55,21 @@ def test_an_isolated_leader_acknowledges_nothing_and_its_tail_never_returns(stag
         # Far less has been written since than it has just discarded.
         replicas.settle()
         old.kill()
-        assert not any(DOOMED in data for _, data in flushes(old))
+        assert count_doomed(old) == 0
         replicas.start()
         if replicas.leader() is not old:
             replicas.hand_over(old)
         assert stored(replicas.leader(), TOPIC) == [b"before", b"after"]
         stop_and_compare_logs(replicas)
+
+
+def test_a_leader_that_reaches_only_etcd_gives_way(stage, tmp_path):
+    with on_machines(stage, tmp_path) as (replicas, switch):
+        replicas.start()
+        old = replicas.leader()
+        store(old, TOPIC, b"before")
+        switch.cut([old.host], hosts(replicas.followers()))
+        assert store(replicas.leader(other_than=old), TOPIC, b"after") == [1]
 
 
 @pytest.mark.parametrize("first_back", ["followers", "leader"])
@@ -80,7 +91,10 @@ def test_after_all_die_with_an_unreplicated_tail_no_offset_names_two_messages(
             assert acknowledged(wire.connection) == []
         switch.heal()
 
-        for member in followers if first_back == "followers" else [old, followers[0]]:
+        if first_back == "leader":
+            old.start()
+            assert replicas.leader(accepting=False) is old
+        for member in followers:
             member.start()
         (offset,) = store(replicas.leader(), TOPIC, b"after")
         replicas.start()

@@ -58,9 +58,8 @@ def test_joining_a_group_never_wipes_a_store_that_is_not_its_own(stage):
         fill_alone(stage, stranger, b"its own")
         stranger.start()
         assert stranger.process.wait(60) == 1
-        assert str(stranger.store_directory) in stranger.process.stderr()
-        with pytest.raises(HarnessError, match="had exited"):
-            stranger.kill()
+        stranger.abandon()
+        assert "not this replica group's" in stranger.process.stderr()
         with lone_broker_on(stage, stranger) as broker:
             assert stored(broker, TOPIC) == [b"its own"]
         assert stored(replicas.settle(), TOPIC) == [b"the group's"]

@@ -19,6 +19,7 @@ from support.wire import Wire
 pytestmark = pytest.mark.ramjet_only("replica groups are Ramjet's own")
 
 QUEUES = 4
+ROCKETMQ = {**steady.ROCKETMQ_PROMPT, "mqClientApiTimeout": "3000"}
 # The producer never gives up, so every one of its messages must be stored.
 KAFKA = {**steady.KAFKA_PROMPT, "delivery.timeout.ms": "3600000", "session.timeout.ms": "6000"}
 
@@ -43,7 +44,7 @@ def start_clients(stack, replicas, programs, directory):
         for topic in ("rocketmq", "kafka", "probes"):
             wire.create_topic(topic, QUEUES)
     return (
-        start(programs[0], "rocketmq", replicas.nameservers, 20, steady.ROCKETMQ_PROMPT),
+        start(programs[0], "rocketmq", replicas.nameservers, 20, ROCKETMQ),
         start(programs[1], "kafka", replicas.bootstrap_servers, 8, KAFKA),
         stack.enter_context(Prober(replicas.members, "probes", 25)),
     )

@@ -1,7 +1,9 @@
 """The faults that the long test of a replica group draws on."""
 
 import time
+from contextlib import suppress
 
+from harness import HarnessError
 from support.replicas import hosts
 from support.waiting import eventually
 
@@ -76,7 +78,14 @@ class Mischief:
         self._expect_successor()
 
     def hand_over(self):
-        self._replicas.hand_over(self._dice.choice([None, self._follower]))
+        def attempt():
+            """On a busy machine the heir may just have fallen behind."""
+            with suppress(HarnessError):
+                self._replicas.hand_over(heir)
+                return True
+
+        heir = self._dice.choice([None, self._follower])
+        self._replicas.wait_for(attempt, "a hand-over")
         self._expect_service()
 
     def pause_leader(self):

@@ -75,10 +75,6 @@ def acknowledged(connection):
     return [each for each in connection.replies.values() if each.code != Reply.SERVICE_UNAVAILABLE]
 
 
-def durable_position(member):
-    return int(member.metrics().total("ramjet_log_durable_position"))
-
-
 def wait_to_log(member, text):
     eventually(
         lambda: text in member.process.stderr(), lambda: f"{text!r} in\n{member.process.stderr()}"

@@ -20,6 +20,7 @@ public final class SteadyRocketMq {
 
     public static void main(String[] arguments) throws Exception {
         Journal journal = new Journal(arguments);
+        warmUp(journal);
         var producer = new DefaultMQProducer(journal.group + "-producers");
         var consumer = new DefaultMQPushConsumer(journal.group);
         configure(journal, List.of(producer, consumer));
@@ -42,6 +43,17 @@ public final class SteadyRocketMq {
             sender.join();
         }
         System.out.println("done");
+    }
+
+    /** A JVM's first request can take longer than a consumer's start allows. */
+    private static void warmUp(Journal journal) throws Exception {
+        var first = new DefaultMQProducer("warm-up");
+        first.setNamesrvAddr(journal.servers);
+        first.setInstanceName("warm-up");
+        first.setMqClientApiTimeout(60_000);
+        first.start();
+        first.fetchPublishMessageQueues(journal.sendTopic);
+        first.shutdown();
     }
 
     private static void configure(Journal journal, List<ClientConfig> clients) throws Exception {
