@@ -89,6 +89,7 @@ struct rj_dpdk {
     uint64_t refused_since_ns; /* The device has taken nothing since, or RJ_NEVER. */
     unsigned first_sender;
     unsigned departure_count;
+    uint32_t unoffered_bytes;
     struct rte_mbuf *departures[RJ_DPDK_TX_SLOTS];
 
     struct rj_reactor *reactor;

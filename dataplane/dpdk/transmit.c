@@ -7,6 +7,10 @@
 /* A device that takes nothing for this long has no link, and frames must not pile up behind it. */
 #define PATIENCE_NS (100 * RJ_NS_PER_MS)
 
+/* Frames leave once there are this many bytes of them, so that the device and the peer work on
+ * those while the next are made. */
+#define EARLY_FLUSH_BYTES (16 * RJ_KIB)
+
 static unsigned offer(struct rj_dpdk *dpdk)
 {
     struct rj_port *port = dpdk->port;
@@ -27,6 +31,7 @@ void rj_dpdk_flush(struct rj_dpdk *dpdk)
     if (dpdk->departure_count == 0) {
         return;
     }
+    dpdk->unoffered_bytes = 0;
     unsigned gone = offer(dpdk);
     if (gone > 0) {
         dpdk->refused_since_ns = RJ_NEVER;
@@ -44,7 +49,7 @@ void rj_dpdk_flush(struct rj_dpdk *dpdk)
 
 static bool has_slot(struct rj_dpdk *dpdk, unsigned slots)
 {
-    if (dpdk->departure_count >= slots) {
+    if (dpdk->departure_count >= slots || dpdk->unoffered_bytes >= EARLY_FLUSH_BYTES) {
         rj_dpdk_flush(dpdk);
     }
     return dpdk->departure_count < slots;
@@ -122,6 +127,7 @@ void rj_dpdk_send(struct rj_link *link, const struct rj_link_frame *frame)
         }
     }
     if (RJ_LIKELY(whole)) {
+        dpdk->unoffered_bytes += mbuf->pkt_len;
         dpdk->departures[dpdk->departure_count++] = mbuf;
     } else {
         rj_dpdk_drop(dpdk, &mbuf, 1, RJ_DROP_TRANSMIT_FAILED);
