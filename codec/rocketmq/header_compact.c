@@ -113,6 +113,10 @@ static inline bool unescape(uint8_t *base, const uint16_t *escape, struct rj_spa
             *to++ = (uint8_t)separator;
             at += 6;
             escape++;
+        } else if (at + 2 <= end && (base[at + 1] == '"' || base[at + 1] == '\\')) {
+            *to++ = base[at + 1];
+            at += 2;
+            escape++;
         } else {
             uint8_t *written = to;
             size_t read = rj_json_unescape_one(rj_slice_of(base + at, end - at), &written);

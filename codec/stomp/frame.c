@@ -62,26 +62,25 @@ RJ_FLATTEN bool rj_stomp_next_header(struct rj_slice *lines, enum rj_stomp_versi
 /* What follows a backslash, or 0. */
 static uint8_t meaning_of(uint8_t letter)
 {
-    switch (letter) {
-    case 'n':
-        return '\n';
-    case 'r':
-        return '\r';
-    case 'c':
-        return ':';
-    default:
-        return letter == '\\' ? letter : 0;
-    }
+    static const uint8_t meanings[UINT8_MAX + 1] = {
+        ['n'] = '\n', ['r'] = '\r', ['c'] = ':', ['\\'] = '\\'};
+    return meanings[letter];
+}
+
+/* How much precedes the first backslash. Escapes tend to come close together, so its callers go on
+ * from there a byte at a time. */
+static size_t plain_bytes(struct rj_slice text)
+{
+    const uint8_t *first = text.len > 0 ? memchr(text.data, '\\', text.len) : NULL;
+    return first != NULL ? (size_t)(first - text.data) : text.len;
 }
 
 static bool has_sound_escapes(struct rj_slice text)
 {
-    for (const uint8_t *at; text.len > 0 && (at = memchr(text.data, '\\', text.len)) != NULL;) {
-        text = rj_slice_after(text, (size_t)(at - text.data) + 1);
-        if (text.len == 0 || meaning_of(text.data[0]) == 0) {
+    for (size_t at = plain_bytes(text); at < text.len; at++) {
+        if (text.data[at] == '\\' && (++at == text.len || meaning_of(text.data[at]) == 0)) {
             return false;
         }
-        text = rj_slice_after(text, 1);
     }
     return true;
 }
@@ -176,14 +175,17 @@ void rj_stomp_rebase(struct rj_stomp_frame *frame, const uint8_t *base)
 
 void rj_stomp_unescape(struct rj_builder *out, struct rj_slice text, enum rj_stomp_version version)
 {
-    for (const uint8_t *at; version != RJ_STOMP_1_0 && text.len > 0 &&
-                            (at = memchr(text.data, '\\', text.len - 1)) != NULL;) {
-        size_t plain = (size_t)(at - text.data);
-        rj_builder_put(out, rj_slice_of(text.data, plain));
-        rj_builder_u8(out, meaning_of(at[1]));
-        text = rj_slice_after(text, plain + 2);
+    size_t at = version == RJ_STOMP_1_0 ? text.len : plain_bytes(text);
+    rj_builder_put(out, rj_slice_of(text.data, at));
+    while (at < text.len) {
+        uint8_t piece[64];
+        size_t bytes = 0;
+        while (at < text.len && bytes < sizeof piece) {
+            uint8_t byte = text.data[at++];
+            piece[bytes++] = byte == '\\' && at < text.len ? meaning_of(text.data[at++]) : byte;
+        }
+        rj_builder_put(out, rj_slice_of(piece, bytes));
     }
-    rj_builder_put(out, text);
 }
 
 /* NULL for a byte that stands for itself. */

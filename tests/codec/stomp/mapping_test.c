@@ -71,11 +71,30 @@ static void what_is_not_plain_text_is_noticed_wherever_it_stands(void **state)
     assert_everywhere("\xff", NULL);
 }
 
+static void a_long_run_of_escapes_is_undone_whole(void **state)
+{
+    (void)state;
+    struct rj_builder wire = rj_builder_growing();
+    struct rj_builder wanted = rj_builder_growing();
+    rj_builder_put(&wire, RJ_LITERAL("SEND\nn:"));
+    rj_builder_put(&wanted, RJ_LITERAL(KIND "n\1"));
+    for (int i = 0; i < 100; i++) {
+        rj_builder_put(&wire, RJ_LITERAL("a\\\\n\\n\\r"));
+        rj_builder_put(&wanted, RJ_LITERAL("a\\n\n\r"));
+    }
+    rj_builder_put(&wire, RJ_LITERAL("\n\n\0"));
+    rj_builder_u8(&wanted, 2);
+    assert_slices_equal(properties_of(rj_builder_slice(&wire)), rj_builder_slice(&wanted));
+    rj_builder_fini(&wanted);
+    rj_builder_fini(&wire);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_header_of_a_name_counts_among_the_most_that_fit),
         cmocka_unit_test(what_is_not_plain_text_is_noticed_wherever_it_stands),
+        cmocka_unit_test(a_long_run_of_escapes_is_undone_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
