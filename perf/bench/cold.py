@@ -21,7 +21,8 @@ _LATER_MESSAGES = 2_000_000
 _FILL = ("--batch=32", "--window=16")
 _READ_SECONDS = 2
 _LEAD_SECONDS = 0.2
-_LIVE = ("e2e", "--topic=live", "--rate=10k")
+# Much more would leave a JVM no time for the reader.
+_LIVE = ("e2e", "--topic=live", "--rate=2500")
 _HOT = Load("hot", "pull", (Shape(8, 1),), backlog=Backlog("hot", 50_000, " ".join(_FILL)))
 _WARM_LIVE = Load("live", "e2e --rate=10k", (Shape(1, 4096),), "p50_us")
 # The live load shares the reader's CPU, and must not wait for it.

@@ -93,6 +93,16 @@ def choose_rows(names: Collection[str]) -> list[Row]:
     ]
 
 
+def choose_peers(names: Sequence[str] | None, *, smoke: bool = False) -> list[str]:
+    if names:
+        return list(dict.fromkeys(names))
+    usual = {name: peer.lack() for name, peer in PEERS.items() if peer.in_smoke_test or not smoke}
+    for name, lack in usual.items():
+        if lack:
+            say(f"{name} is left out, since it needs {lack}")
+    return [name for name, lack in usual.items() if not lack]
+
+
 NAMES = [name for table in TABLES for name in (table.name, *(row.name for row in table.rows))]
 
 
@@ -152,7 +162,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 def _compare(options: argparse.Namespace) -> bool:
     rows = choose_rows(options.rows)
     results = {key: each for path in options.reuse for key, each in read_results(path).items()}
-    usual = [name for name, peer in PEERS.items() if peer.in_smoke_test or not options.smoke]
+    peers = choose_peers(options.peer, smoke=options.smoke)
 
     def keep(key: str, result: Result) -> None:
         results[key] = result
@@ -160,7 +170,7 @@ def _compare(options: argparse.Namespace) -> bool:
             save_results(options.json, results, smoke=options.smoke)
 
     with open_rig(options, SMOKE if options.smoke else FULL) as rig:
-        measure(rig, plan(rows, dict.fromkeys(options.peer or usual)), keep)
+        measure(rig, plan(rows, peers), keep)
     print(render(rows, results, smoke=options.smoke))
     verdicts = {judge(row, results, smoke=options.smoke).verdict for row in rows}
     return not verdicts & {"missed", "failed"}

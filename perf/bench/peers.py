@@ -46,6 +46,8 @@ class Peer:
     compiles: bool = False
     """Whether it has a JIT compiler that goes by what it sees running."""
     in_smoke_test: bool = True
+    lack: Callable[[], str] = str
+    """Names what it needs and this host does not have, if anything."""
 
 
 @dataclass(frozen=True)
@@ -196,6 +198,7 @@ NATS = replace(
     name="nats",
     title=f"NATS {nats.VERSION}",
     run=_run_nats,
+    lack=nats.lack,
     warm_up_arguments=("--nats", "--window=256"),
 )
 PEERS = {

@@ -53,7 +53,7 @@ def _compare(options: argparse.Namespace, path: Path) -> None:
     good = {key for key, result in results.items() if not result.failure}
     stages = compare.plan(
         compare.choose_rows(options.rows),
-        dict.fromkeys(options.peer or PEERS),
+        compare.choose_peers(options.peer),
         leave_out=good if options.missing else (),
     )
 

@@ -72,7 +72,7 @@ _ROCKETMQ = Table("rocketmq", APACHE.title, (
     Row("pop", "POP with an ack for each 1 KiB message, 32 a pop, 8 queues",
         Load("pop", "pop", _shapes((4, 32), (4, 128)), backlog=_SCORED, rereads=True), 10),
     _cold("cold", "Reading a backlog five times the memory, beside live traffic", target=3),
-    _cold("cold-p99", "p99 of that live traffic, end to end at 10,000/s", metric="live_p99_us"),
+    _cold("cold-p99", "p99 of that live traffic, end to end at 2,500/s", metric="live_p99_us"),
     Row("p99", "p99 at 20,000 sends/s",
         Load("p99", "send --rate=20k --warmup=100ms", _shapes((1, 4096)), "p50_us", path="send"),
         Fraction(1, 8), "p99_us"),

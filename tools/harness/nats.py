@@ -1,5 +1,6 @@
 """Runs a NATS server with JetStream, built from its source by Go."""
 
+import shutil
 import signal
 from pathlib import Path
 
@@ -7,9 +8,18 @@ from harness.accounts import Account
 from harness.broker import START_TIMEOUT_SECONDS, Broker
 from harness.errors import HarnessError
 from harness.process import Process
-from harness.toolchains import go_installed
+from harness.toolchains import go_installed, go_release
 
 VERSION = "2.15.3"
+_OLDEST_GO = 21
+"""From this release on, Go fetches the newer one that a module asks for."""
+
+
+def lack() -> str:
+    """What keeps it from being built here; empty if nothing does."""
+    return (
+        "" if shutil.which("go") and go_release() >= _OLDEST_GO else f"Go 1.{_OLDEST_GO} or later"
+    )
 
 
 def server_path() -> Path:

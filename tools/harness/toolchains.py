@@ -59,8 +59,7 @@ def go_program(name: str, module: Path) -> Path:
     With a Go that is too old for `go.mod`, it takes the libraries that `old.mod` names.
     """
     needs = _go_release((module / "go.mod").read_text(), r"(?m)^go 1\.(\d+)")
-    has = _go_release(_run(["go", "env", "GOVERSION"], module.parent), r"go1\.(\d+)")
-    modfile = module / ("go.mod" if has >= needs else "old.mod")
+    modfile = module / ("go.mod" if go_release() >= needs else "old.mod")
 
     def build(folder: Path) -> None:
         options = ["-buildvcs=false", f"-modfile={modfile}"]
@@ -77,6 +76,11 @@ def go_installed(name: str, package: str) -> Path:
         _run(["env", f"GOBIN={folder}", "go", "install", package], folder)
 
     return cached(name, [package], install) / name
+
+
+def go_release() -> int:
+    """The N of the installed Go 1.N."""
+    return _go_release(_run(["go", "env", "GOVERSION"], Path("/")), r"go1\.(\d+)")
 
 
 def _go_release(text: str, pattern: str) -> int:
