@@ -69,6 +69,7 @@ need_python_tools() {
             "$venv/bin/pip" install --quiet --requirement "$requirements"
             touch "$venv/complete"
         fi
+        ln -sfn "$venv" "$cache/venv" # For running them by hand.
     ) 9>"$cache/venv.lock" >&2
     PATH=$venv/bin:$PATH
 }
