@@ -1,12 +1,13 @@
 #include "codec/base/compression.h"
 
+#include <isa-l/igzip_lib.h>
 #include <limits.h>
 #include <lz4frame.h>
+#include <stdlib.h>
 #include <zstd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
-#define ZLIB_LEVEL 5
 #define ZLIB_OR_GZIP (MAX_WBITS + 32)
 #define PIECE_BYTES (16 * RJ_KIB)
 
@@ -25,6 +26,32 @@ static size_t packed_bound(enum rj_compression kind, size_t bytes)
     }
 }
 
+/* Returns the size, or 0. ISA-L is many times as fast as zlib, for a little more output. */
+static size_t compress_zlib(struct rj_slice plain, uint8_t *to, size_t room)
+{
+    struct {
+        struct isal_zstream stream;
+        _Alignas(max_align_t) uint8_t tables[ISAL_DEF_LVL2_DEFAULT];
+    } *work = room <= UINT32_MAX ? malloc(sizeof *work) : NULL;
+    if (work == NULL) {
+        return 0;
+    }
+    struct isal_zstream *stream = &work->stream;
+    isal_deflate_stateless_init(stream);
+    stream->level = 2;
+    stream->level_buf = work->tables;
+    stream->level_buf_size = sizeof work->tables;
+    stream->gzip_flag = IGZIP_ZLIB;
+    stream->end_of_stream = 1;
+    stream->next_in = (uint8_t *)plain.data; /* It is only read. */
+    stream->avail_in = (uint32_t)plain.len;
+    stream->next_out = to;
+    stream->avail_out = (uint32_t)room;
+    size_t bytes = isal_deflate_stateless(stream) == COMP_OK ? stream->total_out : 0;
+    free(work);
+    return bytes;
+}
+
 enum rj_err rj_compress(enum rj_compression kind, struct rj_slice plain, struct rj_builder *out)
 {
     size_t bound = packed_bound(kind, plain.len);
@@ -32,7 +59,7 @@ enum rj_err rj_compress(enum rj_compression kind, struct rj_slice plain, struct 
     if (to == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
-    uLongf bytes = bound;
+    size_t bytes = 0;
     bool failed = false;
     if (kind == RJ_COMPRESSION_LZ4) {
         bytes = LZ4F_compressFrame(to, bound, plain.data, plain.len, &lz4_preferences);
@@ -41,7 +68,8 @@ enum rj_err rj_compress(enum rj_compression kind, struct rj_slice plain, struct 
         bytes = ZSTD_compress(to, bound, plain.data, plain.len, ZSTD_CLEVEL_DEFAULT);
         failed = ZSTD_isError(bytes);
     } else {
-        failed = compress2(to, &bytes, plain.data, plain.len, ZLIB_LEVEL) != Z_OK;
+        bytes = compress_zlib(plain, to, bound);
+        failed = bytes == 0;
     }
     out->len -= failed ? bound : bound - bytes;
     return failed ? RJ_ERR_NO_MEMORY : RJ_OK;

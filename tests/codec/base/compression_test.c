@@ -43,10 +43,33 @@ static void only_a_whole_stream_within_the_limit_inflates(void **state)
     }
 }
 
+static void bodies_of_any_size_and_kind_come_back_from_zlib(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = {0, 1, 7, 4096, 65535, 65536, PLAIN_BYTES};
+    for (uint64_t noisy = 0; noisy < 2; noisy++) {
+        for (size_t i = 0; i < sizeof plain; i++) {
+            plain[i] = (uint8_t)rj_mix(i * noisy);
+        }
+        for (size_t i = 0; i < RJ_COUNT_OF(sizes); i++) {
+            struct rj_slice body = rj_slice_of(plain, sizes[i]);
+            struct rj_builder packed = rj_builder_growing();
+            struct rj_builder back = rj_builder_growing();
+            assert_ok(rj_compress(RJ_COMPRESSION_ZLIB, body, &packed));
+            assert_ok(
+                rj_decompress(RJ_COMPRESSION_ZLIB, rj_builder_slice(&packed), sizeof plain, &back));
+            assert_true(rj_slice_equal(rj_builder_slice(&back), body));
+            rj_builder_fini(&back);
+            rj_builder_fini(&packed);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_whole_stream_within_the_limit_inflates),
+        cmocka_unit_test(bodies_of_any_size_and_kind_come_back_from_zlib),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
