@@ -8,6 +8,7 @@ struct council {
     struct rj_replication *replication;
     struct rj_view view;
     struct rj_motion motion;
+    uint64_t log_epoch; /* The member's, before the view was read. */
     bool has_complained;
 };
 
@@ -16,6 +17,7 @@ static bool read_view(struct council *council)
     struct rj_replication *replication = council->replication;
     (void)pthread_mutex_lock(&replication->lock);
     struct rj_presence self = replication->member.self;
+    council->log_epoch = replication->member.log_epoch;
     (void)pthread_mutex_unlock(&replication->lock);
 
     bool read = rj_etcd_attend(replication->etcd, &self) == RJ_OK &&
@@ -43,6 +45,11 @@ static uint64_t sit(struct council *council)
     bool read = read_view(council);
 
     (void)pthread_mutex_lock(&replication->lock);
+    if (member->log_epoch != council->log_epoch) {
+        /* The view may be older than the store, and would pass for an etcd that has gone back. */
+        (void)pthread_mutex_unlock(&replication->lock);
+        return 0;
+    }
     uint64_t now_ns = rj_clock_mono_ns();
     uint64_t revision = member->revision;
     uint64_t epoch = mandated_epoch(member);

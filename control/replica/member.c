@@ -100,6 +100,9 @@ void rj_member_learn(struct rj_member *member, const struct rj_view *view, uint6
     if (trusts && view->revision > 0 &&
         (view->revision != member->revision || view->charter.epoch != member->charter.epoch)) {
         report_changes(member, &view->charter);
+        if (view->charter.epoch != member->charter.epoch) {
+            member->was_ousted = rj_member_mandate(member) != NULL;
+        }
         member->charter = view->charter;
         member->revision = view->revision;
         member->proposed.count = 0;
@@ -112,9 +115,11 @@ bool rj_member_hears_etcd(const struct rj_member *member, uint64_t now_ns)
            (member->just_read || now_ns < member->view_ns + member->settings->lease_ns);
 }
 
+/* What won may be a late motion of its store's last process, which founded another group. */
 static bool claim_has_won(const struct rj_member *member)
 {
     return member->claim.epoch > 0 && member->claim.epoch == member->charter.epoch &&
+           member->claim.group_id == member->charter.group_id &&
            member->charter.leader == member->claimed_as;
 }
 
@@ -138,6 +143,8 @@ void rj_member_note_contact(struct rj_member *member, uint64_t epoch, enum rj_co
 {
     member->contact_epoch = epoch;
     member->contact = contact;
+    enum rj_contact latest = rj_member_contact(member);
+    member->was_ousted &= latest != RJ_CONTACT_HEARD && latest != RJ_CONTACT_STALLED;
 }
 
 enum rj_contact rj_member_contact(const struct rj_member *member)
@@ -171,6 +178,10 @@ static bool is_vacant(const struct rj_member *member, uint64_t now_ns)
         return charter->successor == member->self.id ||
                now_ns >= member->changed_ns + HEAD_START_NS;
     }
+    /* A firewall can refuse too, and two members would then oust each other for ever. */
+    if (contact == RJ_CONTACT_REFUSED && member->was_ousted) {
+        contact = RJ_CONTACT_LOST;
+    }
     const struct rj_seat *leader = rj_member_leader(member);
     /* A lease can lapse while its holder works, and a holder can work unheard by one follower. */
     return leader == NULL || contact == RJ_CONTACT_REFUSED ||
@@ -185,6 +196,17 @@ static bool is_known_to_lack(const struct rj_member *member)
     for (size_t i = 0; i < member->view.presence_count; i++) {
         const struct rj_presence *other = &member->view.presences[i];
         if (other->group_id == member->charter.group_id && other->committed > member->log_end) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool another_in_sync_runs(const struct rj_member *member)
+{
+    for (size_t i = 0; i < member->view.presence_count; i++) {
+        uint64_t id = member->view.presences[i].id;
+        if (id != member->self.id && rj_is_in_sync(&member->charter, id)) {
             return true;
         }
     }
@@ -238,7 +260,7 @@ static bool may_claim(const struct rj_member *member, uint64_t now_ns, struct rj
     for (unsigned seat = 0; seat < RJ_MAX_REPLICAS; seat++) {
         next->seats[seat].in_sync = false;
     }
-    return *forced;
+    return *forced && !another_in_sync_runs(member);
 }
 
 static bool claim(struct rj_member *member, uint64_t now_ns, struct rj_charter *next)

@@ -44,6 +44,7 @@ struct rj_member {
 
     enum rj_contact contact;
     uint64_t contact_epoch;
+    bool was_ousted;     /* By the charter's leader, which it has not heard since. */
     struct rj_lags lags; /* As the leader last told them. */
 
     struct rj_mandate claim; /* The last that it made. */

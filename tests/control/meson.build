@@ -26,6 +26,7 @@ foreach stem : [
     unit_tests += {'control' / stem: control_support}
 endforeach
 unit_tests += {'control/hooks/bridge': [control, plans]}
+unit_tests += {'control/replica/member': [control, test_support]}
 unit_tests += {'control/metrics/watch': [control, plans]}
 
 executable('etcd_driver', 'replica/etcd_driver.c', dependencies: control)
