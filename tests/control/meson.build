@@ -25,6 +25,7 @@ foreach stem : [
 ]
     unit_tests += {'control' / stem: control_support}
 endforeach
+unit_tests += {'control/plan/tuning': [control_support, cli.partial_dependency(links: true)]}
 unit_tests += {'control/hooks/bridge': [control, plans]}
 unit_tests += {'control/replica/member': [control, test_support]}
 unit_tests += {'control/metrics/watch': [control, plans]}

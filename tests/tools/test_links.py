@@ -41,7 +41,7 @@ def test_each_fault_is_named_with_its_line(tmp_path, line, fault):
 
 def test_what_exists_passes(tmp_path):
     line = (
-        "[a](other.md#the-http-keys-again) [b](#page) [c](../store/log) [d](https://example.com/#x) "
+        "[a](other.md#the-http-keys-again) [b](#page) [c](../store/log) [d](https://a.test/#x) "
         "`writer.c` `log/writer.c` `log/` `/var/lib/store/data` `store.dir` in store/log/writer.c."
     )
     assert check(tmp_path, line) == (0, "")
