@@ -24,8 +24,9 @@ enum {
     MIN_PIECES = 32, /* A cache with no room for this many large ones makes them smaller. */
     /* A large read costs about as much as this many small ones. */
     DENSE_PARTS = 16,
-    READ_AHEAD_PIECES = 6,
-    STAGES = 4, /* In the cache at once. */
+    READ_AHEAD_PIECES = 8,
+    READ_AHEAD_STEP = 3, /* Reads that start together cost the kernel less. */
+    STAGES = 4,          /* In the cache at once. */
     MISS_SLOTS = 1024,
 };
 
@@ -329,6 +330,11 @@ static bool follows_dense(struct rj_reader *reader, uint64_t position)
 /* Guesses take at most a quarter of the cache, however many readers there are to guess for. */
 static void read_ahead(struct rj_reader *reader, uint64_t position)
 {
+    uint64_t enough = (READ_AHEAD_PIECES - READ_AHEAD_STEP + 1) * reader->large.piece_bytes;
+    const struct piece *far = find(&reader->large, position + enough);
+    if (far != NULL && far->ahead) {
+        return;
+    }
     for (unsigned i = 0; i < READ_AHEAD_PIECES; i++) {
         position += reader->large.piece_bytes;
         if (position >= reader->floor || reader->ahead_count >= reader->large.capacity / 4 ||
