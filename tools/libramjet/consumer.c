@@ -31,6 +31,7 @@ static void destroy(struct ramjet_consumer *consumer)
         free(interest->topic);
         free(interest->expression);
     }
+    rj_feeds_free_spares(consumer);
     free(consumer->interests);
     free(consumer->group);
     free(consumer->one_broker);
@@ -161,6 +162,7 @@ static struct ramjet_consumer *create(const struct ramjet_consumer *pattern,
     pthread_cond_init(&consumer->stirred, NULL);
     TAILQ_INIT(&consumer->feeds);
     TAILQ_INIT(&consumer->hauls);
+    TAILQ_INIT(&consumer->spare_hauls);
     consumer->group = strdup(pattern->group);
     consumer->one_broker = pattern->one_broker != NULL ? strdup(pattern->one_broker) : NULL;
     consumer->interests = calloc(count + 1, sizeof *consumer->interests);

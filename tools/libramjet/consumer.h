@@ -51,6 +51,7 @@ struct ramjet_consumer {
     size_t holders;         /* The application until it closes, and each feed. */
     TAILQ_HEAD(, rj_feed) feeds;
     TAILQ_HEAD(, rj_haul) hauls; /* What has been pulled and awaits a poll. */
+    TAILQ_HEAD(, rj_haul) spare_hauls;
     size_t haul_bytes;
     size_t unfinished;            /* Feeds that have not reached their end. */
     bool sated;                   /* Some feed waits for `haul_bytes` to fall. */

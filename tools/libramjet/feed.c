@@ -13,6 +13,9 @@
 
 #define PULL_MAX_COUNT 256
 #define PULL_MAX_BYTES (256 * RJ_KIB)
+/* Hauls of about that size all get this room, and are used again. The C library would give their
+ * pages back to the system, and they would have to be faulted in for each pull. */
+#define REUSED_HAUL_BYTES (PULL_MAX_BYTES + 16 * RJ_KIB)
 
 /* The records of one pull, all of which can be decoded. */
 struct rj_haul {
@@ -32,10 +35,47 @@ static void release(struct rj_feed *feed)
     }
 }
 
+static bool is_reused(size_t bytes)
+{
+    return bytes > REUSED_HAUL_BYTES / 2 && bytes <= REUSED_HAUL_BYTES;
+}
+
 static void release_haul(struct rj_haul *haul)
 {
-    if (--haul->holders == 0) {
-        release(haul->feed);
+    if (--haul->holders > 0) {
+        return;
+    }
+    struct ramjet_consumer *consumer = haul->feed->consumer;
+    release(haul->feed);
+    if (is_reused(haul->bytes)) {
+        TAILQ_INSERT_HEAD(&consumer->spare_hauls, haul, stocked);
+    } else {
+        free(haul);
+    }
+}
+
+/* Each pull that brings another size, or nothing, frees a spare. So they go soon after a backlog.
+ */
+static struct rj_haul *new_haul(struct ramjet_consumer *consumer, size_t bytes)
+{
+    pthread_mutex_lock(&consumer->lock);
+    struct rj_haul *spare = TAILQ_FIRST(&consumer->spare_hauls);
+    if (spare != NULL) {
+        TAILQ_REMOVE(&consumer->spare_hauls, spare, stocked);
+    }
+    pthread_mutex_unlock(&consumer->lock);
+    if (is_reused(bytes)) {
+        return spare != NULL ? spare : malloc(sizeof *spare + REUSED_HAUL_BYTES);
+    }
+    free(spare);
+    return bytes > 0 ? malloc(sizeof *spare + bytes) : NULL;
+}
+
+void rj_feeds_free_spares(struct ramjet_consumer *consumer)
+{
+    for (struct rj_haul *haul = TAILQ_FIRST(&consumer->spare_hauls), *next = NULL; haul != NULL;
+         haul = next) {
+        next = TAILQ_NEXT(haul, stocked);
         free(haul);
     }
 }
@@ -141,10 +181,10 @@ static bool read_reply(struct rj_feed *feed, const struct rj_command *reply,
         return false;
     }
     size_t bytes = answer->records.len;
+    struct rj_haul *haul = *out = new_haul(feed->consumer, bytes);
     if (bytes == 0) {
         return true;
     }
-    struct rj_haul *haul = *out = malloc(sizeof *haul + bytes);
     if (haul == NULL) {
         rj_fail_memory(error);
         return false;

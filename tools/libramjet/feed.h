@@ -56,3 +56,6 @@ RJ_MUST_USE enum rj_err rj_feeds_take(struct ramjet_consumer *consumer,
 
 /* Without the lock. Ends the hold that a message has on its feed. */
 void rj_feed_settle(struct rj_feed *feed, struct rj_progress_mark *mark, bool done);
+
+/* For a consumer that is being freed: frees the memory that it has kept for later pulls. */
+void rj_feeds_free_spares(struct ramjet_consumer *consumer);

@@ -213,6 +213,15 @@ def test_a_new_group_starts_where_it_is_told_and_follows_a_reset(stage):
         app.wire.wait_for_commits(app.topic, app.group, [7])
 
 
+def test_a_backlog_of_many_full_pulls_arrives_intact(stage):
+    with CApp(stage) as app:
+        app.create_topic(1)
+        bodies = [f"{number:03}" * 1000 for number in range(400)]
+        app.send(spread(bodies, 1))
+        app.wire.wait_until_readable(app.topic, len(bodies), 0)
+        assert texts(app.read(prefetch_bytes=300_000)) == bodies
+
+
 def test_a_reader_starts_anywhere_and_can_stop_at_the_end(stage):
     with CApp(stage) as app:
         first, second = fill(app, 2, 100)
