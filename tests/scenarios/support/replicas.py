@@ -4,6 +4,7 @@ import hashlib
 import os
 import socket
 import struct
+import zlib
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -119,14 +120,19 @@ def stop_and_compare_logs(replicas):
     return last
 
 
+def _number(record):
+    """The Java client compresses a large body."""
+    body = zlib.decompress(record.body) if record.sys_flag & 1 else record.body
+    return int(body.split(b" ")[0])
+
+
 class Census:
     """Checks what clients were told about a topic of numbered messages against what it holds."""
 
     def __init__(self, wire, topic, queues):
         self.topic = topic
         self.queues = [
-            [int(record.body.split(b" ")[0]) for record in wire.records(topic, queue)]
-            for queue in range(queues)
+            [_number(record) for record in wire.records(topic, queue)] for queue in range(queues)
         ]
         self.numbers = {number for queue in self.queues for number in queue}
 

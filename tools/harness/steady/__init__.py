@@ -129,6 +129,7 @@ class Prober:
         self.sent: list[Event] = []
         self.sent_to: dict[Broker, list[Event]] = {broker: [] for broker in brokers}
         self.refused: list[int] = []
+        """Those of which a broker said that they were not stored."""
         self._pause_seconds = pause_ms / 1000
         self._numbers = itertools.count()
         self._stopping = threading.Event()
@@ -173,5 +174,5 @@ class Prober:
             event = Event(number, 0, reply.number("queueOffset"), time.monotonic())
             self.sent.append(event)
             self.sent_to[broker].append(event)
-        else:
+        elif reply.fields.get("ramjetReplicated") != "unconfirmed":
             self.refused.append(number)
