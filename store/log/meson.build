@@ -8,6 +8,7 @@ store_sources += files(
     'scan.c',
     'scribe.c',
     'segments.c',
+    'shelf.c',
     'tally.c',
     'writer.c',
 )

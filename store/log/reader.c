@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "codec/base/assert.h"
-#include "store/base/map.h"
-#include "store/log/read_queue.h"
-#include "store/os/region.h"
+#include "store/log/shelf.h"
 
 #define LARGE_BYTES (512 * RJ_KIB)
 #define SMALL_BYTES (8 * RJ_KIB)
@@ -32,37 +30,6 @@ enum {
 
 static_assert(LARGE_BYTES / SMALL_BYTES <= 64, "each small part of a large piece has a bit");
 
-struct piece {
-    struct rj_map_node node; /* Keyed by position, unless it is EMPTY. */
-    TAILQ_ENTRY(piece) age;
-    enum {
-        EMPTY,
-        READING,
-        READY,
-        FAILED
-    } state;
-    bool dense;     /* It is large, and enough of it was wanted to pay for that. */
-    bool ahead;     /* It was read before anyone wanted it, and nobody has yet. */
-    uint64_t parts; /* Those wanted, until it is dense. */
-    uint64_t round; /* In which it was last touched. */
-    uint64_t end;   /* What follows was not durable when it was read. */
-    uint8_t *data;
-    struct rj_reader *reader;
-    struct rj_segment_read read;
-};
-
-/* The pieces of one size. */
-struct shelf {
-    uint64_t piece_bytes;
-    size_t capacity;
-    size_t count; /* Pieces are set up when first needed. */
-    struct piece *pieces;
-    uint8_t *memory;
-    struct rj_map by_position;
-    TAILQ_HEAD(, piece) oldest_first;
-    struct piece *latest;
-};
-
 struct rj_reader {
     struct rj_log *log;
     struct rj_log_user *user;
@@ -76,36 +43,14 @@ struct rj_reader {
     uint64_t crowded_until_ns;
     uint64_t effort;
     unsigned dense_parts;
-    size_t ahead_count;
-    struct shelf large;
-    struct shelf small;
+    struct rj_shelf large;
+    struct rj_shelf small;
     struct misses {
         uint64_t position; /* Of a large piece. */
         uint64_t parts;
         uint64_t since_cost; /* The read queue's total at the first of them. */
     } misses[MISS_SLOTS];
 };
-
-static bool shelf_init(struct shelf *shelf, uint64_t piece_bytes, uint64_t bytes)
-{
-    shelf->piece_bytes = piece_bytes;
-    shelf->capacity = bytes / piece_bytes;
-    shelf->pieces = calloc(shelf->capacity, sizeof *shelf->pieces);
-    shelf->memory = rj_region_map(shelf->capacity * piece_bytes, true);
-    TAILQ_INIT(&shelf->oldest_first);
-    return shelf->pieces != NULL && shelf->memory != NULL;
-}
-
-static void shelf_fini(struct shelf *shelf)
-{
-    while (shelf->by_position.first != NULL) {
-        rj_map_remove(&shelf->by_position, shelf->by_position.first);
-    }
-    if (shelf->memory != NULL) {
-        rj_region_unmap(shelf->memory, shelf->capacity * shelf->piece_bytes);
-    }
-    free(shelf->pieces);
-}
 
 enum rj_err rj_reader_create(struct rj_log *log, struct rj_log_user *user, uint64_t cache_bytes,
                              struct rj_reader **out)
@@ -122,8 +67,8 @@ enum rj_err rj_reader_create(struct rj_log *log, struct rj_log_user *user, uint6
     uint64_t large_bytes = cache_bytes / MIN_PIECES >= LARGE_BYTES ? LARGE_BYTES : 4 * SMALL_BYTES;
     uint64_t small_bytes = cache_bytes / (cache_bytes >= ROOMY_CACHE_BYTES ? 4 : 8);
     reader->dense_parts = (unsigned)rj_min(DENSE_PARTS, large_bytes / SMALL_BYTES);
-    if (!shelf_init(&reader->large, large_bytes, cache_bytes - small_bytes) ||
-        !shelf_init(&reader->small, SMALL_BYTES, small_bytes)) {
+    if (!rj_shelf_init(&reader->large, large_bytes, cache_bytes - small_bytes) ||
+        !rj_shelf_init(&reader->small, SMALL_BYTES, small_bytes)) {
         rj_reader_destroy(reader);
         return RJ_ERR_NO_MEMORY;
     }
@@ -134,8 +79,8 @@ enum rj_err rj_reader_create(struct rj_log *log, struct rj_log_user *user, uint6
 void rj_reader_destroy(struct rj_reader *reader)
 {
     rj_read_queue_fini(&reader->reads);
-    shelf_fini(&reader->large);
-    shelf_fini(&reader->small);
+    rj_shelf_fini(&reader->large);
+    rj_shelf_fini(&reader->small);
     free(reader);
 }
 
@@ -216,87 +161,19 @@ uint64_t rj_reader_disk_bytes(const struct rj_reader *reader)
     return rj_counter_read(&reader->reads.total_bytes);
 }
 
-static struct piece *find(struct shelf *shelf, uint64_t position)
-{
-    position = rj_align_down(position, shelf->piece_bytes);
-    struct piece *piece = shelf->latest;
-    if (piece == NULL || piece->state == EMPTY || piece->node.key != position) {
-        piece = (struct piece *)rj_map_find(&shelf->by_position, position);
-    }
-    return piece;
-}
-
-static void touch(struct rj_reader *reader, struct shelf *shelf, struct piece *piece)
-{
-    shelf->latest = piece;
-    if (piece->round != reader->round) {
-        piece->round = reader->round;
-        TAILQ_REMOVE(&shelf->oldest_first, piece, age);
-        TAILQ_INSERT_TAIL(&shelf->oldest_first, piece, age);
-    }
-}
-
-static void set_ahead(struct piece *piece, bool ahead)
-{
-    piece->reader->ahead_count += (size_t)ahead - piece->ahead;
-    piece->ahead = ahead;
-}
-
-/* Its memory is the next to be used. */
-static void forget(struct shelf *shelf, struct piece *piece)
-{
-    set_ahead(piece, false);
-    piece->round = 0;
-    TAILQ_REMOVE(&shelf->oldest_first, piece, age);
-    TAILQ_INSERT_HEAD(&shelf->oldest_first, piece, age);
-    if (piece->state != EMPTY) {
-        rj_map_remove(&shelf->by_position, &piece->node);
-        piece->state = EMPTY;
-    }
-}
-
-static struct piece *take_piece(struct rj_reader *reader, struct shelf *shelf, uint64_t position)
-{
-    /* One that was read before the log had filled it is read again, unless this round uses it. */
-    struct piece *partial = find(shelf, position);
-    if (partial != NULL && partial->round == reader->round) {
-        return NULL;
-    }
-    if (partial != NULL) {
-        forget(shelf, partial);
-        return partial;
-    }
-    if (shelf->count < shelf->capacity) {
-        struct piece *piece = &shelf->pieces[shelf->count];
-        piece->data = shelf->memory + shelf->count++ * shelf->piece_bytes;
-        piece->reader = reader;
-        TAILQ_INSERT_HEAD(&shelf->oldest_first, piece, age);
-        return piece;
-    }
-    struct piece *piece = TAILQ_FIRST(&shelf->oldest_first);
-    while (piece != NULL && piece->state == READING) {
-        piece = TAILQ_NEXT(piece, age);
-    }
-    if (piece == NULL || piece->round == reader->round) {
-        return NULL;
-    }
-    forget(shelf, piece);
-    return piece;
-}
-
 static void on_read(struct rj_segment_read *read, enum rj_err err)
 {
-    struct piece *piece = RJ_CONTAINER_OF(read, struct piece, read);
-    piece->state = err == RJ_OK ? READY : FAILED;
+    struct rj_piece *piece = RJ_CONTAINER_OF(read, struct rj_piece, read);
+    piece->state = err == RJ_OK ? RJ_PIECE_READY : RJ_PIECE_FAILED;
     piece->reader->progressed = true;
 }
 
 /* RJ_ERR_WAIT once the read is queued. */
-static enum rj_err start_read(struct rj_reader *reader, struct shelf *shelf, uint64_t position,
+static enum rj_err start_read(struct rj_reader *reader, struct rj_shelf *shelf, uint64_t position,
                               bool ahead)
 {
     position = rj_align_down(position, shelf->piece_bytes);
-    struct piece *piece = take_piece(reader, shelf, position);
+    struct rj_piece *piece = rj_shelf_take(shelf, position, reader->round);
     if (piece == NULL) {
         return RJ_ERR_FULL;
     }
@@ -305,25 +182,27 @@ static enum rj_err start_read(struct rj_reader *reader, struct shelf *shelf, uin
     if (err != RJ_OK) {
         return err;
     }
-    piece->state = READING;
+    piece->state = RJ_PIECE_READING;
     piece->dense = false;
     piece->parts = 0;
     piece->end = rj_min(position + shelf->piece_bytes, atomic_load(&reader->log->durable));
+    piece->reader = reader;
     piece->read.done = on_read;
     err = rj_read_queue_add(&reader->reads, &piece->read, position, piece->data,
                             piece->end - position);
     if (err != RJ_OK) {
-        forget(shelf, piece);
+        rj_shelf_forget(shelf, piece);
         return err;
     }
-    touch(reader, shelf, piece);
-    set_ahead(piece, ahead);
+    rj_shelf_touch(shelf, piece, reader->round);
+    rj_shelf_set_ahead(shelf, piece, ahead);
     return RJ_ERR_WAIT;
 }
 
 static bool follows_dense(struct rj_reader *reader, uint64_t position)
 {
-    const struct piece *before = find(&reader->large, position - reader->large.piece_bytes);
+    const struct rj_piece *before =
+        rj_shelf_find(&reader->large, position - reader->large.piece_bytes);
     return before != NULL && before->dense;
 }
 
@@ -331,14 +210,14 @@ static bool follows_dense(struct rj_reader *reader, uint64_t position)
 static void read_ahead(struct rj_reader *reader, uint64_t position)
 {
     uint64_t enough = (READ_AHEAD_PIECES - READ_AHEAD_STEP + 1) * reader->large.piece_bytes;
-    const struct piece *far = find(&reader->large, position + enough);
+    const struct rj_piece *far = rj_shelf_find(&reader->large, position + enough);
     if (far != NULL && far->ahead) {
         return;
     }
     for (unsigned i = 0; i < READ_AHEAD_PIECES; i++) {
         position += reader->large.piece_bytes;
-        if (position >= reader->floor || reader->ahead_count >= reader->large.capacity / 4 ||
-            (find(&reader->large, position) == NULL &&
+        if (position >= reader->floor || reader->large.ahead_count >= reader->large.capacity / 4 ||
+            (rj_shelf_find(&reader->large, position) == NULL &&
              start_read(reader, &reader->large, position, true) != RJ_ERR_WAIT)) {
             return;
         }
@@ -352,12 +231,13 @@ static uint64_t parts_of(uint64_t from, uint64_t to)
 }
 
 /* Two dense pieces in a row mark a sequential reader. */
-static void note_use(struct rj_reader *reader, struct piece *piece, uint64_t position, uint64_t end)
+static void note_use(struct rj_reader *reader, struct rj_piece *piece, uint64_t position,
+                     uint64_t end)
 {
     if (RJ_LIKELY(piece->dense)) {
         return;
     }
-    set_ahead(piece, false);
+    rj_shelf_set_ahead(&reader->large, piece, false);
     piece->parts |= parts_of(position - piece->node.key,
                              rj_min(end - piece->node.key, reader->large.piece_bytes));
     piece->dense = (unsigned)__builtin_popcountll(piece->parts) >= reader->dense_parts;
@@ -370,7 +250,7 @@ static void note_use(struct rj_reader *reader, struct piece *piece, uint64_t pos
  * than it would stay in the cache do not add up. */
 static bool add_miss(struct rj_reader *reader, uint64_t position)
 {
-    const struct shelf *large = &reader->large;
+    const struct rj_shelf *large = &reader->large;
     uint64_t start = rj_align_down(position, large->piece_bytes);
     struct misses *misses = &reader->misses[start / large->piece_bytes % MISS_SLOTS];
     if (misses->position != start ||
@@ -387,18 +267,18 @@ static void withdraw_parts(struct rj_reader *reader, uint64_t position)
     uint64_t start = rj_align_down(position, reader->large.piece_bytes);
     struct misses *misses = &reader->misses[start / reader->large.piece_bytes % MISS_SLOTS];
     for (; misses->position == start && misses->parts != 0; misses->parts &= misses->parts - 1) {
-        struct piece *part =
-            find(&reader->small, start + (uint64_t)__builtin_ctzll(misses->parts) * SMALL_BYTES);
-        if (part != NULL && part->state == READING &&
+        struct rj_piece *part = rj_shelf_find(
+            &reader->small, start + (uint64_t)__builtin_ctzll(misses->parts) * SMALL_BYTES);
+        if (part != NULL && part->state == RJ_PIECE_READING &&
             rj_read_queue_withdraw(&reader->reads, &part->read)) {
-            forget(&reader->small, part);
+            rj_shelf_forget(&reader->small, part);
         }
     }
 }
 
 /* Queues a read of the piece that holds `position`, in an entry of `bytes`, and sets its shelf. */
 static enum rj_err read_missed(struct rj_reader *reader, uint64_t position, uint64_t bytes,
-                               struct shelf **shelf)
+                               struct rj_shelf **shelf)
 {
     enum rj_err err = RJ_ERR_WAIT;
     if (!reader->held) {
@@ -417,13 +297,13 @@ static enum rj_err read_missed(struct rj_reader *reader, uint64_t position, uint
 }
 
 /* The piece of `shelf` that holds `position` or soon will. */
-static struct piece *holder(struct rj_reader *reader, struct shelf *shelf, uint64_t position)
+static struct rj_piece *holder(struct rj_reader *reader, struct rj_shelf *shelf, uint64_t position)
 {
-    struct piece *piece = find(shelf, position);
-    if (piece == NULL || (position >= piece->end && piece->state != READING)) {
+    struct rj_piece *piece = rj_shelf_find(shelf, position);
+    if (piece == NULL || (position >= piece->end && piece->state != RJ_PIECE_READING)) {
         return NULL;
     }
-    touch(reader, shelf, piece);
+    rj_shelf_touch(shelf, piece, reader->round);
     return piece;
 }
 
@@ -437,15 +317,16 @@ static void warm(const uint8_t *data, uint64_t bytes)
 }
 
 /* The same on either shelf, and one that is ready if there is a choice. */
-static struct piece *best_holder(struct rj_reader *reader, uint64_t position, uint64_t end,
-                                 struct shelf **shelf)
+static struct rj_piece *best_holder(struct rj_reader *reader, uint64_t position, uint64_t end,
+                                    struct rj_shelf **shelf)
 {
-    struct piece *large = holder(reader, &reader->large, position);
+    struct rj_piece *large = holder(reader, &reader->large, position);
     if (large != NULL) {
         note_use(reader, large, position, end);
     }
-    struct piece *small =
-        large == NULL || large->state != READY ? holder(reader, &reader->small, position) : NULL;
+    struct rj_piece *small = large == NULL || large->state != RJ_PIECE_READY
+                                 ? holder(reader, &reader->small, position)
+                                 : NULL;
     *shelf = small != NULL ? &reader->small : &reader->large;
     return small != NULL ? small : large;
 }
@@ -457,16 +338,16 @@ static enum rj_err visit(struct rj_reader *reader, uint64_t position, uint64_t b
 {
     enum rj_err result = RJ_OK;
     for (uint64_t at = position; at < position + bytes;) {
-        struct shelf *shelf = NULL;
-        struct piece *piece = best_holder(reader, at, position + bytes, &shelf);
+        struct rj_shelf *shelf = NULL;
+        struct rj_piece *piece = best_holder(reader, at, position + bytes, &shelf);
         if (piece == NULL) {
             if ((result = read_missed(reader, at, bytes, &shelf)) != RJ_ERR_WAIT) {
                 return result;
             }
-        } else if (piece->state == FAILED) {
-            forget(shelf, piece);
+        } else if (piece->state == RJ_PIECE_FAILED) {
+            rj_shelf_forget(shelf, piece);
             return RJ_ERR_IO;
-        } else if (piece->state == READING) {
+        } else if (piece->state == RJ_PIECE_READING) {
             result = RJ_ERR_WAIT;
         } else {
             uint64_t end = rj_min(position + bytes, piece->end);
@@ -519,8 +400,8 @@ static enum rj_err copy(struct rj_reader *reader, bool buffered, uint64_t positi
 /* The entry where it lies, if one large piece holds all of it, as it usually does. */
 static const uint8_t *in_one_piece(struct rj_reader *reader, uint64_t position, uint64_t bytes)
 {
-    struct piece *piece = holder(reader, &reader->large, position);
-    if (piece == NULL || piece->state != READY || position + bytes > piece->end) {
+    struct rj_piece *piece = holder(reader, &reader->large, position);
+    if (piece == NULL || piece->state != RJ_PIECE_READY || position + bytes > piece->end) {
         return NULL;
     }
     note_use(reader, piece, position, position + bytes);
