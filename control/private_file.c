@@ -8,8 +8,6 @@
 
 #include "codec/base/trim.h"
 
-#define BYTE_ORDER_MARK RJ_LITERAL("\xef\xbb\xbf")
-
 /* Its group may read it, as when root owns it and the broker's user is in the group. */
 static const char *read_whole(struct rj_private_file *file, int fd)
 {
@@ -42,9 +40,7 @@ const char *rj_private_file_read(struct rj_private_file *file, const char *path)
 
 struct rj_slice rj_private_file_secret(const struct rj_private_file *file)
 {
-    struct rj_slice text = rj_slice_of(file->text, file->len);
-    bool marked = rj_slice_starts_with(text, BYTE_ORDER_MARK);
-    return rj_text_trim(rj_slice_after(text, marked ? BYTE_ORDER_MARK.len : 0));
+    return rj_text_trim(rj_text_unmark(rj_slice_of(file->text, file->len)));
 }
 
 void rj_private_file_fini(struct rj_private_file *file)

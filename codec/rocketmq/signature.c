@@ -125,9 +125,7 @@ const char *rj_credentials_parse(struct rj_slice text, struct rj_slice *name,
                                  struct rj_slice *secret)
 {
     *name = *secret = RJ_LITERAL("");
-    if (rj_slice_starts_with(text, RJ_LITERAL("\xef\xbb\xbf"))) {
-        text = rj_slice_after(text, 3);
-    }
+    text = rj_text_unmark(text);
     while (text.len > 0) {
         struct rj_slice line = rj_slice_cut(&text, '\n');
         struct rj_slice key = rj_text_trim(rj_slice_cut(&line, ':'));

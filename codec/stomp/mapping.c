@@ -7,7 +7,6 @@
 #include "codec/base/trim.h"
 #include "codec/rocketmq/properties.h"
 #include "codec/rocketmq/reserved.h"
-#include "codec/web/origin.h"
 
 /* Says to which kind of destination the message was sent. */
 #define KIND_PROPERTY RJ_LITERAL("STOMP")
@@ -268,7 +267,7 @@ static bool take_parameter(struct rj_slice *rest, struct rj_slice *out)
     struct rj_slice value = quoted ? rj_slice_cut(rest, '"') : take_token(rest);
     return value.len > 0 && (!quoted || value.len < left) &&
            (!rj_slice_equal_nocase(name, RJ_LITERAL("charset")) ||
-            rj_web_list_has(rj_slice_of_text(charsets), value));
+            rj_text_lists(rj_slice_of_text(charsets), value));
 }
 
 bool rj_stomp_is_media_type(struct rj_slice text)

@@ -2,7 +2,6 @@
 
 #include "codec/base/number.h"
 #include "codec/base/trim.h"
-#include "codec/web/origin.h"
 
 size_t rj_http_head_bytes(struct rj_slice stream, size_t searched_bytes)
 {
@@ -94,7 +93,7 @@ const char *rj_http_request_decode(struct rj_slice head, struct rj_http_request 
     while (clean && problem == NULL && (clean = take_line(&head, &line)) && line.len > 0) {
         problem = take_header(line, out);
     }
-    out->is_last = is_old || rj_web_list_has(out->connection, RJ_LITERAL("close"));
+    out->is_last = is_old || rj_text_lists(out->connection, RJ_LITERAL("close"));
     if (!clean) {
         return "the request has a control character";
     }

@@ -3,21 +3,17 @@
 #include "codec/base/address.h"
 #include "codec/base/trim.h"
 
-bool rj_web_list_has(struct rj_slice list, struct rj_slice item)
+static bool is_listed(struct rj_slice list, struct rj_slice item)
 {
-    while (list.len > 0 && item.len > 0) {
+    while (list.len > 0) {
         struct rj_slice each = rj_text_trim(rj_slice_cut(&list, ','));
         each.len -= each.len > 0 && each.data[each.len - 1] == '/'; /* As an address bar has it. */
-        if (rj_slice_equal_nocase(each, item)) {
+        if (rj_slice_equal(each, RJ_LITERAL("*")) ||
+            (item.len > 0 && rj_slice_equal_nocase(each, item))) {
             return true;
         }
     }
     return false;
-}
-
-static bool is_listed(struct rj_slice list, struct rj_slice item)
-{
-    return rj_web_list_has(list, item) || rj_web_list_has(list, RJ_LITERAL("*"));
 }
 
 bool rj_web_host_is_ours(struct rj_slice host, struct rj_slice names)

@@ -11,6 +11,3 @@ bool rj_web_host_is_ours(struct rj_slice host, struct rj_slice names);
  */
 bool rj_web_origin_is_allowed(struct rj_slice origin, struct rj_slice host,
                               struct rj_slice origins);
-
-/* Whether the list, such as a header's value, has `item`. */
-bool rj_web_list_has(struct rj_slice list, struct rj_slice item);

@@ -5,10 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "codec/base/trim.h"
 #include "control/config/apache.h"
 #include "control/config/text.h"
-
-#define BYTE_ORDER_MARK RJ_LITERAL("\xef\xbb\xbf")
 
 struct reader {
     struct rj_config *config;
@@ -113,10 +112,8 @@ enum rj_err rj_config_read_text(struct rj_config *config, const char *path, stru
     ini_inline_comment_prefixes = comment_prefixes;
     ini_max_line = RJ_CONFIG_LINE_BYTES + 1;
 
-    if (rj_slice_starts_with(text, BYTE_ORDER_MARK)) {
-        text = rj_slice_after(text, BYTE_ORDER_MARK.len);
-    }
-    struct reader reader = {.config = config, .rest = text, .here = {.source = path}};
+    struct reader reader = {
+        .config = config, .rest = rj_text_unmark(text), .here = {.source = path}};
     config->file = path;
     if (read_apache_part(&reader) != RJ_OK) {
         return RJ_ERR_INVALID;

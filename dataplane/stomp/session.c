@@ -4,7 +4,6 @@
 
 #include "codec/base/number.h"
 #include "codec/base/trim.h"
-#include "codec/web/origin.h"
 #include "dataplane/access/guard.h"
 #include "dataplane/stomp/table.h"
 #include "dataplane/stomp/transaction.h"
@@ -22,7 +21,7 @@ static bool choose_version(const struct rj_stomp_frame *frame, enum rj_stomp_ver
                                   ? rj_stomp_get(frame, RJ_STOMP_ACCEPT_VERSION)
                                   : RJ_LITERAL("1.0");
     for (unsigned version = RJ_COUNT_OF(versions); version-- > 0;) {
-        if (rj_web_list_has(offered, rj_slice_of_text(versions[version]))) {
+        if (rj_text_lists(offered, rj_slice_of_text(versions[version]))) {
             *out = version;
             return true;
         }

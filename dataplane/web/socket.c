@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "codec/base/cursor.h"
+#include "codec/base/trim.h"
 #include "codec/base/utf8.h"
-#include "codec/web/origin.h"
 #include "codec/web/websocket.h"
 #include "dataplane/web/internal.h"
 #include "store/os/report.h"
@@ -221,7 +221,7 @@ static const char *subprotocol_for(struct rj_slice offered)
 {
     static const char *const names[] = {"v12.stomp", "v11.stomp", "v10.stomp"};
     for (size_t i = 0; i < RJ_COUNT_OF(names); i++) {
-        if (rj_web_list_has(offered, rj_slice_of_text(names[i]))) {
+        if (rj_text_lists(offered, rj_slice_of_text(names[i]))) {
             return names[i];
         }
     }
@@ -276,7 +276,7 @@ unsigned rj_socket_open(struct rj_web_line *line, const struct rj_http_request *
                         const char **problem)
 {
     const char *subprotocol = subprotocol_for(request->websocket_protocol);
-    if (!rj_web_list_has(request->upgrade, RJ_LITERAL("websocket")) ||
+    if (!rj_text_lists(request->upgrade, RJ_LITERAL("websocket")) ||
         !rj_slice_equal(request->websocket_version, RJ_LITERAL("13"))) {
         *problem = "this is a WebSocket, of version 13";
         return 426;

@@ -25,8 +25,7 @@ static const char *read_line(int file)
     while (len < sizeof bytes && (got = read(file, bytes + len, 1)) == 1 && bytes[len] != '\n') {
         len++;
     }
-    struct rj_slice line = rj_slice_of(bytes, len);
-    line = rj_slice_after(line, rj_slice_starts_with(line, RJ_LITERAL("\xef\xbb\xbf")) ? 3 : 0);
+    struct rj_slice line = rj_text_unmark(rj_slice_of(bytes, len));
     errno = len == sizeof bytes ? EFBIG : errno;
     const char *text = got < 0 || len == sizeof bytes ? NULL : rj_scratch_text(rj_text_trim(line));
     explicit_bzero(bytes, sizeof bytes);

@@ -4,15 +4,14 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "codec/base/trim.h"
+
 #define READ_BYTES (256 * RJ_KIB)
-#define BYTE_ORDER_MARK RJ_LITERAL("\xef\xbb\xbf")
 
 static struct rj_slice tidy_line(struct rj_slice line, bool first)
 {
     line.len -= line.len > 0 && line.data[line.len - 1] == '\r';
-    return first && rj_slice_starts_with(line, BYTE_ORDER_MARK)
-               ? rj_slice_after(line, BYTE_ORDER_MARK.len)
-               : line;
+    return first ? rj_text_unmark(line) : line;
 }
 
 enum rj_piece rj_input_take(struct rj_input *input, struct rj_slice *piece)
