@@ -11,6 +11,11 @@ size_t rj_utf8_read(struct rj_slice text, uint32_t *point);
 /* The size of the longest start of `text` that is valid. */
 size_t rj_utf8_valid_bytes(struct rj_slice text);
 
+static inline bool rj_utf8_is_valid(struct rj_slice text)
+{
+    return rj_utf8_valid_bytes(text) == text.len;
+}
+
 /* Checks a text that comes in pieces, which may cut characters. It starts zeroed. */
 struct rj_utf8_check {
     uint8_t cut[RJ_UTF8_MAX_BYTES];

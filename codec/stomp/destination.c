@@ -100,7 +100,7 @@ struct rj_slice rj_stomp_name_from_topic(struct rj_slice topic,
     struct rj_slice name = rj_builder_slice(&out);
     rj_name_put_escaped(&stored, name, RJ_STORED_DOT);
     bool sound = !stored.failed && rj_slice_equal(rj_builder_slice(&stored), topic) &&
-                 rj_utf8_valid_bytes(name) == name.len;
+                 rj_utf8_is_valid(name);
     return rj_slice_of(memory, sound ? name.len : 0);
 }
 

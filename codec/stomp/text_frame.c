@@ -22,7 +22,7 @@ void rj_stomp_put_as_text(struct rj_builder *out, struct rj_slice frame)
     RJ_ASSERT(err == RJ_OK);
     struct rj_slice body =
         rj_slice_of(frame.data + extent.head_bytes, extent.bytes - extent.head_bytes - 1);
-    if (rj_utf8_valid_bytes(body) == body.len) {
+    if (rj_utf8_is_valid(body)) {
         put_mended(out, frame);
         return;
     }

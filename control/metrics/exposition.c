@@ -19,7 +19,7 @@ static void put_escaped(struct rj_builder *out, const char *text, bool quoted)
     }
     rj_builder_put(out, rj_slice_of(text, (size_t)(at - (const uint8_t *)text)));
     struct rj_slice rest = rj_slice_of_text((const char *)at);
-    bool utf8 = rj_utf8_valid_bytes(rest) == rest.len;
+    bool utf8 = rj_utf8_is_valid(rest);
     for (; *at != '\0'; at++) {
         if (*at == '\\' || *at == '\n' || (*at == '"' && quoted)) {
             rj_builder_u8(out, '\\');

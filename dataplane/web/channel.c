@@ -105,7 +105,7 @@ struct rj_slice rj_channel_take_sockjs(struct rj_channel *channel)
     for (struct rj_slice frame;
          out->len < window_bytes && !out->failed && (frame = rj_channel_peek(channel)).len > 0;) {
         struct rj_builder *mended = rj_builder_reset(&channel->web->mended);
-        if (rj_utf8_valid_bytes(frame) < frame.len) {
+        if (!rj_utf8_is_valid(frame)) {
             rj_stomp_put_as_text(mended, frame);
         }
         if (!(out->failed = mended->failed)) {

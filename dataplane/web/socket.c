@@ -50,7 +50,7 @@ static void send_output(struct rj_socket *socket)
         if (frame.len == 0) {
             return;
         }
-        bool is_text = socket->is_sockjs || rj_utf8_valid_bytes(frame) == frame.len;
+        bool is_text = socket->is_sockjs || rj_utf8_is_valid(frame);
         send_frame(socket, is_text ? RJ_WEBSOCKET_TEXT : RJ_WEBSOCKET_BINARY, frame);
         if (!socket->is_sockjs) {
             rj_channel_consume(channel, frame.len);
@@ -101,7 +101,7 @@ static void take_close(struct rj_socket *socket, struct rj_slice payload)
     uint16_t code = payload.len > 0 ? rj_cursor_be16(&cur) : RJ_WEBSOCKET_NORMAL;
     if (!rj_websocket_status_may_be_sent(code)) {
         fail(socket, RJ_WEBSOCKET_PROTOCOL_ERROR, "a Close frame has no valid code");
-    } else if (rj_utf8_valid_bytes(cur.rest) < cur.rest.len) {
+    } else if (!rj_utf8_is_valid(cur.rest)) {
         fail(socket, RJ_WEBSOCKET_INVALID_PAYLOAD, "a Close frame's reason is not UTF-8");
     } else {
         socket->broken = true;

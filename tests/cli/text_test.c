@@ -2,6 +2,7 @@
 
 #include <locale.h>
 
+#include "codec/base/utf8.h"
 #include "tests/support/test.h"
 #include "tools/cli/output/show.h"
 
@@ -16,10 +17,10 @@ static void any_two_bytes_give_valid_json_and_no_control_character(void **state)
         rj_text_put_json(&out, text);
         json_t *read = json_loadb((char *)memory, out.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
         assert_non_null(read);
-        assert_int_equal(rj_slice_equal(rj_doc_bytes(read), text), rj_text_is_utf8(text));
+        assert_int_equal(rj_slice_equal(rj_doc_bytes(read), text), rj_utf8_is_valid(text));
         json_decref(read);
         rj_text_put_safe(&out, text, false);
-        assert_true(rj_text_is_utf8(rj_builder_slice(&out)));
+        assert_true(rj_utf8_is_valid(rj_builder_slice(&out)));
         for (size_t i = 0; i < out.len; i++) {
             assert_false(memory[i] < ' ' || memory[i] == 0x7f ||
                          (memory[i] == 0xc2 && memory[i + 1] < 0xa0));

@@ -1,4 +1,5 @@
 /* `ramjet user`: accounts and their rules, through the requests of RocketMQ's ACL 2.0. */
+#include "codec/base/utf8.h"
 #include "tools/cli/cluster/change.h"
 #include "tools/cli/cluster/overview.h"
 #include "tools/cli/cluster/secret.h"
@@ -207,7 +208,7 @@ static enum rj_exit write_account(const struct rj_args *args, json_t *brokers,
                                        .prompts = true,
                                        .is_new = true},
             &secret);
-        if (status == RJ_EXIT_OK && !rj_text_is_utf8(rj_slice_of_text(secret))) {
+        if (status == RJ_EXIT_OK && !rj_utf8_is_valid(rj_slice_of_text(secret))) {
             status = rj_cli_fail(RJ_EXIT_USAGE, "a secret must be UTF-8 text");
         }
         rj_doc_put_text(body, "password", secret);

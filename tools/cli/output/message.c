@@ -3,12 +3,13 @@
 #include <inttypes.h>
 
 #include "codec/base/number.h"
+#include "codec/base/utf8.h"
 #include "tools/cli/output/show.h"
 #include "tools/cli/output/text.h"
 
 void rj_message_put_body(json_t *object, struct rj_slice body)
 {
-    if (rj_text_is_utf8(body)) {
+    if (rj_utf8_is_valid(body)) {
         rj_doc_put_bytes(object, "body", body);
     } else {
         struct rj_builder text = rj_builder_growing();
@@ -76,7 +77,7 @@ void rj_message_show_json(const struct ramjet_received *message)
     }
     rj_builder_put(out,
                    message->undecodable ? RJ_LITERAL("},\"compressed\":true") : RJ_LITERAL("}"));
-    if (rj_text_is_utf8(body_of(message))) {
+    if (rj_utf8_is_valid(body_of(message))) {
         rj_builder_put(out, RJ_LITERAL(",\"body\":"));
         rj_text_put_json(out, body_of(message));
     } else {

@@ -92,11 +92,6 @@ void rj_text_put_base64(struct rj_builder *out, struct rj_slice bytes)
     }
 }
 
-bool rj_text_is_utf8(struct rj_slice text)
-{
-    return rj_utf8_valid_bytes(text) == text.len;
-}
-
 /* Returns how many bytes fit in `limit` columns, and sets the columns that they take. */
 static size_t measure(struct rj_slice text, size_t limit, size_t *columns)
 {
