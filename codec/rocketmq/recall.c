@@ -1,46 +1,9 @@
 #include "codec/rocketmq/recall.h"
 
+#include "codec/base/base64.h"
 #include "codec/base/number.h"
 
 #define TICKET_DIGITS ((size_t)16 * RJ_RECALL_TICKET_WORDS)
-
-static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-
-static void put_base64(struct rj_builder *out, struct rj_slice bytes)
-{
-    uint8_t *to = rj_builder_extend(out, (bytes.len + 2) / 3 * 4);
-    for (size_t at = 0; to != NULL && at < bytes.len; at += 3) {
-        size_t count = rj_min(bytes.len - at, 3);
-        uint32_t bits = 0;
-        for (size_t i = 0; i < count; i++) {
-            bits |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
-        }
-        for (size_t i = 0; i < 4; i++) {
-            *to++ = i <= count ? (uint8_t)alphabet[bits >> (18 - 6 * i) & 63] : '=';
-        }
-    }
-}
-
-static bool read_base64(struct rj_slice text, struct rj_builder *out)
-{
-    uint32_t bits = 0;
-    unsigned count = 0;
-    while (text.len > 0 && text.data[text.len - 1] == '=') {
-        text.len--;
-    }
-    for (size_t i = 0; i < text.len && !out->failed; i++) {
-        const char *found = memchr(alphabet, text.data[i], sizeof alphabet - 1);
-        if (found == NULL) {
-            return false;
-        }
-        bits = (bits & 0xff) << 6 | (uint32_t)(found - alphabet);
-        if ((count += 6) >= 8) {
-            count -= 8;
-            rj_builder_u8(out, (uint8_t)(bits >> count));
-        }
-    }
-    return !out->failed;
-}
 
 void rj_recall_handle_encode(struct rj_builder *out, const struct rj_recall_handle *handle)
 {
@@ -58,14 +21,14 @@ void rj_recall_handle_encode(struct rj_builder *out, const struct rj_recall_hand
         rj_builder_u8(
             &text, (uint8_t) "0123456789abcdef"[handle->ticket[i / 16] >> (60 - i % 16 * 4) & 15]);
     }
-    put_base64(out, rj_builder_slice(&text));
+    rj_base64_put(out, rj_builder_slice(&text), RJ_BASE64_URL_SAFE);
 }
 
 enum rj_err rj_recall_handle_decode(struct rj_slice text, uint8_t memory[RJ_RECALL_TEXT_BYTES],
                                     struct rj_recall_handle *out)
 {
     struct rj_builder plain = rj_builder_over(memory, RJ_RECALL_TEXT_BYTES);
-    if (!read_base64(text, &plain)) {
+    if (!rj_base64_read(&plain, text, RJ_BASE64_URL_SAFE)) {
         return RJ_ERR_MALFORMED;
     }
     struct rj_slice rest = rj_builder_slice(&plain);

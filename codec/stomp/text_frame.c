@@ -1,8 +1,7 @@
 #include "codec/stomp/text_frame.h"
 
-#include <openssl/evp.h>
-
 #include "codec/base/assert.h"
+#include "codec/base/base64.h"
 #include "codec/base/utf8.h"
 #include "codec/stomp/extent.h"
 
@@ -26,11 +25,10 @@ void rj_stomp_put_as_text(struct rj_builder *out, struct rj_slice frame)
         put_mended(out, frame);
         return;
     }
-    size_t encoded_bytes = (body.len + 2) / 3 * 4;
     struct rj_slice head = rj_slice_of(frame.data, extent.head_bytes);
     put_mended(out, rj_slice_cut(&head, '\n'));
     rj_builder_printf(out, "\ncontent-transfer-encoding:base64\ncontent-length:%zu\n",
-                      encoded_bytes);
+                      rj_base64_bytes(body.len));
     while (head.len > 0) {
         struct rj_slice line = rj_slice_cut(&head, '\n');
         if (!rj_slice_starts_with(line, RJ_LITERAL("content-length:"))) {
@@ -38,8 +36,6 @@ void rj_stomp_put_as_text(struct rj_builder *out, struct rj_slice frame)
             rj_builder_u8(out, '\n');
         }
     }
-    uint8_t *to = rj_builder_extend(out, encoded_bytes + 1);
-    if (to != NULL) {
-        (void)EVP_EncodeBlock(to, body.data, (int)body.len); /* It adds the NUL. */
-    }
+    rj_base64_put(out, body, RJ_BASE64_STANDARD);
+    rj_builder_u8(out, '\0');
 }

@@ -45,24 +45,11 @@ static void a_table_aligns_wide_characters_and_reads_units_from_names(void **sta
     rj_scratch_release();
 }
 
-static void base64_is_padded_and_ends_in_no_nul(void **state)
-{
-    (void)state;
-    struct rj_builder out = rj_builder_growing();
-    for (size_t len = 0; len <= 4; len++) {
-        rj_text_put_base64(&out, rj_slice_of("foob", len));
-        rj_builder_u8(&out, ',');
-    }
-    assert_true(rj_slice_equal(rj_builder_slice(&out), RJ_LITERAL(",Zg==,Zm8=,Zm9v,Zm9vYg==,")));
-    rj_builder_fini(&out);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_two_bytes_give_valid_json_and_no_control_character),
         cmocka_unit_test(a_table_aligns_wide_characters_and_reads_units_from_names),
-        cmocka_unit_test(base64_is_padded_and_ends_in_no_nul),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,12 +1,19 @@
 foreach stem : [
     'base/address',
+    'base/base64',
     'base/basics',
     'base/builder',
+    'base/compression',
     'base/cursor',
     'base/inflate',
     'base/number',
     'base/slice',
     'base/utf8',
+    'client/asks',
+    'client/calls',
+    'client/enrolment',
+    'client/progress',
+    'client/routing',
     'kafka/layout',
     'rocketmq/batch',
     'rocketmq/command',
@@ -29,14 +36,9 @@ foreach stem : [
     'rocketmq/tags',
     'sql/sql',
     'stomp/mapping',
+    'stomp/names',
+    'web/origin',
     'web/websocket',
 ]
     unit_tests += {'codec/' + stem: codec}
 endforeach
-unit_tests += {'codec/client/calls': codec}
-unit_tests += {'codec/client/enrolment': codec}
-unit_tests += {'codec/web/origin': codec}
-foreach stem : ['base/compression', 'client/asks', 'client/progress', 'client/routing']
-    unit_tests += {'codec/' + stem: codec}
-endforeach
-unit_tests += {'codec/stomp/names': codec}

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "codec/base/base64.h"
 #include "codec/base/number.h"
 #include "codec/base/utf8.h"
 #include "tools/cli/output/show.h"
@@ -13,7 +14,7 @@ void rj_message_put_body(json_t *object, struct rj_slice body)
         rj_doc_put_bytes(object, "body", body);
     } else {
         struct rj_builder text = rj_builder_growing();
-        rj_text_put_base64(&text, body);
+        rj_base64_put(&text, body, RJ_BASE64_STANDARD);
         rj_doc_put_text(object, "body_base64", rj_scratch_finish(&text));
     }
 }
@@ -82,7 +83,7 @@ void rj_message_show_json(const struct ramjet_received *message)
         rj_text_put_json(out, body_of(message));
     } else {
         rj_builder_put(out, RJ_LITERAL(",\"body_base64\":\""));
-        rj_text_put_base64(out, body_of(message));
+        rj_base64_put(out, body_of(message), RJ_BASE64_STANDARD);
         rj_builder_u8(out, '"');
     }
     rj_builder_put(out, RJ_LITERAL("}\n"));

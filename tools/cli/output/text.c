@@ -1,7 +1,6 @@
 #include "tools/cli/output/text.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <time.h>
 #include <wchar.h>
 
@@ -81,15 +80,6 @@ void rj_text_put_json(struct rj_builder *out, struct rj_slice text)
     rj_builder_u8(out, '"');
     put_escaped(out, text, true, false);
     rj_builder_u8(out, '"');
-}
-
-void rj_text_put_base64(struct rj_builder *out, struct rj_slice bytes)
-{
-    uint8_t *to = rj_builder_extend(out, (bytes.len + 2) / 3 * 4 + 1);
-    if (to != NULL) {
-        (void)EVP_EncodeBlock(to, bytes.data, (int)bytes.len);
-        out->len--; /* Its NUL. */
-    }
 }
 
 /* Returns how many bytes fit in `limit` columns, and sets the columns that they take. */

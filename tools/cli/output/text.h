@@ -9,7 +9,6 @@ void rj_text_put_safe(struct rj_builder *out, struct rj_slice text, bool lines);
 const char *rj_text_safe(struct rj_slice text);
 /* Adds a JSON string that is as safe. Bytes that are not UTF-8 become U+FFFD. */
 void rj_text_put_json(struct rj_builder *out, struct rj_slice text);
-void rj_text_put_base64(struct rj_builder *out, struct rj_slice bytes);
 
 /* The columns that safe text takes. */
 size_t rj_text_width(struct rj_slice text);
