@@ -102,16 +102,16 @@ static struct errand errand_of(struct ramjet_client *client, const char *address
 }
 
 enum ramjet_status rj_invoke_ask(struct ramjet_client *client, const char *address,
-                                 const struct rj_ask *ask, bool only_success,
-                                 struct rj_command **reply, struct ramjet_error *error)
+                                 const struct rj_ask *ask, struct rj_command **reply,
+                                 struct ramjet_error *error)
 {
     struct errand errand = errand_of(client, address, ask);
-    return run(&errand, only_success, reply, error);
+    return run(&errand, false, reply, error);
 }
 
-static enum ramjet_status invoke(struct ramjet_client *client,
-                                 const struct rj_invocation *invocation, bool only_success,
-                                 struct rj_command **reply, struct ramjet_error *error)
+enum ramjet_status rj_invoke_ok(struct ramjet_client *client,
+                                const struct rj_invocation *invocation, struct rj_command **reply,
+                                struct ramjet_error *error)
 {
     struct rj_ask ask;
     rj_ask_init(&ask, invocation->code, invocation->fields);
@@ -120,20 +120,7 @@ static enum ramjet_status invoke(struct ramjet_client *client,
     if (invocation->timeout_ms > 0) {
         errand.timeout_ns = (uint64_t)invocation->timeout_ms * RJ_NS_PER_MS;
     }
-    return run(&errand, only_success, reply, error);
-}
-
-enum ramjet_status rj_invoke(struct ramjet_client *client, const struct rj_invocation *invocation,
-                             struct rj_command **reply, struct ramjet_error *error)
-{
-    return invoke(client, invocation, false, reply, error);
-}
-
-enum ramjet_status rj_invoke_ok(struct ramjet_client *client,
-                                const struct rj_invocation *invocation, struct rj_command **reply,
-                                struct ramjet_error *error)
-{
-    return invoke(client, invocation, true, reply, error);
+    return run(&errand, true, reply, error);
 }
 
 const char *rj_nameserver_at(const struct ramjet_client *client, size_t index)

@@ -14,15 +14,16 @@ struct rj_invocation {
     int timeout_ms; /* 0 for the client's. */
 };
 
-/* Returns RAMJET_OK if a reply came, whatever its code. Release `*reply` with free(). */
-enum ramjet_status rj_invoke(struct ramjet_client *client, const struct rj_invocation *invocation,
-                             struct rj_command **reply, struct ramjet_error *error);
-
-/* The same, but a code other than 0 is an error that quotes the remark, and leaves `*reply` NULL.
- * `reply` itself may be NULL. */
+/* A code other than 0 is an error that quotes the remark, and leaves `*reply` NULL. Release
+ * `*reply` with free(). `reply` itself may be NULL. */
 enum ramjet_status rj_invoke_ok(struct ramjet_client *client,
                                 const struct rj_invocation *invocation, struct rj_command **reply,
                                 struct ramjet_error *error);
+
+/* The same for a request that asks.h has made, but any reply is RAMJET_OK, whatever its code. */
+enum ramjet_status rj_invoke_ask(struct ramjet_client *client, const char *address,
+                                 const struct rj_ask *ask, struct rj_command **reply,
+                                 struct ramjet_error *error);
 
 /* The address of each name server in turn, and then NULL. */
 const char *rj_nameserver_at(const struct ramjet_client *client, size_t index);
@@ -30,11 +31,6 @@ const char *rj_nameserver_at(const struct ramjet_client *client, size_t index);
 /* Takes one record, as in the reply to a query, off the front of `records`. Returns NULL if it is
  * malformed, or without memory. Release it with ramjet_received_free. */
 struct ramjet_received *rj_received_take(struct rj_slice *records, const char *broker_name);
-
-/* rj_invoke for a request that asks.h has made. With `only_success` it is rj_invoke_ok. */
-enum ramjet_status rj_invoke_ask(struct ramjet_client *client, const char *address,
-                                 const struct rj_ask *ask, bool only_success,
-                                 struct rj_command **reply, struct ramjet_error *error);
 
 /* Reads a name server's reply about `topic`. Release `*out` with free(). */
 enum ramjet_status rj_route_read(const struct rj_command *reply, const char *address,

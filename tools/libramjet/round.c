@@ -30,8 +30,7 @@ struct rj_command *rj_round_ask(struct rj_round *round, const char *address,
         rj_fail(&error, RAMJET_ERR_NO_ROUTE, "one of the topic's brokers has no master");
     } else if (rj_slice_lists(rj_builder_slice(&round->silent), '\0', rj_slice_of_text(address))) {
         return NULL;
-    } else if (rj_invoke_ask(round->consumer->client, address, ask, false, &reply, &error) !=
-               RAMJET_OK) {
+    } else if (rj_invoke_ask(round->consumer->client, address, ask, &reply, &error) != RAMJET_OK) {
         rj_builder_put(&round->silent, rj_slice_of(address, strlen(address) + 1));
     } else if (reply->code == RJ_REPLY_SUCCESS || reply->code == tolerated) {
         return reply;

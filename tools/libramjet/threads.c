@@ -1,7 +1,6 @@
 #include "tools/libramjet/threads.h"
 
 #include <signal.h>
-#include <time.h>
 
 #include "store/os/clock.h"
 
@@ -30,9 +29,7 @@ bool rj_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t de
     if (deadline_ns == RJ_NEVER) {
         return pthread_cond_wait(condition, lock) == 0;
     }
-    struct timespec until = {(time_t)(deadline_ns / RJ_NS_PER_S),
-                             (long)(deadline_ns % RJ_NS_PER_S)};
-    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until) == 0;
+    return rj_clock_wait_before(condition, lock, deadline_ns);
 }
 
 void rj_latch_open(struct rj_latch *latch)
