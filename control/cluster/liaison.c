@@ -250,13 +250,9 @@ static enum rj_err start(struct rj_liaison *liaison, const struct rj_config *con
         rj_doorbell_fini(&liaison->bell);
         return err;
     }
-    if (rj_plant_is_replicated(liaison->plant)) { /* A leader has its group to attend to. */
-        return RJ_OK;
+    if (!rj_plant_is_replicated(liaison->plant)) { /* A leader has its group to attend to. */
+        rj_host_await_first_tries(&liaison->tried, 1);
     }
-    struct timespec until;
-    (void)clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_sec++;
-    (void)sem_clockwait(&liaison->tried, CLOCK_MONOTONIC, &until);
     return RJ_OK;
 }
 

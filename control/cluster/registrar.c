@@ -199,16 +199,6 @@ static void *run_envoy(void *argument)
     }
 }
 
-static void wait_for_first_tries(struct rj_registrar *registrar)
-{
-    struct timespec until;
-    (void)clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_sec++;
-    for (unsigned i = 0; i < registrar->count; i++) {
-        (void)sem_clockwait(&registrar->tried, CLOCK_MONOTONIC, &until);
-    }
-}
-
 enum rj_err rj_registrar_create(const struct rj_config *config, const struct rj_plan *plan,
                                 struct rj_dataplane *dataplane, struct rj_registrar **out)
 {
@@ -239,7 +229,7 @@ enum rj_err rj_registrar_create(const struct rj_config *config, const struct rj_
         }
     }
     if (!rj_plant_is_replicated(registrar->plant)) { /* A leader has its group to attend to. */
-        wait_for_first_tries(registrar);
+        rj_host_await_first_tries(&registrar->tried, registrar->count);
     }
     *out = registrar;
     return RJ_OK;

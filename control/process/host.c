@@ -65,3 +65,13 @@ pthread_t rj_host_need_thread(const char *name, const cpu_set_t *cpus, void *(*b
     }
     return thread;
 }
+
+void rj_host_await_first_tries(sem_t *tried, unsigned count)
+{
+    struct timespec until;
+    (void)clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_sec++;
+    for (unsigned i = 0; i < count; i++) {
+        (void)sem_clockwait(tried, CLOCK_MONOTONIC, &until);
+    }
+}

@@ -2,6 +2,7 @@
  */
 #pragma once
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "control/plan/plan.h"
 
@@ -21,3 +22,7 @@ pthread_t rj_host_need_thread(const char *name, const cpu_set_t *cpus, void *(*b
 /* Starts a thread that runs on `cpus` from its first instruction. `name` has at most 15 bytes. */
 RJ_MUST_USE enum rj_err rj_host_start_thread(const char *name, const cpu_set_t *cpus,
                                              void *(*body)(void *), void *argument, pthread_t *out);
+
+/* Waits until `count` threads have each posted `tried`, but for a second at most: a start does not
+ * hang on servers that are down. */
+void rj_host_await_first_tries(sem_t *tried, unsigned count);
