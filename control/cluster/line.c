@@ -16,7 +16,7 @@
 /* The socket's events, or 0 if something else ended the wait. */
 static short wait_for(struct rj_line *line, short events, uint64_t deadline_ns)
 {
-    uint64_t now_ns = rj_clock_read().mono_ns;
+    uint64_t now_ns = rj_clock_mono_ns();
     uint64_t wait_ns = deadline_ns > now_ns ? rj_min(deadline_ns - now_ns, MAX_WAIT_NS) : 0;
     return rj_doorbell_wait_on(line->bell, line->fd, events, (int)(wait_ns / RJ_NS_PER_MS) + 1);
 }
@@ -30,7 +30,7 @@ static int connect_within(struct rj_line *line, const struct addrinfo *to, uint6
     }
     do {
         rj_doorbell_reset(line->bell);
-        if (atomic_load(stop_ns) != RJ_NEVER || rj_clock_read().mono_ns >= deadline_ns) {
+        if (atomic_load(stop_ns) != RJ_NEVER || rj_clock_mono_ns() >= deadline_ns) {
             return ETIMEDOUT;
         }
     } while (wait_for(line, POLLOUT, deadline_ns) == 0);
@@ -64,9 +64,9 @@ enum rj_err rj_line_open(struct rj_line *line, const struct rj_endpoint *to,
     }
     for (const struct addrinfo *each = found; each != NULL && line->fd < 0; each = each->ai_next) {
         line->fd = socket(each->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        int error = line->fd < 0 ? errno
-                                 : connect_within(line, each, rj_clock_read().mono_ns + patience_ns,
-                                                  stop_ns);
+        int error = line->fd < 0
+                        ? errno
+                        : connect_within(line, each, rj_clock_mono_ns() + patience_ns, stop_ns);
         if (error != 0) {
             line->problem = strerrordesc_np(error);
             rj_line_close(line);

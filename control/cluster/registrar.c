@@ -93,7 +93,7 @@ static const char *converse(struct envoy *envoy, struct rj_line *line,
 {
     for (;;) {
         rj_doorbell_reset(&envoy->subscriber->bell);
-        uint64_t now_ns = rj_clock_read().mono_ns;
+        uint64_t now_ns = rj_clock_mono_ns();
         uint64_t stop_ns = atomic_load(&envoy->registrar->stop_ns);
         if (enrolment->left || now_ns >= stop_ns) {
             return NULL;
@@ -177,7 +177,7 @@ static void *run_envoy(void *argument)
     struct rj_doorbell *bell = &envoy->subscriber->bell;
     for (uint64_t retry_ns = 0;;) {
         rj_doorbell_reset(bell);
-        uint64_t now_ns = rj_clock_read().mono_ns;
+        uint64_t now_ns = rj_clock_mono_ns();
         if (is_stopping(envoy)) {
             atomic_store(&envoy->subscriber->announced, RJ_NEVER);
             return NULL;
@@ -194,7 +194,7 @@ static void *run_envoy(void *argument)
         } else {
             note_failure(envoy, line.problem);
         }
-        retry_ns = rj_clock_read().mono_ns + envoy->pause_ns;
+        retry_ns = rj_clock_mono_ns() + envoy->pause_ns;
         envoy->pause_ns = rj_min(2 * envoy->pause_ns, MAX_PAUSE_NS);
     }
 }
@@ -240,10 +240,9 @@ void rj_registrar_destroy(struct rj_registrar *registrar)
     if (registrar == NULL) {
         return;
     }
-    atomic_store(&registrar->stop_ns,
-                 rj_clock_read().mono_ns + (rj_plant_is_replicated(registrar->plant)
-                                                ? HURRIED_FAREWELL_NS
-                                                : FAREWELL_NS));
+    atomic_store(&registrar->stop_ns, rj_clock_mono_ns() + (rj_plant_is_replicated(registrar->plant)
+                                                                ? HURRIED_FAREWELL_NS
+                                                                : FAREWELL_NS));
     for (unsigned i = 0; i < registrar->count; i++) {
         rj_doorbell_ring(&registrar->envoys[i].subscriber->bell);
     }

@@ -21,7 +21,7 @@ void rj_manager_note_ready(const char *status)
 void rj_manager_note_reloading(void)
 {
     (void)sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
-                     (uint64_t)(rj_clock_read().mono_ns / RJ_NS_PER_US));
+                     (uint64_t)(rj_clock_mono_ns() / RJ_NS_PER_US));
 }
 
 void rj_manager_note_stopping(void)

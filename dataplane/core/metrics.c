@@ -112,7 +112,7 @@ static double sleeps(struct rj_core *core)
 static double idle_ratio(struct rj_core *core)
 {
     (void)pthread_mutex_lock(&core->dataplane->lock);
-    uint64_t now_ns = rj_clock_read().mono_ns;
+    uint64_t now_ns = rj_clock_mono_ns();
     uint64_t busy_ns = rj_counter_read(&core->busy_ns);
     uint64_t elapsed_ns = rj_max(now_ns - core->earlier.at_ns, 1);
     double busy = (double)rj_min(busy_ns - core->earlier.busy_ns, elapsed_ns) / (double)elapsed_ns;

@@ -59,12 +59,12 @@ static void linger(struct rj_dpdk *dpdk)
 {
     struct rj_transport *transport = &dpdk->stack.transport;
     uint64_t first_turn_ns = dpdk->now_ns;
-    uint64_t began_ns = rj_clock_read().mono_ns;
+    uint64_t began_ns = rj_clock_mono_ns();
 
     transport->stop_listening(transport);
     for (bool done = false;;) {
         bool all_done = done && atomic_load(&dpdk->port->serving) == 0;
-        (void)step(transport, first_turn_ns + (rj_clock_read().mono_ns - began_ns));
+        (void)step(transport, first_turn_ns + (rj_clock_mono_ns() - began_ns));
         finish_turn(transport);
         if (!done && !rj_tcp_lingers(dpdk->stack.tcp)) {
             done = true;

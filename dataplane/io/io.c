@@ -112,9 +112,7 @@ void rj_io_destroy(struct rj_io *io)
     rj_web_destroy(io->web);
     rj_calls_destroy(io->calls);
     rj_station_fini(&io->station);
-    if (io->requests != NULL) {
-        rj_region_unmap(io->requests, requests_bytes(io));
-    }
+    rj_region_unmap(io->requests, requests_bytes(io));
     free((void *)io->free_requests);
     free(io);
 }

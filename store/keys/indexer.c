@@ -78,12 +78,8 @@ void rj_indexer_destroy(struct rj_indexer *indexer)
     give_up(indexer);
     rj_scan_fini(&indexer->log.scan);
     rj_inflater_fini(&indexer->inflater);
-    if (indexer->postings != NULL) {
-        rj_region_unmap(indexer->postings, POSTINGS_BYTES);
-    }
-    if (indexer->spare != NULL) {
-        rj_region_unmap(indexer->spare, RJ_KEY_SPARE_BYTES);
-    }
+    rj_region_unmap(indexer->postings, POSTINGS_BYTES);
+    rj_region_unmap(indexer->spare, RJ_KEY_SPARE_BYTES);
     free(indexer);
 }
 

@@ -42,7 +42,7 @@ static enum rj_err outcome(int result, const char *action, int file, const char 
 
 static int lock_within(int file, int kind, uint64_t patience_ns)
 {
-    uint64_t deadline_ns = rj_clock_read().mono_ns + patience_ns;
+    uint64_t deadline_ns = rj_clock_mono_ns() + patience_ns;
     while (flock(file, kind | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK || !rj_clock_nap_before(deadline_ns)) {
             return -1;

@@ -48,7 +48,7 @@ static unsigned completion_slots(void)
 
 static int open_ring(struct io_uring *ring)
 {
-    uint64_t deadline_ns = rj_clock_read().mono_ns + MEMORY_PATIENCE_NS;
+    uint64_t deadline_ns = rj_clock_mono_ns() + MEMORY_PATIENCE_NS;
     for (unsigned slots = completion_slots();;) {
         struct io_uring_params params = {
             .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |

@@ -32,7 +32,7 @@ enum rj_err rj_whole_read(struct rj_disk *disk, const char *name, uint8_t **imag
         *bytes = rj_align_up(rj_max(size.bytes, 1), RJ_BLOCK_BYTES);
         *image = rj_region_map(*bytes, false);
         err = *image != NULL ? disk->read(disk, file, 0, *image, *bytes) : RJ_ERR_NO_MEMORY;
-        if (err != RJ_OK && *image != NULL) {
+        if (err != RJ_OK) {
             rj_region_unmap(*image, *bytes);
         }
     }

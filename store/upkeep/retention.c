@@ -139,13 +139,6 @@ static bool is_carried_out(struct rj_commons *commons)
     return true;
 }
 
-static int compare_holds(const void *a, const void *b)
-{
-    uint64_t left = ((const struct rj_hold *)a)->queue_key;
-    uint64_t right = ((const struct rj_hold *)b)->queue_key;
-    return (left > right) - (left < right);
-}
-
 static enum rj_err gather_holds(struct rj_retention *retention)
 {
     struct rj_holds *holds = &retention->holds;
@@ -159,9 +152,7 @@ static enum rj_err gather_holds(struct rj_retention *retention)
             holds->items[holds->count++] = part->items[j];
         }
     }
-    if (holds->count > 0) {
-        qsort(holds->items, holds->count, sizeof *holds->items, compare_holds);
-    }
+    RJ_ARRAY_SORT(holds);
     return RJ_OK;
 }
 

@@ -68,7 +68,7 @@ void rj_conduit_linger(struct rj_conduit *conduit, uint64_t deadline_ns)
     uint8_t ignored[4096];
     struct pollfd watched = {conduit->fd, POLLIN, 0};
     bool open = shutdown(conduit->fd, SHUT_WR) == 0;
-    for (uint64_t now_ns = 0; open && (now_ns = rj_clock_read().mono_ns) < deadline_ns;) {
+    for (uint64_t now_ns = 0; open && (now_ns = rj_clock_mono_ns()) < deadline_ns;) {
         open = poll(&watched, 1, (int)((deadline_ns - now_ns) / RJ_NS_PER_MS)) > 0 &&
                recv(conduit->fd, ignored, sizeof ignored, 0) > 0;
     }

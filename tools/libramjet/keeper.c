@@ -194,11 +194,11 @@ static uint64_t pause_between_rounds_ns(const struct ramjet_consumer *consumer)
 static void *keep(void *argument)
 {
     struct ramjet_consumer *consumer = argument;
-    uint64_t refreshed_ns = rj_clock_read().mono_ns;
+    uint64_t refreshed_ns = rj_clock_mono_ns();
     uint64_t committed_ns = refreshed_ns;
     pthread_mutex_lock(&consumer->lock);
     while (!consumer->closing) {
-        uint64_t now_ns = rj_clock_read().mono_ns;
+        uint64_t now_ns = rj_clock_mono_ns();
         uint64_t refresh_ns = refreshed_ns + pause_between_rounds_ns(consumer);
         uint64_t commit_ns =
             consumer->member ? committed_ns + consumer->commit_interval_ns : RJ_NEVER;
@@ -222,7 +222,7 @@ static void *keep(void *argument)
             rj_round_commit(&round);
         }
         conclude(&round);
-        committed_ns = rj_clock_read().mono_ns;
+        committed_ns = rj_clock_mono_ns();
         refreshed_ns = full ? committed_ns : refreshed_ns;
         pthread_mutex_lock(&consumer->lock);
     }

@@ -92,7 +92,7 @@ static bool await_room(struct rj_producer *producer, struct rj_parcel *parcel)
             return false;
         }
     }
-    parcel->deadline_ns = rj_clock_read().mono_ns + engine->timeout_ns;
+    parcel->deadline_ns = rj_clock_mono_ns() + engine->timeout_ns;
     return true;
 }
 

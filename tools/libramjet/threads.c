@@ -20,8 +20,7 @@ int rj_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), v
 
 uint64_t rj_deadline_in(int timeout_ms)
 {
-    return timeout_ms < 0 ? RJ_NEVER
-                          : rj_clock_read().mono_ns + (uint64_t)timeout_ms * RJ_NS_PER_MS;
+    return timeout_ms < 0 ? RJ_NEVER : rj_clock_mono_ns() + (uint64_t)timeout_ms * RJ_NS_PER_MS;
 }
 
 bool rj_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)

@@ -26,7 +26,7 @@ static struct {
 static void mention_trouble(void *context, const struct ramjet_error *error)
 {
     (void)context;
-    uint64_t now_ns = rj_clock_read().mono_ns;
+    uint64_t now_ns = rj_clock_mono_ns();
     if (now_ns >= atomic_load(&session.mention_from_ns)) {
         atomic_store(&session.mention_from_ns, now_ns + MENTION_EVERY_NS);
         struct rj_builder text = rj_builder_growing();

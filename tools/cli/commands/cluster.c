@@ -75,14 +75,14 @@ enum rj_exit rj_run_cluster(const struct rj_args *args)
 
 static uint64_t deadline_of(const struct rj_args *args, int64_t usual_ms)
 {
-    return rj_clock_read().mono_ns +
+    return rj_clock_mono_ns() +
            (uint64_t)rj_args_number(args, RJ_OPT_TIMEOUT, usual_ms) * RJ_NS_PER_MS;
 }
 
 /* False once the time is up. All scratch memory goes, but for `kept`. */
 static bool pause_before(uint64_t deadline_ns, json_t *kept)
 {
-    if (rj_clock_read().mono_ns >= deadline_ns) {
+    if (rj_clock_mono_ns() >= deadline_ns) {
         return false;
     }
     json_incref(kept);

@@ -65,7 +65,7 @@ static enum rj_exit follow(struct tail *tail)
             left = print(tail, message) ? left - 1 : 0;
         } else if (status == RAMJET_ERR_TIMEOUT) {
             bool open = write_out(tail) && !rj_show_is_gone();
-            uint64_t now_ns = rj_clock_read().mono_ns;
+            uint64_t now_ns = rj_clock_mono_ns();
             quiet_since_ns = quiet_since_ns ? quiet_since_ns : now_ns;
             left = open && (int64_t)((now_ns - quiet_since_ns) / RJ_NS_PER_MS) < idle_ms ? left : 0;
         } else {

@@ -188,9 +188,9 @@ static void print(json_t *sample)
 /* False if it is time to end. With `keys`, it reads them and draws again after each signal. */
 static bool pause_for(int64_t interval_ms, json_t *sample, bool keys)
 {
-    uint64_t until_ns = rj_clock_read().mono_ns + (uint64_t)interval_ms * RJ_NS_PER_MS;
+    uint64_t until_ns = rj_clock_mono_ns() + (uint64_t)interval_ms * RJ_NS_PER_MS;
     for (uint64_t now_ns; !rj_cli_interrupted() && !rj_show_is_gone();) {
-        if ((now_ns = rj_clock_read().mono_ns) >= until_ns) {
+        if ((now_ns = rj_clock_mono_ns()) >= until_ns) {
             return true;
         }
         struct pollfd input = {.fd = keys ? STDIN_FILENO : -1, .events = POLLIN};

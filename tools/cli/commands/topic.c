@@ -120,7 +120,7 @@ static enum rj_exit check_queues(const struct rj_args *args)
 /* Apache's broker registers a topic in the background, and the next command may need its route. */
 static void await_route(const char *topic, size_t broker_count)
 {
-    uint64_t deadline_ns = rj_clock_read().mono_ns + ROUTE_PATIENCE_NS;
+    uint64_t deadline_ns = rj_clock_mono_ns() + ROUTE_PATIENCE_NS;
     json_t *route;
     while (rj_names_try_route(topic, &route).code >= 0 && json_array_size(route) < broker_count &&
            rj_clock_nap_before(deadline_ns)) {

@@ -19,7 +19,7 @@ static struct {
 
 void rj_progress_show(const char *label, uint64_t done_bytes, uint64_t total_bytes)
 {
-    uint64_t now_ns = rj_clock_read().mono_ns;
+    uint64_t now_ns = rj_clock_mono_ns();
     if (bar.started_ns == 0) {
         bar.started_ns = now_ns;
         bar.next_ns = isatty(STDERR_FILENO) ? now_ns + 2 * REDRAW_NS : RJ_NEVER;

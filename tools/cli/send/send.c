@@ -271,12 +271,12 @@ enum rj_exit rj_run_send(const struct rj_args *args)
     enum rj_exit status = prepare(&job);
     if (status == RJ_EXIT_OK && (status = check_files(&job)) == RJ_EXIT_OK) {
         rj_cli_catch_signals();
-        uint64_t started_ns = rj_clock_read().mono_ns;
+        uint64_t started_ns = rj_clock_mono_ns();
         send_all(&job);
         if (job.ledger.spool != NULL) {
             close_spool(&job);
         }
-        sum_up(&job, (int64_t)((rj_clock_read().mono_ns - started_ns) / RJ_NS_PER_MS));
+        sum_up(&job, (int64_t)((rj_clock_mono_ns() - started_ns) / RJ_NS_PER_MS));
         status = job.ledger.status != RJ_EXIT_OK ? job.ledger.status
                  : job.incomplete                ? RJ_EXIT_FAILED
                                                  : RJ_EXIT_OK;

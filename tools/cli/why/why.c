@@ -125,10 +125,9 @@ static const char *name_of(const json_t *queue)
 /* Takes queues out of `waiting` as their offsets move, until none is left or the time is up. */
 static void watch(struct rj_inquest *inquest, json_t *waiting, int64_t watch_ms)
 {
-    uint64_t started_ns = rj_clock_read().mono_ns;
-    for (unsigned step = 0;
-         json_object_size(waiting) > 0 && inquest->round.failure == RJ_EXIT_OK &&
-         (int64_t)((rj_clock_read().mono_ns - started_ns) / RJ_NS_PER_MS) < watch_ms;
+    uint64_t started_ns = rj_clock_mono_ns();
+    for (unsigned step = 0; json_object_size(waiting) > 0 && inquest->round.failure == RJ_EXIT_OK &&
+                            (int64_t)((rj_clock_mono_ns() - started_ns) / RJ_NS_PER_MS) < watch_ms;
          step++) {
         if (step == 4 && rj_show_is_terminal()) {
             rj_cli_note("Watching the offsets for up to %s...", rj_text_duration(watch_ms));
