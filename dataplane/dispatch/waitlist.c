@@ -3,37 +3,32 @@
 #include <utlist.h>
 
 #include "store/base/array.h"
+#include "store/base/heap.h"
 
 void rj_waitlist_fini(struct rj_waitlist *list)
 {
     free((void *)list->items);
 }
 
-static void place(struct rj_waitlist *list, size_t at, struct rj_request *req)
+static struct rj_request *request_of(const void *item)
 {
-    list->items[at] = req;
-    req->wait.heap_index = at;
+    return *(struct rj_request *const *)item;
 }
 
-static bool is_earlier(const struct rj_request *a, const struct rj_request *b)
+static void placed(const void *item, size_t at)
 {
-    return a->wait.deadline_ns < b->wait.deadline_ns;
+    request_of(item)->wait.heap_index = at;
+}
+
+static bool is_earlier(const void *a, const void *b)
+{
+    return request_of(a)->wait.deadline_ns < request_of(b)->wait.deadline_ns;
 }
 
 /* Puts `req` into the heap, whose place `at` is free. */
 static void sift(struct rj_waitlist *list, size_t at, struct rj_request *req)
 {
-    for (; at > 0 && is_earlier(req, list->items[(at - 1) / 2]); at = (at - 1) / 2) {
-        place(list, at, list->items[(at - 1) / 2]);
-    }
-    for (size_t child = 0; (child = 2 * at + 1) < list->count; at = child) {
-        child += child + 1 < list->count && is_earlier(list->items[child + 1], list->items[child]);
-        if (!is_earlier(list->items[child], req)) {
-            break;
-        }
-        place(list, at, list->items[child]);
-    }
-    place(list, at, req);
+    RJ_HEAP_SIFT(list, at, (const void *)&req, is_earlier, placed);
 }
 
 enum rj_err rj_waitlist_park(struct rj_waitlist *list, struct rj_request *req, void **watchers)

@@ -2,6 +2,7 @@
  * moves them down the ladder. One append holds a batch of them and the new offsets of the queues
  * that they left, so a timer is always in exactly one place. */
 #include "store/base/array.h"
+#include "store/base/heap.h"
 #include "store/os/region.h"
 #include "store/shard/internal.h"
 #include "store/shard/room.h"
@@ -48,35 +49,25 @@ void rj_clockwork_fini(struct rj_clockwork *clockwork)
     rj_recalls_fini(&clockwork->recalls);
 }
 
-static bool precedes(const struct rj_alarm *a, const struct rj_alarm *b)
+static bool precedes(const void *one, const void *other)
 {
+    const struct rj_alarm *a = one;
+    const struct rj_alarm *b = other;
     return a->at_ms != b->at_ms ? a->at_ms < b->at_ms : a->position < b->position;
 }
 
 /* The heap has room. */
 static void push(struct rj_alarms *heap, struct rj_alarm alarm)
 {
-    size_t at = heap->count++;
-    for (; at > 0 && precedes(&alarm, &heap->items[(at - 1) / 2]); at = (at - 1) / 2) {
-        heap->items[at] = heap->items[(at - 1) / 2];
-    }
-    heap->items[at] = alarm;
+    heap->count++;
+    RJ_HEAP_SIFT(heap, heap->count - 1, &alarm, precedes, NULL);
 }
 
 static struct rj_alarm pop(struct rj_alarms *heap)
 {
-    struct rj_alarm *items = heap->items;
-    struct rj_alarm first = items[0];
-    struct rj_alarm last = items[--heap->count];
-    size_t at = 0;
-    for (size_t child = 1; child < heap->count; at = child, child = 2 * child + 1) {
-        child += child + 1 < heap->count && precedes(&items[child + 1], &items[child]);
-        if (!precedes(&items[child], &last)) {
-            break;
-        }
-        items[at] = items[child];
-    }
-    items[at] = last;
+    struct rj_alarm first = heap->items[0];
+    struct rj_alarm last = heap->items[--heap->count];
+    RJ_HEAP_SIFT(heap, 0, &last, precedes, NULL);
     return first;
 }
 

@@ -4,6 +4,7 @@
  * after its position: it waits until that much is durable, and the entries in between are applied
  * twice, to no effect. */
 #include "store/base/array.h"
+#include "store/base/heap.h"
 #include "store/os/report.h"
 #include "store/shard/bookmarks.h"
 #include "store/shard/internal.h"
@@ -52,27 +53,20 @@ enum rj_err rj_shard_select_lent(struct rj_shard *shard, const struct rj_queue *
     return RJ_OK;
 }
 
-static void place_alarm(struct rj_lending *lending, size_t at, struct rj_lease_alarm alarm)
+static void placed(const void *alarm, size_t at)
 {
-    lending->items[at] = alarm;
-    alarm.leases->alarm = at;
+    ((const struct rj_lease_alarm *)alarm)->leases->alarm = at;
+}
+
+static bool is_earlier(const void *a, const void *b)
+{
+    return ((const struct rj_lease_alarm *)a)->at_ms < ((const struct rj_lease_alarm *)b)->at_ms;
 }
 
 /* Puts `alarm` in the heap, starting from the vacant place `at`. */
 static void set_alarm(struct rj_lending *lending, size_t at, struct rj_lease_alarm alarm)
 {
-    const struct rj_lease_alarm *heap = lending->items;
-    for (; at > 0 && heap[(at - 1) / 2].at_ms > alarm.at_ms; at = (at - 1) / 2) {
-        place_alarm(lending, at, heap[(at - 1) / 2]);
-    }
-    for (size_t child = 0; (child = 2 * at + 1) < lending->count; at = child) {
-        child += child + 1 < lending->count && heap[child + 1].at_ms < heap[child].at_ms;
-        if (heap[child].at_ms >= alarm.at_ms) {
-            break;
-        }
-        place_alarm(lending, at, heap[child]);
-    }
-    place_alarm(lending, at, alarm);
+    RJ_HEAP_SIFT(lending, at, &alarm, is_earlier, placed);
 }
 
 static void list(struct rj_lending *lending, struct rj_leases *leases, bool listed)
