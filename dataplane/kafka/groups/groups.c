@@ -12,6 +12,7 @@
 /* Looking for what is due reads every group, so it is not done more often than this. */
 #define TICK_NS (50 * RJ_NS_PER_MS)
 #define CLEANING_AFTER_NS (600 * RJ_NS_PER_S)
+#define SWEEP_STEPS_PER_TURN 256
 
 struct live_group {
     struct rj_retired retired;
@@ -34,6 +35,7 @@ void rj_kafka_groups_init(struct rj_kafka_groups *groups, const struct rj_plant 
         .terms = {plant->settings.kafka.initial_rebalance_delay_ns,
                   plant->settings.member_bytes / 4},
         .due_ns = RJ_NEVER,
+        .sweep_ns = RJ_NEVER,
     };
     rj_directory_init(&groups->live, catalog->rcu, catalog->by_id.seed);
 }
@@ -182,21 +184,53 @@ const struct rj_kafka_roll *rj_kafka_roll_of(const struct rj_plant *plant, struc
     return live != NULL ? atomic_load(&live->roll) : NULL;
 }
 
-/* Such groups are left by console consumers, which make up a name for each run. Without `removes`
- * it only looks for one. Returns how many it met. */
-static unsigned clean(struct rj_station *at, bool removes)
+struct cleaning {
+    struct rj_station *at;
+    unsigned removals;
+};
+
+/* Such groups are left by console consumers, which make up a name for each run. */
+static void forget_if_transient(void *context, struct rj_listing *listing)
 {
-    unsigned count = 0;
-    struct rj_directory_walk walk = {0};
-    for (const struct rj_object *group;
-         count < RJ_MAX_CHANGES_AT_ONCE &&
-         (group = rj_catalog_next(at->catalog, RJ_GROUP, &walk)) != NULL;) {
-        if (group->is.group.is_transient && rj_kafka_find_group(at, group->is.name) == NULL) {
-            count +=
-                !removes || rj_shard_undefine(at->shard, RJ_GROUP, group->is.name) == RJ_ERR_WAIT;
-        }
+    struct cleaning *cleaning = context;
+    struct rj_station *at = cleaning->at;
+    struct rj_kafka_groups *groups = &rj_kafka_of(at)->groups;
+    const struct rj_object *group = RJ_CONTAINER_OF(listing, struct rj_object, by_name);
+    if (!group->is.group.is_transient || rj_kafka_find_group(at, group->is.name) != NULL) {
+        return;
     }
-    return count;
+    if (groups->only_looks) {
+        groups->cleaning_ns = rj_min(groups->cleaning_ns, at->now.mono_ns + CLEANING_AFTER_NS);
+    } else if (rj_shard_undefine(at->shard, RJ_GROUP, group->is.name) == RJ_ERR_WAIT) {
+        cleaning->removals++;
+        /* The next pass sees whether it went. */
+        groups->cleaning_ns = rj_min(groups->cleaning_ns, at->now.mono_ns + RJ_NS_PER_S);
+    }
+}
+
+/* Does one turn's part of a pass, which it starts if none is under way. */
+static void clean(struct rj_station *at, struct rj_kafka_groups *groups)
+{
+    if (groups->sweep_ns == RJ_NEVER) {
+        groups->only_looks = groups->cleaning_ns == 0;
+        groups->cleaning_ns = RJ_NEVER;
+        groups->sweep = (struct rj_directory_sweep){0};
+    }
+    groups->sweep.over |= rj_station_is_stopping(at);
+    struct cleaning cleaning = {.at = at};
+    for (unsigned step = 0; step < SWEEP_STEPS_PER_TURN && !groups->sweep.over &&
+                            cleaning.removals < RJ_MAX_CHANGES_AT_ONCE;
+         step++) {
+        rj_directory_sweep(&at->catalog->by_name[RJ_GROUP], &groups->sweep, forget_if_transient,
+                           &cleaning);
+    }
+    uint64_t pause_ns = cleaning.removals < RJ_MAX_CHANGES_AT_ONCE ? RJ_NS_PER_MS : RJ_NS_PER_S;
+    groups->sweep_ns = groups->sweep.over ? RJ_NEVER : at->now.mono_ns + pause_ns;
+}
+
+static uint64_t cleaning_due_ns(const struct rj_kafka_groups *groups)
+{
+    return groups->sweep_ns != RJ_NEVER ? groups->sweep_ns : groups->cleaning_ns;
 }
 
 static void tick(struct rj_station *at, struct rj_kafka_groups *groups)
@@ -222,13 +256,10 @@ uint64_t rj_kafka_tend_groups(struct rj_station *at)
     if (RJ_UNLIKELY(at->now.mono_ns >= groups->due_ns)) {
         tick(at, groups);
     }
-    if (RJ_UNLIKELY(at->now.mono_ns >= groups->cleaning_ns)) {
-        bool starting = groups->cleaning_ns == 0;
-        bool more = !rj_station_is_stopping(at) && clean(at, !starting) > 0;
-        groups->cleaning_ns =
-            more ? at->now.mono_ns + (starting ? CLEANING_AFTER_NS : RJ_NS_PER_S) : RJ_NEVER;
+    if (RJ_UNLIKELY(at->now.mono_ns >= cleaning_due_ns(groups))) {
+        clean(at, groups);
     }
-    return rj_min(groups->due_ns, groups->cleaning_ns);
+    return rj_min(groups->due_ns, cleaning_due_ns(groups));
 }
 
 void rj_kafka_list_members(const struct rj_plant *plant, struct rj_census *census)

@@ -22,7 +22,11 @@ struct rj_kafka_groups {
     struct rj_directory live;
     struct rj_kafka_group_terms terms;
     uint64_t due_ns;
-    uint64_t cleaning_ns; /* When to forget the empty groups that have never committed. */
+    /* Passes over the catalog forget the empty groups that have never committed. */
+    uint64_t cleaning_ns; /* When the next one starts. */
+    uint64_t sweep_ns;    /* When the one under way goes on, or RJ_NEVER. */
+    struct rj_directory_sweep sweep;
+    bool only_looks; /* The first does, since members may be on their way back. */
     uint64_t ids_made;
 };
 

@@ -243,6 +243,25 @@ static void a_group_that_never_commits_is_forgotten(void **state)
     assert_state("reader", "Empty", 0);
 }
 
+static void more_such_groups_than_one_turn_takes_are_all_forgotten(void **state)
+{
+    enum {
+        GROUPS = 200
+    };
+    start(state);
+    for (unsigned i = 0; i < GROUPS; i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "looker%u", i);
+        (void)lone_member_of(name, NULL);
+    }
+    reopen();
+    rj_test_broker_run_for(broker, 590000);
+    connect_client();
+    assert_int_equal(rj_test_list_groups(client, NULL, NULL), GROUPS);
+    rj_test_broker_run_for(broker, 20000);
+    assert_int_equal(rj_test_list_groups(client, NULL, NULL), 0);
+}
+
 static void a_parked_join_ends_with_its_connection_or_the_broker(void **state)
 {
     start(state);
@@ -385,6 +404,7 @@ int main(void)
         ON_PLAN(a_bad_commit_is_refused_by_partition, "i i d d dw"),
         ON_PLAN(any_id_is_a_group_of_its_own_that_the_other_tools_can_see, "idw"),
         ON_PLAN(a_group_that_never_commits_is_forgotten, "idw"),
+        ON_PLAN(more_such_groups_than_one_turn_takes_are_all_forgotten, "idw"),
         ON_EACH_PLAN(a_parked_join_ends_with_its_connection_or_the_broker),
         ON_PLAN(a_group_that_gains_a_member_while_its_deletion_waits_is_kept, "i d w"),
         ON_PLAN(a_group_that_is_deleted_between_invitation_and_join_is_stored_anew, "idw"),
