@@ -114,7 +114,7 @@ static void take_over(struct node *node)
     give_log(node);
     memset(&node->store, 0, sizeof node->store);
     struct rj_log *log = &node->store.commons.log;
-    log->run_start = log->durable = log->submitted = LOG_END;
+    log->durable = log->submitted = log->run_start = LOG_END;
     log->head = LOG_END + RJ_FLUSH_BYTES;
     log->barred = log->standing = RJ_ERR_NOT_LEADER;
     log->writer_bell = bells;
