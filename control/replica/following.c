@@ -149,7 +149,7 @@ static const char *explain(enum rj_err err)
     switch (err) {
     case RJ_ERR_DENIED:
         return "it lacks messages that were acknowledged and that this store has; to give them up, "
-               "restart this broker, and to keep them, stop that one";
+               "start this broker with an empty store.dir, and to keep them, stop that one";
     case RJ_ERR_NOT_LEADER:
         return "this store has followed a later leader";
     case RJ_ERR_UNSUPPORTED:

@@ -16,6 +16,16 @@ void rj_lineage_begin(struct rj_lineage *lineage, uint64_t epoch, uint64_t end)
     lineage->items[lineage->count++] = (struct rj_reign){epoch, start};
 }
 
+uint64_t rj_lineage_start_of(const struct rj_lineage *lineage, uint64_t position)
+{
+    for (size_t i = lineage->count; i-- > 0;) {
+        if (lineage->items[i].start <= position) {
+            return lineage->items[i].start;
+        }
+    }
+    return RJ_NEVER;
+}
+
 static uint64_t end_of(const struct rj_lineage *lineage, size_t index)
 {
     return index + 1 < lineage->count ? lineage->items[index + 1].start : RJ_NEVER;

@@ -26,6 +26,9 @@ static inline uint64_t rj_lineage_epoch(const struct rj_lineage *lineage)
 /* The log ends at `end`, and the leader of `epoch`, which is the newest, goes on from there. */
 void rj_lineage_begin(struct rj_lineage *lineage, uint64_t epoch, uint64_t end);
 
+/* Where the epoch that wrote `position` began, or RJ_NEVER if that is forgotten. */
+uint64_t rj_lineage_start_of(const struct rj_lineage *lineage, uint64_t position);
+
 /* Where they part: RJ_NEVER if they do not, and 0 if they have no epoch in common. */
 uint64_t rj_lineage_fork(const struct rj_lineage *a, const struct rj_lineage *b);
 

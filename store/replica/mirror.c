@@ -189,11 +189,8 @@ static enum rj_err take_welcome(struct mirror *mirror, uint64_t start,
     struct rj_replica *replica = mirror->follower.replica;
     struct rj_membership *membership = &replica->membership;
     uint64_t end = mirror->durable.position;
-    if (start != rj_min(end, rj_lineage_fork(&membership->lineage, lineage))) {
+    if (start == 0 || start != rj_min(end, rj_lineage_fork(&membership->lineage, lineage))) {
         return RJ_ERR_MALFORMED;
-    }
-    if (start < mirror->store->settled_before) {
-        return give_way(mirror, "has a checkpoint or a trim that its leader lacks");
     }
     struct mark mark = mirror->durable;
     if (start < end) {
@@ -217,6 +214,8 @@ static enum rj_err take_welcome(struct mirror *mirror, uint64_t start,
     if ((err = rj_replica_finish_cut(replica)) != RJ_OK) {
         return err;
     }
+    /* A checkpoint that still waits for its log may be of a history that a forced leader lacks. */
+    rj_parcels_post(&mirror->store->parcels, RJ_PARCEL_CHECKPOINT, 0, &(struct rj_builder){0});
     mirror->durable = mirror->taken = mark;
     replica->committed = rj_min(replica->committed, start); /* The rest this leader will tell. */
     atomic_store(&mirror->log->durable, rj_min(atomic_load(&mirror->log->durable), start));

@@ -59,6 +59,14 @@ enum rj_err rj_replica_init(struct rj_replica *replica, struct rj_disk *disk, st
     return err == RJ_OK || err == RJ_ERR_NOT_FOUND ? rj_replica_save(replica) : err;
 }
 
+/* A flush's durable mark starts an epoch at the inherited end, and moves only with a commit. */
+static uint64_t proven_committed(const struct rj_replica *replica, const struct rj_store *store)
+{
+    const struct rj_flush *last = &store->last;
+    bool moved = last->durable > rj_lineage_start_of(&replica->membership.lineage, last->position);
+    return rj_max(store->settled_before, moved ? last->durable : 0);
+}
+
 static enum rj_err open_as(struct rj_replica *replica, struct rj_store_terms terms,
                            const struct rj_store_settings *settings, struct rj_time now,
                            struct rj_store **out)
@@ -70,6 +78,9 @@ static enum rj_err open_as(struct rj_replica *replica, struct rj_store_terms ter
     }
     replica->has_log = err != RJ_ERR_NOT_FOUND;
     replica->end = err == RJ_OK ? (*out)->last.next : 0;
+    if (err == RJ_OK) {
+        replica->committed = rj_max(replica->committed, proven_committed(replica, *out));
+    }
     return err;
 }
 
@@ -79,9 +90,17 @@ static enum rj_err open_if_whole(struct rj_replica *replica, enum rj_store_role 
                                  struct rj_store **out)
 {
     enum rj_err err = open_as(replica, (struct rj_store_terms){.role = role}, settings, now, out);
-    if (err == RJ_OK && (*out)->damaged_before > replica->membership.accepted_before) {
+    uint64_t *accepted_before = &replica->membership.accepted_before;
+    if (err == RJ_OK && (*out)->damaged_before > *accepted_before) {
         rj_store_discard(*out);
         err = RJ_ERR_DAMAGED;
+    } else if (err == RJ_OK && (*out)->damaged_before < *accepted_before) {
+        /* A copy is excused only the damage that it came with. */
+        *accepted_before = (*out)->damaged_before;
+        if ((err = rj_replica_save(replica)) != RJ_OK) {
+            rj_store_discard(*out);
+            return RJ_ERR_IO;
+        }
     }
     if (err != RJ_ERR_DAMAGED && err != RJ_ERR_NOT_FOUND) {
         return err;

@@ -13,7 +13,7 @@ struct rj_replica {
     struct rj_membership membership;
     bool has_log;
     uint64_t end;       /* Of the log, when a store was last opened or a link last ended. */
-    uint64_t committed; /* The most that this process has known to be. */
+    uint64_t committed; /* The most that its log proves to be, or a leader has told it. */
     bool unsure;        /* A change of the file has failed, so nobody knows what it says. */
 };
 

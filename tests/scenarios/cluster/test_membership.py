@@ -1,5 +1,6 @@
 """How a store comes into a group or leaves it, and what is left to do after a disaster."""
 
+import shutil
 import time
 
 import pytest
@@ -127,6 +128,37 @@ def test_force_epoch_lets_a_member_that_is_behind_take_over_from_that_epoch_only
         replicas.start()
         assert stored(replicas.leader(), TOPIC) == [b"kept"]
         stop_and_compare_logs(replicas)
+
+
+@pytest.mark.long_on("one-core", "five-threads")
+def test_a_leader_restored_while_all_were_down_costs_nothing_acknowledged(stage, tmp_path):
+    with stage.replica_group(PATIENT, size=2) as replicas:
+        replicas.start()
+        leader, (follower,) = replicas.leader(), replicas.followers()
+        store(leader, TOPIC, b"backed up")
+        leader.pause()
+        shutil.copy(leader.store_directory / "membership", tmp_path)
+        with (log := min(leader.store_directory.glob("*.log"))).open("rb") as segment:
+            backup = segment.read(1 << 20)
+        leader.resume()
+        for body in b"later", b"last":
+            store(leader, TOPIC, body)
+        follower.kill()
+        leader.kill()
+        leader.wipe()
+        leader.store_directory.mkdir(0o700, exist_ok=True)
+        shutil.copy(tmp_path / "membership", leader.store_directory)
+        log.write_bytes(backup)
+
+        epoch = replicas.charter().epoch
+        leader.start()
+        replicas.wait_for(lambda: replicas.charter().epoch > epoch, "the restored store to lead")
+        follower.start()
+        wait_to_log(follower, "lacks messages that were acknowledged")
+        leader.kill()
+        replicas.wait_for(lambda: replicas.charter().leader == follower.member_name, "a failover")
+        leader.start()
+        assert stored(replicas.settle(), TOPIC) == [b"backed up", b"later", b"last"]
 
 
 def test_the_leader_serves_while_etcd_is_away_and_the_group_outlives_etcds_data(stage):
