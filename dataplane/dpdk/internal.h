@@ -66,7 +66,7 @@ struct rj_dpdk_packet {
 /* One core's transport. */
 struct rj_dpdk {
     struct rj_tcp_transport stack;
-    struct rj_link link;
+    struct rj_tcp_link link;
     struct rj_port *port;
     struct rj_tcp_counters *counters;
     unsigned core;
@@ -99,7 +99,7 @@ struct rj_dpdk {
     bool enabled;
 };
 
-static inline struct rj_dpdk *rj_dpdk_of_link(struct rj_link *link)
+static inline struct rj_dpdk *rj_dpdk_of_link(struct rj_tcp_link *link)
 {
     return RJ_CONTAINER_OF(link, struct rj_dpdk, link);
 }
@@ -129,13 +129,13 @@ void rj_port_monitor_stop(struct rj_port *port);
 void rj_dpdk_receive(struct rj_dpdk *dpdk);
 /* Passes on what the stack has steered away. */
 void rj_dpdk_forward_strays(struct rj_dpdk *dpdk);
-bool rj_dpdk_owns(struct rj_link *link, uint64_t flow);
-void rj_dpdk_steer(struct rj_link *link, struct rj_packet *packet, uint64_t flow);
+bool rj_dpdk_owns(struct rj_tcp_link *link, uint64_t flow);
+void rj_dpdk_steer(struct rj_tcp_link *link, struct rj_packet *packet, uint64_t flow);
 
 /* transmit.c */
 
-uint8_t *rj_dpdk_open(struct rj_link *link, bool control);
-void rj_dpdk_send(struct rj_link *link, const struct rj_link_frame *frame);
+uint8_t *rj_dpdk_open(struct rj_tcp_link *link, bool control);
+void rj_dpdk_send(struct rj_tcp_link *link, const struct rj_tcp_link_frame *frame);
 /* Takes over the frames of the cores that send through this one, and returns their number. */
 unsigned rj_dpdk_relay(struct rj_dpdk *dpdk);
 /* Offers the device what is waiting. */

@@ -112,13 +112,13 @@ void rj_dpdk_receive(struct rj_dpdk *dpdk)
     dpdk->first_source = source + 1 < port->queue_cores ? source + 1 : 0;
 }
 
-bool rj_dpdk_owns(struct rj_link *link, uint64_t flow)
+bool rj_dpdk_owns(struct rj_tcp_link *link, uint64_t flow)
 {
     struct rj_dpdk *dpdk = rj_dpdk_of_link(link);
     return rj_steering_core_of_flow(&dpdk->port->steering, flow) == dpdk->core;
 }
 
-void rj_dpdk_steer(struct rj_link *link, struct rj_packet *packet, uint64_t flow)
+void rj_dpdk_steer(struct rj_tcp_link *link, struct rj_packet *packet, uint64_t flow)
 {
     struct rj_dpdk *dpdk = rj_dpdk_of_link(link);
     count_held(dpdk, -1);

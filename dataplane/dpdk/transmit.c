@@ -56,7 +56,7 @@ static bool has_slot(struct rj_dpdk *dpdk, unsigned slots)
 }
 
 /* Streams get one burst of the slots, and control frames all. */
-uint8_t *rj_dpdk_open(struct rj_link *link, bool control)
+uint8_t *rj_dpdk_open(struct rj_tcp_link *link, bool control)
 {
     struct rj_dpdk *dpdk = rj_dpdk_of_link(link);
 
@@ -68,7 +68,7 @@ uint8_t *rj_dpdk_open(struct rj_link *link, bool control)
 }
 
 /* Only a frame for the device to cut up needs more than one buffer. */
-static bool append_payload(struct rte_mbuf *first, const struct rj_link_frame *frame)
+static bool append_payload(struct rte_mbuf *first, const struct rj_tcp_link_frame *frame)
 {
     size_t left = frame->payload_bytes;
 
@@ -93,7 +93,7 @@ static bool append_payload(struct rte_mbuf *first, const struct rj_link_frame *f
 }
 
 static bool ask_for_offloads(const struct rj_dpdk *dpdk, struct rte_mbuf *mbuf,
-                             const struct rj_link_frame *frame)
+                             const struct rj_tcp_link_frame *frame)
 {
     struct rte_ipv4_hdr *ip =
         rte_pktmbuf_mtod_offset(mbuf, struct rte_ipv4_hdr *, frame->ip_offset);
@@ -112,7 +112,7 @@ static bool ask_for_offloads(const struct rj_dpdk *dpdk, struct rte_mbuf *mbuf,
     return rte_eth_tx_prepare(dpdk->port->id, (uint16_t)dpdk->core, &mbuf, 1) == 1;
 }
 
-void rj_dpdk_send(struct rj_link *link, const struct rj_link_frame *frame)
+void rj_dpdk_send(struct rj_tcp_link *link, const struct rj_tcp_link_frame *frame)
 {
     struct rj_dpdk *dpdk = rj_dpdk_of_link(link);
     struct rte_mbuf *mbuf = dpdk->opened;

@@ -104,7 +104,7 @@ bool rj_handshake_send_syn(struct rj_tcp *tcp, struct rj_tcb *tcb)
         uint64_t waited_ns = tcp->now_ns - tcb->tx.progress_ns;
         uint64_t wait_ns = rj_min(rj_max(waited_ns, MIN_ROUTE_WAIT_NS), MAX_ROUTE_WAIT_NS);
         rj_tcb_set_alarm(tcp, tcb, RJ_ALARM_ROUTE, tcp->now_ns + wait_ns);
-    } else if (!rj_ip_send_segment(tcp, tcb->mac, &syn, &(struct rj_link_frame){0}, false)) {
+    } else if (!rj_ip_send_segment(tcp, tcb->mac, &syn, &(struct rj_tcp_link_frame){0}, false)) {
         return false;
     } else if (tcb->tx.alarm == RJ_ALARM_HANDSHAKE) {
         tcb->tx.timed_ns = RJ_NEVER; /* The peer's repeated SYN asked for this one. */

@@ -21,7 +21,7 @@ bool rj_ip_is_peer(const struct rj_tcp *tcp, uint32_t ip)
 
 bool rj_ip_owns(struct rj_tcp *tcp, uint64_t flow)
 {
-    struct rj_link *link = tcp->settings.link;
+    struct rj_tcp_link *link = tcp->settings.link;
     return link->owns == NULL || link->owns(link, flow);
 }
 
@@ -140,12 +140,12 @@ uint8_t *rj_ip_open_frame(struct rj_tcp *tcp, uint64_t mac, uint16_t type, uint8
 
 void rj_ip_send_frame(struct rj_tcp *tcp, const uint8_t *start, const uint8_t *end)
 {
-    struct rj_link_frame frame = {.written_bytes = (uint16_t)(end - start)};
+    struct rj_tcp_link_frame frame = {.written_bytes = (uint16_t)(end - start)};
     tcp->settings.link->send(tcp->settings.link, &frame);
 }
 
 bool rj_ip_send_segment(struct rj_tcp *tcp, uint64_t mac, const struct rj_tcp_header *header,
-                        struct rj_link_frame *frame, bool control)
+                        struct rj_tcp_link_frame *frame, bool control)
 {
     uint8_t *start;
     uint8_t *datagram = open_frame(tcp, mac, RJ_ETHERTYPE_IPV4, control, &start);
@@ -164,7 +164,7 @@ bool rj_ip_send_segment(struct rj_tcp *tcp, uint64_t mac, const struct rj_tcp_he
 
 bool rj_ip_send_once(struct rj_tcp *tcp, uint64_t mac, const struct rj_tcp_header *header)
 {
-    bool sent = rj_ip_send_segment(tcp, mac, header, &(struct rj_link_frame){0}, true);
+    bool sent = rj_ip_send_segment(tcp, mac, header, &(struct rj_tcp_link_frame){0}, true);
     rj_counter_add(&tcp->settings.counters->drops[RJ_DROP_TRANSMIT_FULL], !sent);
     return sent;
 }

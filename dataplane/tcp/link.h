@@ -35,7 +35,7 @@ static inline void rj_output_cursor_read(struct rj_output_cursor *cur, uint8_t *
 }
 
 /* How to finish a frame whose first `written_bytes` are in place. */
-struct rj_link_frame {
+struct rj_tcp_link_frame {
     uint16_t written_bytes;
     /* For TCP, where the IPv4 header starts, and the link fills in TCP's checksum. Otherwise 0. */
     uint16_t ip_offset;
@@ -44,7 +44,7 @@ struct rj_link_frame {
     struct rj_output_cursor *payload;
 };
 
-struct rj_link {
+struct rj_tcp_link {
     /* The most payload that the device cuts into segments itself, or 0 when it does not. */
     uint32_t max_offload_bytes;
     /* Set while so many packets are unreleased that the rest must be kept for control traffic. */
@@ -52,11 +52,11 @@ struct rj_link {
 
     /* Room for a frame of the MTU, or NULL while the device is backed up. The last of the room
      * goes only to `control` frames, which carry no stream's bytes. `send` must follow. */
-    uint8_t *(*open)(struct rj_link *link, bool control);
-    void (*send)(struct rj_link *link, const struct rj_link_frame *frame);
+    uint8_t *(*open)(struct rj_tcp_link *link, bool control);
+    void (*send)(struct rj_tcp_link *link, const struct rj_tcp_link_frame *frame);
 
     /* Whether this core serves `flow`. NULL when it serves all. */
-    bool (*owns)(struct rj_link *link, uint64_t flow);
+    bool (*owns)(struct rj_tcp_link *link, uint64_t flow);
     /* Takes a packet of a flow that another core serves. */
-    void (*steer)(struct rj_link *link, struct rj_packet *packet, uint64_t flow);
+    void (*steer)(struct rj_tcp_link *link, struct rj_packet *packet, uint64_t flow);
 };

@@ -24,7 +24,7 @@ static inline struct rj_tcp_header header_of(const struct rj_tcp *tcp, const str
 
 /* Every segment acknowledges. What finds no room in the link is not lost, but tried again. */
 static inline bool emit(struct rj_tcp *tcp, struct rj_tcb *tcb, const struct rj_tcp_header *header,
-                        struct rj_link_frame *frame)
+                        struct rj_tcp_link_frame *frame)
 {
     struct rj_tcb_receiver *rx = &tcb->rx;
 
@@ -52,7 +52,7 @@ static bool emit_ack(struct rj_tcp *tcp, struct rj_tcb *tcb)
     if (tcb->rx.holding && tcb->sack) {
         rj_reassembly_describe(tcb, &header);
     }
-    if (!emit(tcp, tcb, &header, &(struct rj_link_frame){0})) {
+    if (!emit(tcp, tcb, &header, &(struct rj_tcp_link_frame){0})) {
         return false;
     }
     tcb->rx.duplicate_due = false;
@@ -116,7 +116,7 @@ static inline bool emit_text(struct rj_tcp *tcp, struct rj_tcb *tcb, uint32_t se
     size_t left = tcb->tx.output->bytes - (seq - tcb->tx.una);
     uint8_t flags = RJ_ACK | (count >= left ? RJ_PSH : 0) | (count > left ? RJ_FIN : 0);
     struct rj_tcp_header header = header_of(tcp, tcb, seq, flags);
-    struct rj_link_frame frame = {
+    struct rj_tcp_link_frame frame = {
         .payload_bytes = (uint32_t)rj_min(count, left), .mss = tcb->tx.mss, .payload = cur};
     return emit(tcp, tcb, &header, &frame);
 }

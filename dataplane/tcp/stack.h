@@ -108,7 +108,7 @@ uint8_t *rj_ip_open_frame(struct rj_tcp *tcp, uint64_t mac, uint16_t type, uint8
 void rj_ip_send_frame(struct rj_tcp *tcp, const uint8_t *start, const uint8_t *end);
 /* `frame` describes the payload; the rest of it is filled in here. False when there is no room. */
 bool rj_ip_send_segment(struct rj_tcp *tcp, uint64_t mac, const struct rj_tcp_header *header,
-                        struct rj_link_frame *frame, bool control);
+                        struct rj_tcp_link_frame *frame, bool control);
 /* For a segment without text that nobody will try again. Without room it counts as a drop. */
 bool rj_ip_send_once(struct rj_tcp *tcp, uint64_t mac, const struct rj_tcp_header *header);
 

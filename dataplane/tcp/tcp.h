@@ -34,7 +34,7 @@ struct rj_tcp_settings {
         copy_bytes; /* For input after a gap, and for the unacknowledged end of closed streams. */
     uint8_t key[RJ_TCP_KEY_BYTES]; /* Random. */
 
-    struct rj_link *link;
+    struct rj_tcp_link *link;
     struct rj_neighbours *neighbours;
     struct rj_tcp_counters *counters;
     const struct rj_stream_events *events;

@@ -6,7 +6,7 @@
 #include "dataplane/net/derived_input.h"
 #include "dataplane/web/internal.h"
 
-bool rj_channel_open(struct rj_channel *channel, const struct rj_incoming *incoming)
+bool rj_web_channel_open(struct rj_web_channel *channel, const struct rj_incoming *incoming)
 {
     struct rj_incoming offered = *incoming;
     offered.handle = (uintptr_t)channel;
@@ -14,7 +14,7 @@ bool rj_channel_open(struct rj_channel *channel, const struct rj_incoming *incom
     return channel->stream != NULL;
 }
 
-void rj_channel_stir(struct rj_channel *channel)
+void rj_web_channel_stir(struct rj_web_channel *channel)
 {
     if (!channel->stirred) {
         channel->stirred = true;
@@ -22,7 +22,7 @@ void rj_channel_stir(struct rj_channel *channel)
     }
 }
 
-void rj_channel_deliver(struct rj_channel *channel, struct rj_input *input)
+void rj_web_channel_deliver(struct rj_web_channel *channel, struct rj_input *input)
 {
     if (input->bytes > 0 && !channel->closed && !channel->ended) {
         channel->stream->events->received(channel->stream, input);
@@ -31,8 +31,8 @@ void rj_channel_deliver(struct rj_channel *channel, struct rj_input *input)
     }
 }
 
-enum rj_err rj_channel_deliver_json(struct rj_channel *channel, struct rj_slice json,
-                                    struct rj_input *source)
+enum rj_err rj_web_channel_deliver_json(struct rj_web_channel *channel, struct rj_slice json,
+                                        struct rj_input *source)
 {
     struct rj_input *input = rj_input_derive(channel->web->host.pool, json.len, source);
     if (input == NULL) {
@@ -42,11 +42,11 @@ enum rj_err rj_channel_deliver_json(struct rj_channel *channel, struct rj_slice 
     (void)rj_slice_copy(input->data, json);
     enum rj_err err = rj_sockjs_decode(input->data, &bytes);
     input->bytes = err == RJ_OK ? (uint32_t)bytes : 0;
-    rj_channel_deliver(channel, input);
+    rj_web_channel_deliver(channel, input);
     return err;
 }
 
-void rj_channel_end(struct rj_channel *channel, enum rj_err err)
+void rj_web_channel_end(struct rj_web_channel *channel, enum rj_err err)
 {
     if (!channel->closed && (!channel->ended || err != RJ_OK)) {
         channel->ended = true;
@@ -54,7 +54,7 @@ void rj_channel_end(struct rj_channel *channel, enum rj_err err)
     }
 }
 
-void rj_channel_release(struct rj_channel *channel)
+void rj_web_channel_release(struct rj_web_channel *channel)
 {
     if (channel->stirred) {
         TAILQ_REMOVE(&channel->web->stirred, channel, link);
@@ -64,7 +64,7 @@ void rj_channel_release(struct rj_channel *channel)
 }
 
 /* A frame that spans blocks is copied, in steps that double until its end is among them. */
-struct rj_slice rj_channel_peek(struct rj_channel *channel)
+struct rj_slice rj_web_channel_peek(struct rj_web_channel *channel)
 {
     const struct rj_output *output = &channel->stream->output;
     struct rj_builder *copy = rj_builder_reset(&channel->web->frame);
@@ -82,7 +82,7 @@ struct rj_slice rj_channel_peek(struct rj_channel *channel)
             rj_builder_put(copy, rj_slice_of(piece.iov_base, piece.iov_len));
         }
         if (copy->failed) {
-            rj_channel_end(channel, RJ_ERR_NO_MEMORY);
+            rj_web_channel_end(channel, RJ_ERR_NO_MEMORY);
             return rj_slice_of(NULL, 0);
         }
         view = rj_builder_slice(copy);
@@ -90,7 +90,7 @@ struct rj_slice rj_channel_peek(struct rj_channel *channel)
     return rj_slice_of(view.data, extent.bytes);
 }
 
-void rj_channel_consume(struct rj_channel *channel, size_t bytes)
+void rj_web_channel_consume(struct rj_web_channel *channel, size_t bytes)
 {
     if (!channel->closed) {
         rj_output_consume(&channel->stream->output, bytes);
@@ -98,23 +98,23 @@ void rj_channel_consume(struct rj_channel *channel, size_t bytes)
     }
 }
 
-struct rj_slice rj_channel_take_sockjs(struct rj_channel *channel)
+struct rj_slice rj_web_channel_take_sockjs(struct rj_web_channel *channel)
 {
     struct rj_builder *out = rj_builder_reset(&channel->web->text);
     size_t window_bytes = rj_web_window_bytes(channel->web);
-    for (struct rj_slice frame;
-         out->len < window_bytes && !out->failed && (frame = rj_channel_peek(channel)).len > 0;) {
+    for (struct rj_slice frame; out->len < window_bytes && !out->failed &&
+                                (frame = rj_web_channel_peek(channel)).len > 0;) {
         struct rj_builder *mended = rj_builder_reset(&channel->web->mended);
         if (!rj_utf8_is_valid(frame)) {
             rj_stomp_put_as_text(mended, frame);
         }
         if (!(out->failed = mended->failed)) {
             rj_sockjs_add_message(out, mended->len > 0 ? rj_builder_slice(mended) : frame);
-            rj_channel_consume(channel, frame.len);
+            rj_web_channel_consume(channel, frame.len);
         }
     }
     if (out->failed) {
-        rj_channel_end(channel, RJ_ERR_NO_MEMORY);
+        rj_web_channel_end(channel, RJ_ERR_NO_MEMORY);
         (void)rj_builder_reset(out);
     }
     return rj_builder_slice(out);
@@ -124,7 +124,8 @@ static enum rj_err adopt(struct rj_transport *transport, const struct rj_incomin
                          struct rj_stream *stream)
 {
     (void)transport;
-    struct rj_channel *channel = (struct rj_channel *)incoming->handle; /* NOLINT: a handle. */
+    struct rj_web_channel *channel =
+        (struct rj_web_channel *)incoming->handle; /* NOLINT: a handle. */
     channel->stream = stream;
     stream->state = channel;
     return RJ_OK;
@@ -136,10 +137,10 @@ static void reject(struct rj_transport *transport, const struct rj_incoming *inc
     (void)incoming;
 }
 
-static struct rj_channel *stirred(struct rj_transport *transport, struct rj_stream *stream)
+static struct rj_web_channel *stirred(struct rj_transport *transport, struct rj_stream *stream)
 {
     (void)transport;
-    rj_channel_stir(stream->state);
+    rj_web_channel_stir(stream->state);
     return stream->state;
 }
 
@@ -163,7 +164,7 @@ static void close_stream(struct rj_transport *transport, struct rj_stream *strea
     stirred(transport, stream)->closed = true;
 }
 
-const struct rj_transport rj_channel_calls = {
+const struct rj_transport rj_web_channel_calls = {
     .adopt = adopt,
     .reject = reject,
     .pause = pause_stream,

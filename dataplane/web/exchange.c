@@ -116,7 +116,7 @@ static void put_chunk(struct rj_builder *out, struct rj_slice frame)
     rj_builder_put(out, RJ_LITERAL("\n\r\n"));
 }
 
-static void stream(struct rj_web_line *line, const struct rj_note *answer)
+static void stream(struct rj_web_line *line, const struct rj_web_note *answer)
 {
     struct rj_builder *out = rj_builder_reset(&line->web->text);
     if (!line->streams) {
@@ -136,7 +136,7 @@ static void stream(struct rj_web_line *line, const struct rj_note *answer)
     }
 }
 
-void rj_exchange_answer(struct rj_web_line *line, const struct rj_note *answer)
+void rj_web_exchange_answer(struct rj_web_line *line, const struct rj_web_note *answer)
 {
     struct rj_slice text = rj_block_bytes(answer->text);
     if (answer->status != 200 && line->streams) {
@@ -151,9 +151,10 @@ void rj_exchange_answer(struct rj_web_line *line, const struct rj_note *answer)
 }
 
 /* Takes `text`. */
-static bool tell_session(struct rj_web_line *line, enum rj_note_kind kind, struct rj_block *text)
+static bool tell_session(struct rj_web_line *line, enum rj_web_note_kind kind,
+                         struct rj_block *text)
 {
-    struct rj_note note = {
+    struct rj_web_note note = {
         .kind = kind,
         .line_id = line->node.key,
         .session_key = line->session_key,
@@ -164,7 +165,7 @@ static bool tell_session(struct rj_web_line *line, enum rj_note_kind kind, struc
     return rj_web_post(line->web, (unsigned)(line->session_key % line->web->host.count), note);
 }
 
-static void ask_session(struct rj_web_line *line, enum rj_note_kind kind, struct rj_block *text)
+static void ask_session(struct rj_web_line *line, enum rj_web_note_kind kind, struct rj_block *text)
 {
     line->stage = RJ_LINE_WAITING;
     line->deadline_ns = RJ_NEVER; /* The session answers within a heartbeat, or when it ends. */
@@ -178,11 +179,12 @@ static void receive(struct rj_web_line *line)
 {
     line->stage = RJ_LINE_WAITING;
     if (!(line->wants_more = line->wire.output.bytes > 0)) {
-        ask_session(line, line->endpoint == RJ_SOCKJS_POLL ? RJ_NOTE_POLL : RJ_NOTE_STREAM, NULL);
+        ask_session(line, line->endpoint == RJ_SOCKJS_POLL ? RJ_WEB_NOTE_POLL : RJ_WEB_NOTE_STREAM,
+                    NULL);
     }
 }
 
-void rj_exchange_on_drained(struct rj_web_line *line)
+void rj_web_exchange_on_drained(struct rj_web_line *line)
 {
     line->unread_responses = 0;
     if (line->wants_more) {
@@ -192,9 +194,9 @@ void rj_exchange_on_drained(struct rj_web_line *line)
     }
 }
 
-void rj_exchange_abandon(struct rj_web_line *line)
+void rj_web_exchange_abandon(struct rj_web_line *line)
 {
-    (void)tell_session(line, RJ_NOTE_GONE, NULL);
+    (void)tell_session(line, RJ_WEB_NOTE_GONE, NULL);
 }
 
 static void describe(struct rj_web_line *line)
@@ -218,7 +220,7 @@ static void perform(struct rj_web_line *line)
     } else if (line->endpoint == RJ_SOCKJS_SEND) {
         struct rj_block *body = line->gathered;
         line->gathered = NULL;
-        ask_session(line, RJ_NOTE_SEND, body);
+        ask_session(line, RJ_WEB_NOTE_SEND, body);
     } else {
         receive(line);
     }
@@ -327,7 +329,7 @@ static void read_body(struct rj_web_line *line, struct rj_slice *input)
 
 /* No browser pipelines. So a request that comes while another waits is not served: the connection
  * ends after that one's response, and by HTTP's rules the client asks again. */
-void rj_exchange_read(struct rj_web_line *line, struct rj_slice *input)
+void rj_web_exchange_read(struct rj_web_line *line, struct rj_slice *input)
 {
     while (input->len > 0 && line->stage <= RJ_LINE_BODY) {
         if (line->stage == RJ_LINE_HEAD) {

@@ -15,16 +15,16 @@
 #define RJ_SOCKJS_HEARTBEAT_NS (25 * RJ_NS_PER_S)
 
 /* A stream, as the WebSocket or session that carries it sees it. */
-struct rj_channel {
+struct rj_web_channel {
     struct rj_web *web;
     struct rj_stream *stream; /* NULL unless it is adopted. */
     /* In a step, after the user has paused, resumed, flushed or closed it. */
-    void (*serve)(struct rj_channel *channel);
+    void (*serve)(struct rj_web_channel *channel);
     bool paused;
     bool ended;
     bool closed; /* By the user. */
     bool stirred;
-    TAILQ_ENTRY(rj_channel) link;
+    TAILQ_ENTRY(rj_web_channel) link;
 };
 
 /* A TCP connection. */
@@ -59,14 +59,14 @@ struct rj_web_line {
 };
 
 /* Between a line and the core that has its session. */
-struct rj_note {
+struct rj_web_note {
     struct rj_letter letter;
-    enum rj_note_kind {
-        RJ_NOTE_POLL,
-        RJ_NOTE_STREAM, /* Again after each chunk. */
-        RJ_NOTE_SEND,
-        RJ_NOTE_GONE,
-        RJ_NOTE_ANSWER,
+    enum rj_web_note_kind {
+        RJ_WEB_NOTE_POLL,
+        RJ_WEB_NOTE_STREAM, /* Again after each chunk. */
+        RJ_WEB_NOTE_SEND,
+        RJ_WEB_NOTE_GONE,
+        RJ_WEB_NOTE_ANSWER,
     } kind;
     unsigned from;
     uint64_t line_id;
@@ -76,7 +76,7 @@ struct rj_note {
     bool resumes;          /* It goes on with a streamed response. */
     unsigned status;
     bool is_last; /* It ends the response. */
-    STAILQ_ENTRY(rj_note) link;
+    STAILQ_ENTRY(rj_web_note) link;
 };
 
 struct rj_web {
@@ -85,7 +85,7 @@ struct rj_web {
     struct rj_web_host host;
     struct rj_map lines;
     struct rj_map sessions;
-    TAILQ_HEAD(, rj_channel) stirred;
+    TAILQ_HEAD(, rj_web_channel) stirred;
     /* Each for use within one call. */
     struct rj_builder frame;
     struct rj_builder mended;
@@ -98,32 +98,33 @@ struct rj_web {
 
 /* web.c */
 /* Takes `text`, which may be NULL. False for lack of memory. */
-bool rj_web_post(struct rj_web *web, unsigned to, struct rj_note note);
-void rj_note_destroy(struct rj_note *note);
+bool rj_web_post(struct rj_web *web, unsigned to, struct rj_web_note note);
+void rj_web_note_destroy(struct rj_web_note *note);
 /* Adds to a block that may be NULL, and moves it as it grows. False when memory is short. */
 RJ_MUST_USE bool rj_web_gather(struct rj_web *web, struct rj_block **block, struct rj_slice bytes);
 /* How far output is framed ahead of the network: one frame at a time while memory is short. */
 size_t rj_web_window_bytes(struct rj_web *web);
 
 /* channel.c */
-extern const struct rj_transport rj_channel_calls;
+extern const struct rj_transport rj_web_channel_calls;
 /* Offers it to the host. False if that has rejected it. */
-RJ_MUST_USE bool rj_channel_open(struct rj_channel *channel, const struct rj_incoming *incoming);
-void rj_channel_stir(struct rj_channel *channel);
+RJ_MUST_USE bool rj_web_channel_open(struct rj_web_channel *channel,
+                                     const struct rj_incoming *incoming);
+void rj_web_channel_stir(struct rj_web_channel *channel);
 /* Takes `input`. */
-void rj_channel_deliver(struct rj_channel *channel, struct rj_input *input);
+void rj_web_channel_deliver(struct rj_web_channel *channel, struct rj_input *input);
 /* Hands on the strings of a SockJS message. It holds `source`, which may be NULL, as
  * rj_input_derive does. */
-RJ_MUST_USE enum rj_err rj_channel_deliver_json(struct rj_channel *channel, struct rj_slice json,
-                                                struct rj_input *source);
-void rj_channel_end(struct rj_channel *channel, enum rj_err err);
+RJ_MUST_USE enum rj_err rj_web_channel_deliver_json(struct rj_web_channel *channel,
+                                                    struct rj_slice json, struct rj_input *source);
+void rj_web_channel_end(struct rj_web_channel *channel, enum rj_err err);
 /* Tells the user, who has closed it, that it is gone. */
-void rj_channel_release(struct rj_channel *channel);
-/* The next frame of the output, valid until rj_channel_consume, or an empty slice. */
-struct rj_slice rj_channel_peek(struct rj_channel *channel);
-void rj_channel_consume(struct rj_channel *channel, size_t bytes);
+void rj_web_channel_release(struct rj_web_channel *channel);
+/* The next frame of the output, valid until rj_web_channel_consume, or an empty slice. */
+struct rj_slice rj_web_channel_peek(struct rj_web_channel *channel);
+void rj_web_channel_consume(struct rj_web_channel *channel, size_t bytes);
 /* Takes frames into one SockJS frame in `web->text`, which is empty if there are none. */
-struct rj_slice rj_channel_take_sockjs(struct rj_channel *channel);
+struct rj_slice rj_web_channel_take_sockjs(struct rj_web_channel *channel);
 
 /* line.c */
 /* A line that has no memory for its output is closed. */
@@ -134,11 +135,11 @@ void rj_web_line_inspect(struct rj_web_line *line);
 
 /* exchange.c */
 /* Reads requests from `input`, and leaves in it what follows a WebSocket's opening. */
-void rj_exchange_read(struct rj_web_line *line, struct rj_slice *input);
-void rj_exchange_answer(struct rj_web_line *line, const struct rj_note *answer);
-void rj_exchange_on_drained(struct rj_web_line *line);
+void rj_web_exchange_read(struct rj_web_line *line, struct rj_slice *input);
+void rj_web_exchange_answer(struct rj_web_line *line, const struct rj_web_note *answer);
+void rj_web_exchange_on_drained(struct rj_web_line *line);
 /* The line ends while it waits. */
-void rj_exchange_abandon(struct rj_web_line *line);
+void rj_web_exchange_abandon(struct rj_web_line *line);
 
 /* socket.c */
 /* Answers the request, and gives 0 or the status with which to refuse it. */
@@ -153,5 +154,5 @@ void rj_socket_destroy(struct rj_web_line *line);
 
 /* session.c */
 /* Takes the note. */
-void rj_sessions_take(struct rj_web *web, struct rj_note *note);
+void rj_sessions_take(struct rj_web *web, struct rj_web_note *note);
 void rj_sessions_inspect(struct rj_web *web);

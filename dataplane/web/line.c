@@ -36,7 +36,7 @@ void rj_web_line_close(struct rj_web_line *line)
         rj_socket_on_ended(line, RJ_ERR_CLOSED);
     } else if (line->stage != RJ_LINE_CLOSED) {
         if (line->stage == RJ_LINE_WAITING) {
-            rj_exchange_abandon(line);
+            rj_web_exchange_abandon(line);
         }
         close_wire(line);
     }
@@ -81,7 +81,7 @@ static void on_received(struct rj_stream *wire, struct rj_input *input)
     struct rj_web_line *line = line_of(wire);
     struct rj_slice bytes = rj_slice_of(input->data, input->bytes);
     if (line->stage < RJ_LINE_SOCKET) {
-        rj_exchange_read(line, &bytes);
+        rj_web_exchange_read(line, &bytes);
     }
     if (line->stage == RJ_LINE_SOCKET) {
         rj_socket_read(line, input, bytes);
@@ -99,7 +99,7 @@ static void on_sent(struct rj_stream *wire, size_t bytes)
     } else if (line->stage != RJ_LINE_PARTING) {
         line->deadline_ns = 0;
         if (wire->output.bytes == 0) {
-            rj_exchange_on_drained(line);
+            rj_web_exchange_on_drained(line);
         }
     } else if (wire->output.bytes == 0) {
         close_wire(line);

@@ -16,7 +16,7 @@
 #define KEY_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 struct rj_socket {
-    struct rj_channel channel;
+    struct rj_web_channel channel;
     struct rj_web_line *line;
     struct rj_websocket_reader frames;
     uint16_t close_code;
@@ -42,23 +42,23 @@ static void send_frame(struct rj_socket *socket, enum rj_websocket_opcode opcode
 
 static void send_output(struct rj_socket *socket)
 {
-    struct rj_channel *channel = &socket->channel;
+    struct rj_web_channel *channel = &socket->channel;
     size_t window_bytes = rj_web_window_bytes(channel->web);
     while (socket->line->wire.output.bytes < window_bytes && !socket->wire_broken) {
         struct rj_slice frame =
-            socket->is_sockjs ? rj_channel_take_sockjs(channel) : rj_channel_peek(channel);
+            socket->is_sockjs ? rj_web_channel_take_sockjs(channel) : rj_web_channel_peek(channel);
         if (frame.len == 0) {
             return;
         }
         bool is_text = socket->is_sockjs || rj_utf8_is_valid(frame);
         send_frame(socket, is_text ? RJ_WEBSOCKET_TEXT : RJ_WEBSOCKET_BINARY, frame);
         if (!socket->is_sockjs) {
-            rj_channel_consume(channel, frame.len);
+            rj_web_channel_consume(channel, frame.len);
         }
     }
 }
 
-static void serve(struct rj_channel *channel)
+static void serve(struct rj_web_channel *channel)
 {
     struct rj_socket *socket = RJ_CONTAINER_OF(channel, struct rj_socket, channel);
     struct rj_web_line *line = socket->line;
@@ -152,7 +152,7 @@ static void take_sockjs(struct rj_socket *socket, struct rj_slice piece, struct 
         fail(socket, RJ_WEBSOCKET_INTERNAL_ERROR, "the broker is short of memory");
     } else if (ends_message(&socket->frames)) {
         struct rj_slice json = rj_block_bytes(line->gathered);
-        if (json.len > 0 && rj_channel_deliver_json(&socket->channel, json, input) != RJ_OK) {
+        if (json.len > 0 && rj_web_channel_deliver_json(&socket->channel, json, input) != RJ_OK) {
             fail(socket, RJ_WEBSOCKET_INVALID_PAYLOAD,
                  "a SockJS message is not a JSON array of strings");
         }
@@ -183,23 +183,23 @@ void rj_socket_read(struct rj_web_line *line, struct rj_input *input, struct rj_
         }
     }
     input->bytes = (uint32_t)(payloads_end - input->data);
-    rj_channel_deliver(&socket->channel, input);
+    rj_web_channel_deliver(&socket->channel, input);
     if (socket->broken) {
-        rj_channel_end(&socket->channel, RJ_OK);
+        rj_web_channel_end(&socket->channel, RJ_OK);
     }
 }
 
 void rj_socket_on_sent(struct rj_web_line *line)
 {
     if (line->socket->channel.stream->output.bytes > 0) {
-        rj_channel_stir(&line->socket->channel);
+        rj_web_channel_stir(&line->socket->channel);
     }
 }
 
 void rj_socket_on_ended(struct rj_web_line *line, enum rj_err err)
 {
     line->socket->wire_broken |= err != RJ_OK;
-    rj_channel_end(&line->socket->channel, err);
+    rj_web_channel_end(&line->socket->channel, err);
 }
 
 void rj_socket_send_heartbeat(struct rj_web_line *line)
@@ -212,7 +212,7 @@ void rj_socket_send_heartbeat(struct rj_web_line *line)
 
 void rj_socket_destroy(struct rj_web_line *line)
 {
-    rj_channel_release(&line->socket->channel);
+    rj_web_channel_release(&line->socket->channel);
     free(line->socket);
 }
 
@@ -265,7 +265,7 @@ static struct rj_socket *create_socket(struct rj_web_line *line)
         .close_code = RJ_WEBSOCKET_NORMAL,
         .is_sockjs = line->endpoint == RJ_SOCKJS_SOCKET,
     };
-    if (line->web->stopping || !rj_channel_open(&socket->channel, &line->incoming)) {
+    if (line->web->stopping || !rj_web_channel_open(&socket->channel, &line->incoming)) {
         free(socket);
         return NULL;
     }

@@ -40,9 +40,9 @@ bool rj_web_gather(struct rj_web *web, struct rj_block **block, struct rj_slice 
     return true;
 }
 
-bool rj_web_post(struct rj_web *web, unsigned to, struct rj_note note)
+bool rj_web_post(struct rj_web *web, unsigned to, struct rj_web_note note)
 {
-    struct rj_note *copy = malloc(sizeof *copy);
+    struct rj_web_note *copy = malloc(sizeof *copy);
     if (copy == NULL) {
         rj_block_release(note.text);
         return false;
@@ -53,23 +53,23 @@ bool rj_web_post(struct rj_web *web, unsigned to, struct rj_note note)
     return true;
 }
 
-void rj_note_destroy(struct rj_note *note)
+void rj_web_note_destroy(struct rj_web_note *note)
 {
     rj_block_release(note->text);
     free(note);
 }
 
-static void take_note(struct rj_web *web, struct rj_note *note)
+static void take_note(struct rj_web *web, struct rj_web_note *note)
 {
-    if (note->kind != RJ_NOTE_ANSWER) {
+    if (note->kind != RJ_WEB_NOTE_ANSWER) {
         rj_sessions_take(web, note);
         return;
     }
     struct rj_web_line *line = (struct rj_web_line *)rj_map_find(&web->lines, note->line_id);
     if (line != NULL && line->stage == RJ_LINE_WAITING) {
-        rj_exchange_answer(line, note);
+        rj_web_exchange_answer(line, note);
     }
-    rj_note_destroy(note);
+    rj_web_note_destroy(note);
 }
 
 static void inspect(struct rj_web *web)
@@ -87,12 +87,12 @@ static unsigned step(struct rj_transport *transport, uint64_t now_ns)
     unsigned work = 0;
     web->now_ns = now_ns;
     for (struct rj_letter *letter = rj_inbox_take(&web->inbox); letter != NULL; work++) {
-        struct rj_note *note = RJ_CONTAINER_OF(letter, struct rj_note, letter);
+        struct rj_web_note *note = RJ_CONTAINER_OF(letter, struct rj_web_note, letter);
         letter = letter->next;
         take_note(web, note);
     }
-    for (struct rj_channel *channel; work < BURST && (channel = TAILQ_FIRST(&web->stirred)) != NULL;
-         work++) {
+    for (struct rj_web_channel *channel;
+         work < BURST && (channel = TAILQ_FIRST(&web->stirred)) != NULL; work++) {
         TAILQ_REMOVE(&web->stirred, channel, link);
         channel->stirred = false;
         channel->serve(channel);
@@ -120,7 +120,7 @@ enum rj_err rj_web_create(const struct rj_web_host *host, struct rj_web **out)
     }
     *web = (struct rj_web){
         .inbox.bell = host->bell,
-        .transport = rj_channel_calls,
+        .transport = rj_web_channel_calls,
         .host = *host,
         .frame = rj_builder_growing(),
         .mended = rj_builder_growing(),
@@ -137,9 +137,9 @@ void rj_web_abandon(struct rj_web *web)
 {
     for (struct rj_letter *letter = web != NULL ? rj_inbox_take(&web->inbox) : NULL;
          letter != NULL;) {
-        struct rj_note *note = RJ_CONTAINER_OF(letter, struct rj_note, letter);
+        struct rj_web_note *note = RJ_CONTAINER_OF(letter, struct rj_web_note, letter);
         letter = letter->next;
-        rj_note_destroy(note);
+        rj_web_note_destroy(note);
     }
 }
 

@@ -75,14 +75,14 @@ struct frame *frame_build(const struct parsed *parsed)
     return frame_of(data, (size_t)(end - data));
 }
 
-static uint8_t *open_frame(struct rj_link *link, bool control)
+static uint8_t *open_frame(struct rj_tcp_link *link, bool control)
 {
     struct host *host = RJ_CONTAINER_OF(link, struct host, link);
     (void)control;
     return host->room > 0 ? host->opened : NULL;
 }
 
-static void send_frame(struct rj_link *link, const struct rj_link_frame *frame)
+static void send_frame(struct rj_tcp_link *link, const struct rj_tcp_link_frame *frame)
 {
     struct host *host = RJ_CONTAINER_OF(link, struct host, link);
     size_t bytes = frame->written_bytes + frame->payload_bytes;
@@ -115,7 +115,7 @@ struct host *host_create(struct rj_tcp_settings settings)
     struct host *host = aligned_alloc(RJ_CACHE_LINE_BYTES, sizeof *host);
     RJ_ASSERT(host != NULL);
     memset(host, 0, sizeof *host);
-    host->link = (struct rj_link){.open = open_frame, .send = send_frame};
+    host->link = (struct rj_tcp_link){.open = open_frame, .send = send_frame};
     host->now_ns = 1000 * RJ_NS_PER_S;
     host->mtu = settings.interface.mtu;
     host->room = UINT_MAX;

@@ -41,7 +41,7 @@ struct frame *frame_build(const struct parsed *parsed);
 
 struct host {
     struct rj_tcp_transport stack;
-    struct rj_link link;
+    struct rj_tcp_link link;
     struct rj_tcp_counters counters;
     struct rj_neighbours neighbours;
     struct app app;
