@@ -1,4 +1,3 @@
-foreach name : ['across', 'admin', 'coordinator', 'fetch', 'group', 'produce']
+foreach name : ['across', 'admin', 'cluster', 'coordinator', 'fetch', 'group', 'partitions', 'produce']
     unit_tests += {'dataplane/kafka/' + name: plans}
 endforeach
-unit_tests += {'dataplane/kafka/cluster': plans}
