@@ -9,7 +9,6 @@ from pathlib import Path
 from harness.accounts import Account
 from harness.broker import START_TIMEOUT_SECONDS, Broker
 from harness.network import LOOPBACK, Address
-from harness.process import Process
 from harness.remoting import Command, Connection
 from harness.toolchains import maven_class_path
 
@@ -34,6 +33,8 @@ def server_class_path() -> str:
 
 class ApacheBroker(Broker):
     """`settings` are keys of `broker.conf`; `jvm_options` go to the broker's JVM."""
+
+    _status_after_sigterm = 128 + signal.SIGTERM
 
     def __init__(
         self,
@@ -120,7 +121,3 @@ class ApacheBroker(Broker):
                     raise self._processes[-1].failure("did not register with its name server")
                 broker.call(Command(_UPDATE_BROKER_CONFIG, body=permission.encode()))
                 time.sleep(0.1)
-
-    def _check_exit(self, process: Process, status: int | None) -> None:
-        if status not in (None, 0, 128 + signal.SIGTERM):
-            raise process.failure(f"exited with status {status}")

@@ -1,5 +1,6 @@
 """What tests and benchmarks may assume of any broker."""
 
+import signal
 import socket
 import time
 from abc import ABC, abstractmethod
@@ -32,6 +33,7 @@ class Broker(ABC):
     """
 
     cluster = "DefaultCluster"
+    _status_after_sigterm: int = -signal.SIGTERM
 
     def __init__(
         self,
@@ -159,10 +161,10 @@ class Broker(ABC):
     def _launch(self) -> None:
         """Spawns the processes and waits until they are ready."""
 
-    @abstractmethod
-    def _wait_for_routes(self) -> None:
-        """Waits until the name server knows the broker."""
+    def _wait_for_routes(self) -> None:  # noqa: B027
+        """Waits until a name server that runs apart from the broker knows it."""
 
-    @abstractmethod
     def _check_exit(self, process: Process, status: int | None) -> None:
         """Raises if an ended process had failed. `status` is None when we killed it."""
+        if status not in (None, 0, self._status_after_sigterm):
+            raise process.failure(f"exited with status {status}")

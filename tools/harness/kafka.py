@@ -33,6 +33,8 @@ def server_class_path() -> str:
 class KafkaBroker(Broker):
     """`settings` are keys of `server.properties`. It has no name server and no Remoting port."""
 
+    _status_after_sigterm = 128 + signal.SIGTERM
+
     def __init__(
         self,
         directory: Path,
@@ -72,10 +74,3 @@ class KafkaBroker(Broker):
         process = Process(command, self.directory / "format")
         if process.wait(START_TIMEOUT_SECONDS) != 0:
             raise process.failure("could not format the store")
-
-    def _wait_for_routes(self) -> None:
-        """Clients ask the broker itself."""
-
-    def _check_exit(self, process: Process, status: int | None) -> None:
-        if status not in (None, 0, 128 + signal.SIGTERM):
-            raise process.failure(f"exited with status {status}")

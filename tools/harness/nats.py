@@ -1,13 +1,11 @@
 """Runs a NATS server with JetStream, built from its source by Go."""
 
 import shutil
-import signal
 from pathlib import Path
 
 from harness.accounts import Account
 from harness.broker import START_TIMEOUT_SECONDS, Broker
 from harness.errors import HarnessError
-from harness.process import Process
 from harness.toolchains import go_installed, go_release
 
 VERSION = "2.15.3"
@@ -41,10 +39,3 @@ class NatsBroker(Broker):
         )
         server = self._spawn("nats", [str(server_path()), "-c", str(config)])
         server.wait_for_output("Server is ready", START_TIMEOUT_SECONDS)
-
-    def _wait_for_routes(self) -> None:
-        """Clients ask the server itself."""
-
-    def _check_exit(self, process: Process, status: int | None) -> None:
-        if status not in (None, 0, -signal.SIGTERM):
-            raise process.failure(f"exited with status {status}")

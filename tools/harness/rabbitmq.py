@@ -2,13 +2,11 @@
 
 import os
 import shutil
-import signal
 from pathlib import Path
 
 from harness.accounts import Account
 from harness.broker import START_TIMEOUT_SECONDS, Broker
 from harness.errors import HarnessError
-from harness.process import Process
 from harness.toolchains import conda_environment
 
 _CONDA_VERSION = "4.2.5"
@@ -67,10 +65,3 @@ class RabbitBroker(Broker):
         self._spawn("epmd", ["epmd"], env)
         server = self._spawn("rabbitmq", [str(script)], env)
         server.wait_for_output("completed with", START_TIMEOUT_SECONDS)
-
-    def _wait_for_routes(self) -> None:
-        """Clients ask the broker itself."""
-
-    def _check_exit(self, process: Process, status: int | None) -> None:
-        if status not in (None, 0, -signal.SIGTERM):
-            raise process.failure(f"exited with status {status}")

@@ -96,9 +96,6 @@ class RamjetBroker(Broker):
         self.process = self._spawn("ramjetd", self.command())
         self.process.wait_for_output(r"\bready\b", START_TIMEOUT_SECONDS)
 
-    def _wait_for_routes(self) -> None:
-        """The name server is part of the broker."""
-
     def _check_exit(self, process: Process, status: int | None) -> None:
         log = process.stderr()
         if report := _SANITIZER_REPORT.search(log):
