@@ -75,12 +75,13 @@ class RamjetBroker(Broker):
             "kafka.port": self.kafka.port,
             "stomp.port": self.stomp.port,
             "websocket.port": self.websocket.port,
+            "http.bind": self.host,
             "http.port": self.http.port,
             "broker.name": self.name,
             "broker.cluster": self.cluster,
         }
         if not ip_address(self.host).is_loopback:
-            settings |= {"http.bind": self.host, "auth.mode": "none"}
+            settings["auth.mode"] = "none"
         settings |= self.settings
         command = [str(ramjetd_path())]
         if self.joins:

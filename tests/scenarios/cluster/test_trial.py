@@ -22,7 +22,7 @@ def test_the_trial_outlives_a_kill_brings_the_member_back_and_cleans_up(stage, t
         return trial.wait_for_output(pattern, PATIENCE_SECONDS)[1]
 
     ramjetd = str(Cli().path.with_name("ramjetd"))
-    command = [str(TOOL), "--free-ports", "--set", "cluster.lease=10m"]
+    command = [str(TOOL), "--set", "cluster.lease=10m"]
     trial = Process(command, tmp_path / "trial", {"TMPDIR": str(tmp_path), "RAMJETD": ramjetd})
     try:
         told(r"(?m)^(ready)$")
