@@ -33,6 +33,11 @@ FEED = "feed"
 KILL, HAND_OVER, SILENCE = "kill -9", "Hand-over", "Silence"
 _SOURCES = Path(__file__).resolve().parents[1] / "steady"
 
+_CHANCE = (
+    "Each figure is from one fault. RocketMQ's Java and Go clients ask for routes every 30 s by "
+    "default, so theirs may be anything up to that, or twice that if one request fails."
+)
+
 LIBRDKAFKA_PROMPT = {
     "socket.timeout.ms": "2000",
     "request.timeout.ms": "2000",
@@ -143,8 +148,6 @@ def _watch(clients: Sequence[SteadyClient], gap: Gap, limit: float) -> list[list
 
 
 def _time_clients(rig: Rig, bench: Bench, kinds: Sequence[Kind], faults: Sequence[str]) -> None:
-    """A fault comes as soon as all have got over the last: just after the slowest has asked for
-    routes, which is the worst time for it."""
     limit = LONGEST_GAP_SECONDS if rig.effort.warms else 2
     clients: dict[str, SteadyClient] = {}
     with ExitStack() as stack:
@@ -178,7 +181,7 @@ def _time_clients(rig: Rig, bench: Bench, kinds: Sequence[Kind], faults: Sequenc
     for title, *row in zip(clients, *columns, strict=True):
         gaps = (gap for pair in row for gap in pair)
         table.add(title, *(format_figure("seconds", gap) or f"> {limit} s" for gap in gaps))
-    print()
+    print(f"\n- {_CHANCE}")
     for kind in kinds:
         if kind.prompt:
             settings_text = ", ".join(f"`{name}={value}`" for name, value in kind.prompt.items())

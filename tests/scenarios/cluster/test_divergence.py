@@ -26,6 +26,7 @@ from support.wire import Wire
 pytestmark = pytest.mark.ramjet_only("replica groups are Ramjet's own")
 
 TOPIC = "orders"
+SLOW = pytest.mark.long_on("one-core", "five-threads")
 DOOMED = b"never replicated " * 500
 
 
@@ -72,7 +73,7 @@ def test_a_leader_that_reaches_only_etcd_gives_way(stage, tmp_path):
         assert store(replicas.leader(other_than=old), TOPIC, b"after") == [1]
 
 
-@pytest.mark.parametrize("first_back", ["followers", "leader"])
+@pytest.mark.parametrize("first_back", ["followers", pytest.param("leader", marks=SLOW)])
 def test_after_all_die_with_an_unreplicated_tail_no_offset_names_two_messages(
     stage, tmp_path, first_back
 ):
