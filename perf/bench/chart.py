@@ -13,7 +13,7 @@ _HEADLINES = {
     "kafka-16k": ("Kafka produces", "in batches of 16"),
     "kafka-fetch": ("Kafka fetches", "of recent records"),
     "stomp-1k": ("STOMP sends", "with receipts"),
-    "nats-1k": ("One message a request", "against JetStream"),
+    "nats-1k": ("Against JetStream", "one message a request"),
 }
 _CAPTION = (
     "Messages of 1 KiB a second on one core. Ramjet syncs before it answers; the peers do not."

@@ -82,9 +82,9 @@ def read_report(done: subprocess.CompletedProcess[str]) -> Figures:
 
 def is_flat(scores: Sequence[float]) -> bool:
     """Whether the last two scores are no real gain on the two before. Higher is better."""
-    return len(scores) >= 4 and statistics.mean(scores[-2:]) <= FLAT_GAIN * statistics.mean(
-        scores[-4:-2]
-    )
+    if len(scores) < 4:
+        return False
+    return 0 < statistics.mean(scores[-2:]) <= FLAT_GAIN * statistics.mean(scores[-4:-2])
 
 
 def prime(stage: Stage) -> None:

@@ -142,7 +142,7 @@ def _cells(table: Table, row: Row, results: Results, smoke: bool) -> list[str]:
     cells += [_side(row.theirs, row.metric, line.rival, results), format_ratio(line.ratio)]
     if table.ranked:
         share = plain_share(row, results)
-        return [*cells, "" if share is None else f"{share:.0%}", line.verdict]
+        return [*cells, "" if share is None else f"{share:,.0%}", line.verdict]
     if row.bound is not None:
         return [*cells, f"< {format_figure(row.metric, row.bound)}", line.verdict]
     return [*cells, format_target(row.metric, row.target), line.verdict]

@@ -46,11 +46,30 @@ static void a_binary_send_is_the_java_clients(void **state)
                    "\0\1j\0\0\0\0010\0\1k\0\0\0\5false\0\1m\0\0\0\5false\0\1n\0\0\0\10broker-a"));
 }
 
+static void one_template_serves_every_queue_with_as_many_digits(void **state)
+{
+    (void)state;
+    static const enum rj_encoding encodings[] = {RJ_ENCODING_JSON, RJ_ENCODING_BINARY};
+    for (size_t i = 0; i < RJ_COUNT_OF(encodings); i++) {
+        struct rj_request_target target = {encodings[i], "e", "e", .group = "e"};
+        struct rj_send_template patched;
+        struct rj_send_template expected;
+        rj_send_template_init(&patched, &target, 100, 4, 0);
+        rj_send_template_init(&expected, &target, 987, 4, 0);
+        rj_send_template_set_queue(&patched, patched.frame.data, 987);
+        assert_int_equal(patched.frame.len, expected.frame.len);
+        assert_memory_equal(patched.frame.data, expected.frame.data, expected.frame.len);
+        rj_builder_fini(&patched.frame);
+        rj_builder_fini(&expected.frame);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_json_send_is_the_java_clients),
         cmocka_unit_test(a_binary_send_is_the_java_clients),
+        cmocka_unit_test(one_template_serves_every_queue_with_as_many_digits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
