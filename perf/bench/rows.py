@@ -70,7 +70,7 @@ _ROCKETMQ = Table("rocketmq", APACHE.title, (
     Row("sql", "Pulls whose SQL92 filter takes half of a backlog of 1 KiB",
         Load("sql", "pull --sql", _READERS, backlog=_SCORED, path="sql"), 5),
     Row("pop", "POP with an ack for each 1 KiB message, 32 a pop, 8 queues",
-        Load("pop", "pop", _shapes((4, 32), (4, 128)), backlog=_SCORED, rereads=True), 10),
+        Load("pop", "pop --duration=2", _shapes((4, 32), (4, 128)), backlog=_SCORED), 10),
     _cold("cold", "Reading a backlog five times the memory, beside live traffic", target=3),
     _cold("cold-p99", "p99 of that live traffic, end to end at 2,500/s", metric="live_p99_us"),
     Row("p99", "p99 at 20,000 sends/s",

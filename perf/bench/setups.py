@@ -32,16 +32,16 @@ RAMJET_IDLE = Setup(RAMJET, "idle", {"stomp.session_patience": "1s"}, fill_bytes
 # This one only stands by, while the machine is measured.
 MACHINE = Setup(RAMJET, "machine")
 
-# Without these it refuses much of what 10,000 connections send.
+# Without these it refuses sends as busy, under deep windows or 10,000 connections.
 _PATIENT = {
     "serverSocketBacklog": "4096",
     "sendThreadPoolQueueCapacity": "20000",
     "waitTimeMillsInSendQueue": "5000",
 }
 UNSYNCED = Setup(APACHE, "unsynced", {"enablePropertyFilter": "true", **_PATIENT})
-SYNC_FLUSH = Setup(APACHE, "sync-flush", {"flushDiskType": "SYNC_FLUSH"})
-APACHE_SIGNED = Setup(APACHE, "signed", accounts=True)
-APACHE_TIMERS = Setup(APACHE, "timers")
+SYNC_FLUSH = Setup(APACHE, "sync-flush", {"flushDiskType": "SYNC_FLUSH", **_PATIENT})
+APACHE_SIGNED = Setup(APACHE, "signed", _PATIENT, accounts=True)
+APACHE_TIMERS = Setup(APACHE, "timers", _PATIENT)
 APACHE_COLD = Setup(APACHE, "cold", _PATIENT, heap="1g")
 PAIR = Setup(APACHE_PAIR, "unsynced", _PATIENT)
 

@@ -2,15 +2,18 @@
 
 #include <string.h>
 
+#include "store/replica/membership.h"
+
 /* NOLINTBEGIN(misc-unused-parameters) */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 static enum rj_err open_file(struct rj_disk *disk, const char *name, enum rj_open_mode mode,
                              int *file)
 {
-    /* The store looks for its checkpoints by name, and opens no other file that it did not make. */
+    /* The store looks for these by name, and opens no other file that it did not make. */
+    bool sought = strstr(name, "checkpoint") != NULL || strcmp(name, RJ_MEMBERSHIP_NAME) == 0;
     *file = 0;
-    return mode != RJ_OPEN_CREATE && strstr(name, "checkpoint") != NULL ? RJ_ERR_NOT_FOUND : RJ_OK;
+    return mode != RJ_OPEN_CREATE && sought ? RJ_ERR_NOT_FOUND : RJ_OK;
 }
 
 static void close_file(struct rj_disk *disk, int file)

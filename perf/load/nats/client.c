@@ -101,7 +101,7 @@ static bool open_session(struct rj_flow_link *on, bool creates)
     rj_link_end_request(link, rj_slice_of(NULL, 0));
 
     uint64_t deadline_ns = rj_session_now(session).mono_ns + session->options->timeout_ns;
-    struct rj_load_nats_reply reply;
+    struct rj_load_nats_reply reply = {.payload = RJ_LITERAL("")};
     while (!rj_load_nats_next(on->flow, link, &reply)) {
         if (!rj_link_await(link, deadline_ns, &session->problem)) {
             return rj_problem_set(&session->problem, "JetStream does not answer; is it enabled?");
