@@ -22,7 +22,7 @@ class TimerBurst:
     def measure(self, stage: Stage, result: Result) -> None:
         prime(stage)
         rig = stage.rig
-        arguments = [f"--topic={self.name}", f"--count={rig.count(self.count)}", "--window=512"]
+        arguments = [f"--topic={self.name}", f"--count={rig.count(self.count)}", "--window=4096"]
         delay = f"--delay={rig.seconds(self.delay_seconds):.3f}"
         for _ in range(rig.effort.runs):
             result.runs.append(
@@ -42,7 +42,7 @@ class TimerLateness:
         prime(stage)
         rig = stage.rig
         waiting = [f"--count={rig.count(self.pending)}", "--delay=1h", "--spread=1h"]
-        run_perf(stage, ["send", *_COMMON, "--topic=timers-waiting", "--window=512", *waiting])
+        run_perf(stage, ["send", *_COMMON, "--topic=timers-waiting", "--window=4096", *waiting])
         times = {"delay": 1, "spread": 1, "duration": 2}
         arguments = [f"--{name}={rig.seconds(seconds):.3f}" for name, seconds in times.items()]
         arguments += [f"--topic={self.name}", f"--rate={self.rate if rig.effort.warms else 1000}"]
