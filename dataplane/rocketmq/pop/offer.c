@@ -7,6 +7,7 @@
 #include "dataplane/rocketmq/consume/offsets.h"
 #include "dataplane/rocketmq/consume/records.h"
 #include "store/os/report.h"
+#include "store/shard/pace.h"
 
 #define MAX_REPLY_BYTES RJ_MIB
 /* The properties that a redelivered message gains. */
@@ -95,12 +96,19 @@ static enum rj_err change(struct rj_station *at, const struct rj_offer *offer,
     return offer->lends ? rj_shard_change_leases(at->shard, share->queue, &change, NULL) : RJ_OK;
 }
 
+/* With no read under way, what is chosen has filled the cache, and to wait would bring no more. */
+static bool is_in_vain(const struct rj_station *at, const struct rj_share *share, enum rj_err err)
+{
+    return err == RJ_ERR_WAIT && share->count > 0 && !rj_shard_is_reading(at->shard);
+}
+
 /* After a message that is not at hand it goes on, so that all are read from the disk at once. */
 static enum rj_err choose_again(struct rj_station *at, struct rj_offer *offer,
                                 struct rj_share *share, const struct rj_lease *leases, size_t count)
 {
     enum rj_err result = RJ_OK;
-    for (size_t i = 0; i < count && room_left(offer, share) > 0; i++) {
+    for (size_t i = 0; i < count && room_left(offer, share) > 0 && !is_in_vain(at, share, result);
+         i++) {
         struct rj_item item;
         enum rj_err err = rj_shard_select_lent(at->shard, share->queue, leases[i].offset, &item);
         if (err == RJ_OK) {
@@ -168,6 +176,7 @@ static enum rj_err choose(struct rj_station *at, struct rj_offer *offer, struct 
     if ((err = choose_again(at, offer, share, again, count)) == RJ_OK && goes_on) {
         err = choose_new(at, offer, share);
     }
+    err = is_in_vain(at, share, err) ? RJ_OK : err;
     if (err == RJ_OK) {
         offer->rest += share->queue->max_offset - rj_min(share->cursor, share->queue->max_offset);
     }

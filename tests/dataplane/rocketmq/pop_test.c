@@ -316,6 +316,29 @@ static void a_group_that_may_not_consume_may_not_pop(void **state)
     assert_reply(take(""), NO_PERMISSION);
 }
 
+static void lapsed_messages_that_overfill_the_cache_come_a_few_at_a_time(void **state)
+{
+    (void)state;
+    static const uint8_t body[64 * RJ_KIB];
+    for (int i = 0; i < 64; i++) {
+        struct rj_slice part = rj_slice_of(body, i % 2 == 0 ? 9 * RJ_KIB : sizeof body);
+        assert_reply(rj_test_ask(peer, rj_java_send("T", i % 2, part, "")), SUCCESS);
+    }
+    assert_int_equal(loan_of(take("queueId=0"), 31).offset, 31);
+    broker->store_settings.cache_bytes = RJ_MIB;
+    crash_and_start("idw");
+    rj_test_broker_run_for(broker, 6000);
+    for (int i = 0; i < 32 && group_offset(0) < 32; i++) {
+        const struct rj_command *reply = take("queueId=0");
+        assert_reply(reply, SUCCESS);
+        for (size_t j = 0; j < rj_test_record_count(reply); j++) {
+            rj_test_post(peer, about(RJ_REQUEST_ACK_MESSAGE, loan_of(reply, j)));
+        }
+        rj_test_broker_settle(broker);
+    }
+    assert_int_equal(group_offset(0), 32);
+}
+
 #define pop_test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -324,6 +347,7 @@ int main(void)
         pop_test(a_waiting_pop_misses_no_message_however_they_race),
         pop_test(a_waiting_pop_ends_on_time_and_takes_nothing_for_a_peer_that_left),
         pop_test(a_lapsed_lease_comes_again_with_its_count_and_first_pop_time),
+        pop_test(lapsed_messages_that_overfill_the_cache_come_a_few_at_a_time),
         pop_test(a_renewal_replaces_the_handle_and_may_spare_the_count),
         pop_test(a_step_of_the_clock_ends_no_lease),
         pop_test(nothing_overtakes_an_unacknowledged_message_across_a_lapse_and_a_crash),
