@@ -25,7 +25,8 @@ static bool flip_bit_in(uint64_t position)
     for (size_t i = 0; i < world.flips.count; i++) {
         position = world.flips.items[i] == position ? 0 : position;
     }
-    if (position == 0 || !peek_entry(position, &entry)) {
+    if (position == 0 || !peek_entry(position, &entry) ||
+        (world.may_damage != NULL && !world.may_damage(position))) {
         return false;
     }
     uint64_t at = position % inside_last_flush()->segment_bytes;
@@ -33,7 +34,7 @@ static bool flip_bit_in(uint64_t position)
     char name[RJ_FILE_NAME_BYTES];
     narrate("flips a bit in byte %" PRIu64 " of the entry of kind %d at %" PRIu64, byte, entry.kind,
             position);
-    rj_test_disk_flip_bit(world.broker->disk, rj_segment_name(position - at, name), at + byte,
+    rj_test_disk_flip_bit(world.victim->disk, rj_segment_name(position - at, name), at + byte,
                           (unsigned)below(8));
     PUSH(&world.flips, position);
     return true;
@@ -106,7 +107,7 @@ void damage_flush_header(void)
 void damage_checkpoints(void)
 {
     static const char *const names[] = {"checkpoint", "checkpoint.old"};
-    struct rj_test_disk *disk = world.broker->disk;
+    struct rj_test_disk *disk = world.victim->disk;
     struct rj_disk *files = rj_test_disk_interface(disk);
     for (size_t i = 0; i < RJ_COUNT_OF(names); i++) {
         if (!rj_test_disk_has(disk, names[i]) || one_in(3)) {
@@ -128,9 +129,11 @@ static uint64_t number_after(const char *text, const char *label, uint64_t other
     return found != NULL ? strtoull(found + strlen(label), NULL, 10) : otherwise;
 }
 
-void damage_hear_report(const char *text)
+void damage_hear_report(enum rj_level level, const char *text)
 {
-    if (strstr(text, "damaged") == NULL) {
+    narrate("broker: %s", text);
+    tally.torn_tails += strstr(text, "unfinished writes") != NULL;
+    if (level == RJ_INFO || strstr(text, "damaged") == NULL) {
         return;
     }
     expect(world.flips.count > 0 ||

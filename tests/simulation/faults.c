@@ -9,7 +9,7 @@
 
 static void end_stalls(void)
 {
-    struct rj_test_broker *broker = world.broker;
+    struct rj_test_broker *broker = world.victim;
     rj_test_disk_stall(broker->disk, false);
     broker->janitor.paused = broker->slow_lane.paused = false;
     for (unsigned i = 0; i < RJ_TEST_MAX_CORES; i++) {
@@ -19,7 +19,7 @@ static void end_stalls(void)
 
 static void stall(void)
 {
-    struct rj_test_broker *broker = world.broker;
+    struct rj_test_broker *broker = world.victim;
     tally.stalls++;
     if (one_in(3)) {
         rj_test_disk_stall(broker->disk, true);
@@ -33,13 +33,13 @@ static void stall(void)
 static void fail_calls(void)
 {
     enum rj_test_disk_call call = (enum rj_test_disk_call)below(RJ_TEST_DISK_CALL_KINDS);
-    rj_test_disk_fail(world.broker->disk, call, RJ_ERR_IO, 1 + (unsigned)any_size(4));
+    rj_test_disk_fail(world.victim->disk, call, RJ_ERR_IO, 1 + (unsigned)any_size(4));
 }
 
 static void resize_disk(void)
 {
-    struct rj_test_disk *disk = world.broker->disk;
-    uint64_t room_bytes = any_size(2 * world.broker->store_settings.segment_bytes);
+    struct rj_test_disk *disk = world.victim->disk;
+    uint64_t room_bytes = any_size(2 * world.victim->store_settings.segment_bytes);
     rj_test_disk_set_capacity(
         disk, one_in(2) ? ROOMY_BYTES : rj_test_disk_usage(disk).allocated_bytes + room_bytes);
 }
@@ -113,12 +113,12 @@ void faults_calm(void)
 {
     end_stalls();
     for (unsigned call = 0; call < RJ_TEST_DISK_CALL_KINDS; call++) {
-        rj_test_disk_fail(world.broker->disk, (enum rj_test_disk_call)call, RJ_OK, 0);
+        rj_test_disk_fail(world.victim->disk, (enum rj_test_disk_call)call, RJ_OK, 0);
     }
 }
 
 void faults_heal(void)
 {
     faults_calm();
-    rj_test_disk_set_capacity(world.broker->disk, ROOMY_BYTES);
+    rj_test_disk_set_capacity(world.victim->disk, ROOMY_BYTES);
 }

@@ -1,4 +1,4 @@
-/* What goes wrong around the broker, short of a crash. Each seed enables some of the kinds. */
+/* What goes wrong around world.victim, short of a crash. Each seed enables some of the kinds. */
 #pragma once
 
 void faults_begin(void);

@@ -29,11 +29,16 @@ const struct rj_flush *inside_last_flush(void)
 
 bool inside_peek(uint64_t position, void *data, size_t bytes)
 {
-    uint64_t at = position % commons()->log.segment_bytes;
+    return inside_peek_on(world.broker->disk, position, data, bytes);
+}
+
+bool inside_peek_on(struct rj_test_disk *disk, uint64_t position, void *data, size_t bytes)
+{
+    uint64_t at = position % world.broker->store_settings.segment_bytes;
     char name[RJ_FILE_NAME_BYTES];
-    bool found = rj_test_disk_has(world.broker->disk, rj_segment_name(position - at, name));
+    bool found = rj_test_disk_has(disk, rj_segment_name(position - at, name));
     if (found) {
-        rj_test_disk_peek(world.broker->disk, name, at, data, bytes);
+        rj_test_disk_peek(disk, name, at, data, bytes);
     }
     return found;
 }
@@ -64,4 +69,27 @@ const struct rj_queue *inside_queue(uint64_t key)
 {
     return rj_shard_find_queue(
         commons()->shards[rj_key_shard(key, commons()->settings.shard_count)], key);
+}
+
+static void take_sample(struct rj_sample_sink *sink, const struct rj_sample *sample)
+{
+    static const struct {
+        const char *name;
+        uint64_t *sum;
+    } wanted[] = {
+        {"ramjet_checkpoints_total", &tally.checkpoints},
+        {"ramjet_timers_fired_total", &tally.timers_fired},
+        {"ramjet_timer_moves_total", &tally.timers_moved},
+        {"ramjet_transactions_abandoned_total", &tally.transactions_abandoned},
+        {"ramjet_unread_messages_dropped_total", &tally.dropped_unread},
+    };
+    (void)sink;
+    for (size_t i = 0; i < RJ_COUNT_OF(wanted); i++) {
+        *wanted[i].sum += strcmp(sample->name, wanted[i].name) == 0 ? (uint64_t)sample->value : 0;
+    }
+}
+
+void inside_tally(const struct rj_store *store)
+{
+    rj_store_collect(store, &(struct rj_sample_sink){take_sample});
 }

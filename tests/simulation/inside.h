@@ -11,6 +11,7 @@ bool inside_is_durable(uint64_t position);
 const struct rj_flush *inside_last_flush(void);
 /* Copies from the log on the disk. False if no segment has the position. */
 bool inside_peek(uint64_t position, void *data, size_t bytes);
+bool inside_peek_on(struct rj_test_disk *disk, uint64_t position, void *data, size_t bytes);
 uint64_t inside_trimmed(void);
 /* It changes when a checkpoint or a round of retention is under way. */
 uint64_t inside_housekeeping(void);
@@ -19,3 +20,6 @@ uint64_t inside_housekeeping(void);
 uint64_t inside_topic_id(const char *name);
 /* NULL if the queue was never used. */
 const struct rj_queue *inside_queue(uint64_t key);
+
+/* Adds the counters of a store that is about to close to the tally. */
+void inside_tally(const struct rj_store *store);

@@ -3,20 +3,13 @@
 #include "store/os/disk.h"
 #include "store/os/report.h"
 #include "store/store.h"
-#include "tests/simulation/client.h"
+#include "tests/simulation/crowd.h"
 #include "tests/simulation/damage.h"
 #include "tests/simulation/faults.h"
 #include "tests/simulation/inside.h"
 #include "tests/simulation/network.h"
 
-#define PATIENCE_MS 120000
 #define MOST_ACTIONS 240
-
-static const struct client *const clients[] = {
-#define X(name) &(name),
-    CLIENTS(X)
-#undef X
-};
 
 enum ending {
     POWER_CUT,
@@ -25,39 +18,10 @@ enum ending {
 };
 
 static struct {
-    uint64_t weights[RJ_COUNT_OF(clients)];
-    uint64_t total_weight;
     uint64_t trimmed;              /* At the start of this run, */
     uint64_t failed_queued_writes; /* and likewise. */
     bool in_housekeeping;          /* The last step was. */
 } life;
-
-static void hear_report(enum rj_level level, const char *message)
-{
-    narrate("broker: %s", message);
-    tally.torn_tails += strstr(message, "unfinished writes") != NULL;
-    if (level != RJ_INFO) {
-        damage_hear_report(message);
-    }
-}
-
-static void take_sample(struct rj_sample_sink *sink, const struct rj_sample *sample)
-{
-    static const struct {
-        const char *name;
-        uint64_t *sum;
-    } wanted[] = {
-        {"ramjet_checkpoints_total", &tally.checkpoints},
-        {"ramjet_timers_fired_total", &tally.timers_fired},
-        {"ramjet_timer_moves_total", &tally.timers_moved},
-        {"ramjet_transactions_abandoned_total", &tally.transactions_abandoned},
-        {"ramjet_unread_messages_dropped_total", &tally.dropped_unread},
-    };
-    (void)sink;
-    for (size_t i = 0; i < RJ_COUNT_OF(wanted); i++) {
-        *wanted[i].sum += strcmp(sample->name, wanted[i].name) == 0 ? (uint64_t)sample->value : 0;
-    }
-}
 
 static bool is_off(void)
 {
@@ -90,7 +54,7 @@ static void start_in_vain(void)
 {
     struct rj_test_disk *disk = world.broker->disk;
     enum ending ending = one_in(3) ? KILL : POWER_CUT;
-    world_choose_plan();
+    world_choose_plan(world.broker);
     doom(ending, 60);
     bool started = rj_test_broker_try_start(world.broker) == RJ_OK;
     tally.cuts_in_recovery += is_off();
@@ -108,7 +72,7 @@ static void start(void)
     while (one_in(6)) {
         start_in_vain();
     }
-    world_choose_plan();
+    world_choose_plan(world.broker);
     uint64_t failures = rj_test_disk_usage(disk).failed_calls;
     enum rj_err err = rj_test_broker_try_start(world.broker);
     faults_calm();
@@ -125,40 +89,16 @@ static void start(void)
 
 static void shut_down(void)
 {
-    rj_store_collect(world.broker->store, &(struct rj_sample_sink){take_sample});
+    inside_tally(world.broker->store);
     tally.trims += inside_trimmed() > life.trimmed;
     network_drop_all();
     rj_test_broker_close(world.broker);
     rj_test_broker_skip(world.broker, any_size(2 * world.max_delay_ms));
 }
 
-static bool is_through(void *hook)
+static bool run_until(bool (*holds)(void *), void *context, uint64_t patience_ms)
 {
-    network_pump(false);
-    bool through = (**(bool (**)(void))hook)();
-    network_pump(false);
-    return through;
-}
-
-static void go_round(bool finishing)
-{
-    world.pass++;
-    narrate(finishing ? "finishing" : "auditing");
-    for (size_t i = 0; i < RJ_COUNT_OF(clients); i++) {
-        bool (*hook)(void) = finishing ? clients[i]->finish : clients[i]->audit;
-        expect(hook == NULL ||
-                   rj_test_broker_run_until(world.broker, is_through, (void *)&hook, PATIENCE_MS),
-               "%s waits in vain for the broker", clients[i]->name);
-    }
-}
-
-static void let_one_client_act(void)
-{
-    size_t i = 0;
-    for (uint64_t dice = below(life.total_weight); dice >= life.weights[i]; i++) {
-        dice -= life.weights[i];
-    }
-    clients[i]->act();
+    return rj_test_broker_run_until(world.broker, holds, context, patience_ms);
 }
 
 static void step_some(uint64_t most)
@@ -183,7 +123,7 @@ static void work(enum ending ending)
     bool doomed = false;
     for (uint64_t i = 0; !is_off() && i < actions + (ending == STOP ? 0 : 100); i++) {
         faults_while_up();
-        let_one_client_act();
+        crowd_act();
         step_some(pace);
         if (one_in(16)) {
             rj_test_broker_skip(world.broker, any_size(one_in(4) ? 4000 : 200));
@@ -208,7 +148,7 @@ static void run_once(enum ending ending)
 {
     start();
     if (world.now.run == 1 || !one_in(4)) {
-        go_round(false);
+        crowd_audit();
     }
     work(ending);
     tally.cuts_in_housekeeping += ending == POWER_CUT && is_off() && life.in_housekeeping;
@@ -232,44 +172,27 @@ static void run_once(enum ending ending)
     faults_while_down();
 }
 
-/* With room and readers, all that is owed arrives, and nothing else does. */
 static void settle_up(void)
 {
     faults_heal();
     start();
-    go_round(false);
-    go_round(true);
-    const struct message *missing = NULL;
-    for (unsigned round = 0; round == 0 || (missing = model_find_missing()) != NULL; round++) {
-        expect(round < 8, "message %u is acknowledged, and never delivered", missing->id);
-        rj_test_broker_run_for(world.broker, world.max_delay_ms + 1000);
-        go_round(true);
-    }
-    world.all_delivered = true;
-    go_round(true);
+    crowd_audit();
+    crowd_finish();
     shut_down();
 }
 
 uint64_t live(uint64_t seed)
 {
     world_begin(seed);
-    rj_report_redirect(hear_report);
-    model = (struct model){0};
+    rj_report_redirect(damage_hear_report);
     faults_begin();
-    life.total_weight = 0;
-    for (size_t i = 0; i < RJ_COUNT_OF(clients); i++) {
-        clients[i]->begin();
-        life.weights[i] = 1 + any_size(16);
-        life.total_weight += life.weights[i];
-    }
+    crowd_begin(run_until);
     for (uint64_t last = tally.cuts + CUTS_PER_SEED; tally.cuts < last;) {
         run_once(one_in(6) ? KILL + (enum ending)one_in(3) : POWER_CUT);
     }
     settle_up();
-    struct rj_test_disk_usage usage = rj_test_disk_usage(world.broker->disk);
-    tally.holes += usage.punches;
-    tally.other_failures += usage.failed_calls - usage.failed_queued_writes;
+    world_tally_disk(world.broker->disk);
     network_end();
     world_end();
-    return rj_mix(world.trace + usage.operations);
+    return world.trace;
 }

@@ -1,6 +1,16 @@
 simulation_sources = files(
+  'crowd.c',
   'damage.c',
   'faults.c',
+  'group/council.c',
+  'group/etcd.c',
+  'group/following.c',
+  'group/group.c',
+  'group/ledger.c',
+  'group/life.c',
+  'group/links.c',
+  'group/node.c',
+  'group/storm.c',
   'history.c',
   'inside.c',
   'kafka/fetcher.c',
@@ -19,6 +29,10 @@ simulation_sources = files(
   'stomp/client.c',
   'world.c',
 )
+# A member's decisions need nothing else of the control plane.
+foreach name : ['leadership', 'member', 'roster', 'seats']
+  simulation_sources += files('../../control/replica' / name + '.c')
+endforeach
 unit_tests += {
   'simulation/simulation': [test_support, declare_dependency(sources: simulation_sources)],
 }

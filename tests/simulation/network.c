@@ -94,7 +94,12 @@ void network_pump(bool rough)
             continue;
         }
         receive(each);
-        send_some(each, rough);
+        if (each->held_bytes == 0 && rj_test_client_is_closed(each->client)) {
+            expect(world.is_group, "the broker closes a connection");
+            drop(each);
+        } else {
+            send_some(each, rough);
+        }
     }
 }
 

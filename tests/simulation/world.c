@@ -63,7 +63,7 @@ static void choose_broker(struct rj_broker_settings *broker)
 void world_begin(uint64_t seed)
 {
     world = (struct world){.seed = seed, .verbose = world.verbose, .random = {rj_mix(seed)}};
-    world.broker = rj_test_broker_create(seed, "idw");
+    world.broker = world.victim = rj_test_broker_create(seed, "idw");
     rj_test_stomp_listen(world.broker);
     world.broker->settings.stomp.max_deliveries = UINT32_MAX;
     choose_store(&world.broker->store_settings);
@@ -75,18 +75,26 @@ void world_begin(uint64_t seed)
     world.broker->settings.admission.max_connections = 64;
 }
 
-void world_choose_plan(void)
+void world_choose_plan(struct rj_test_broker *broker)
 {
     static const char *const plans[] = {"idw",    "idw",     "i dw",      "id dw",
                                         "idw id", "id id w", "i i d d dw"};
     const char *plan = plans[below(RJ_COUNT_OF(plans))];
-    struct rj_store_settings *store = &world.broker->store_settings;
-    rj_test_broker_set_plan(world.broker, plan);
-    world.broker->spinning = one_in(4);
+    struct rj_store_settings *store = &broker->store_settings;
+    rj_test_broker_set_plan(broker, plan);
+    broker->spinning = one_in(4);
     store->buffer_bytes = store->segment_bytes << below(2);
     store->index_bytes = one_in(3) ? RJ_MIB : 2 * RJ_KIB;
     store->checkpoint_bytes = 32 * RJ_KIB << below(6);
     narrate("plan \"%s\"", plan);
+}
+
+void world_tally_disk(struct rj_test_disk *disk)
+{
+    struct rj_test_disk_usage usage = rj_test_disk_usage(disk);
+    tally.holes += usage.punches;
+    tally.other_failures += usage.failed_calls - usage.failed_queued_writes;
+    world.trace = rj_mix(world.trace + usage.operations);
 }
 
 void world_end(void)

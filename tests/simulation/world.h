@@ -53,9 +53,42 @@
     X(topics_changed, "topics created or changed")           \
     X(topics_deleted, "topics deleted")
 
+/* And in any long run of a replica group. */
+#define GROUP_EVENTS(X)                                                   \
+    X(cuts_of_leaders, "power cuts of a leader")                          \
+    X(cuts_of_followers, "power cuts of a follower")                      \
+    X(blackouts, "power cuts of all members at once")                     \
+    X(cuts_in_erasing, "power cuts inside a cut of the log")              \
+    X(cuts_in_copies, "power cuts inside a copy")                         \
+    X(cuts_in_saves, "power cuts inside a change of the membership file") \
+    X(cuts_after_claims, "power cuts between a claim and its term")       \
+    X(failed_processes, "members that stopped for a failure")             \
+    X(pauses, "pauses of a member")                                       \
+    X(thread_pauses, "pauses of a thread of replication")                 \
+    X(partitions, "partitions")                                           \
+    X(one_way_cuts, "routes cut one way")                                 \
+    X(dropped_links, "links dropped")                                     \
+    X(etcd_outages, "outages of etcd")                                    \
+    X(lost_replies, "replies of etcd lost")                               \
+    X(late_motions, "motions that took effect late")                      \
+    X(wipes, "stores wiped")                                              \
+    X(handovers, "handovers")                                             \
+    X(epochs, "terms of a leader")                                        \
+    X(rivalries, "of them begun while another still led")                 \
+    X(admissions, "members that came in sync")                            \
+    X(expulsions, "members that fell out of sync")                        \
+    X(divergences, "ends of logs discarded")                              \
+    X(copies, "copies made")                                              \
+    X(thin_copies, "of them from a thinned log")                          \
+    X(left_behind, "stores given up as too far behind")                   \
+    X(found_damaged, "stores given up as damaged")                        \
+    X(unconfirmed, "requests whose outcome the leader could not tell")    \
+    X(checked_commits, "commits checked on every disk in sync")
+
 struct tally {
 #define X(member, text) uint64_t member;
     EVENTS(X)
+    GROUP_EVENTS(X)
 #undef X
 };
 
@@ -66,13 +99,17 @@ struct moment {
     uint64_t wall_ms;
     uint64_t clock_steps;
     uint64_t stepped_ahead_ms; /* The sum of the wall clock's steps forward. */
-    unsigned run;              /* Counts the starts of the broker. */
+    unsigned run;              /* Counts the starts of the broker, or the leaders used. */
 };
 
 struct world {
     uint64_t seed;
     bool verbose;
-    struct rj_test_broker *broker;
+    struct rj_test_broker *broker; /* The one that the clients use, or last used. */
+    struct rj_test_broker *victim; /* The one that faults.h strikes. */
+    bool is_group;
+    /* Whether the victim may have a bit flipped in the entry there. NULL for always. */
+    bool (*may_damage)(uint64_t position);
     struct rj_random random;
     struct moment now; /* Read it with moment_now. */
     uint64_t trace;    /* A hash of all that was noted. */
@@ -97,8 +134,10 @@ extern struct tally tally; /* Over all seeds. */
 /* The broker begins closed, on an empty disk, with settings that the seed chooses. */
 void world_begin(uint64_t seed);
 void world_end(void);
+/* Adds what a disk has been through to the tally and the trace. */
+void world_tally_disk(struct rj_test_disk *disk);
 /* Chooses the settings that may change between starts. */
-void world_choose_plan(void);
+void world_choose_plan(struct rj_test_broker *broker);
 
 uint64_t below(uint64_t bound);
 bool one_in(uint64_t count);

@@ -106,16 +106,12 @@ static unsigned core_count(const struct rj_test_broker *broker)
     return broker->dataplane->plant.settings.core_count;
 }
 
-enum rj_err rj_test_broker_try_start(struct rj_test_broker *broker)
+void rj_test_broker_serve(struct rj_test_broker *broker, struct rj_store *store)
 {
     RJ_ASSERT(broker->dataplane == NULL);
-    enum rj_err err = rj_store_open(&broker->store_settings, rj_test_disk_interface(broker->disk),
-                                    rj_random_next(&broker->random), broker->now, &broker->store);
-    if (err != RJ_OK) {
-        return err;
-    }
+    broker->store = store;
     rj_store_set_janitor_bell(broker->store, &broker->janitor_bell);
-    err = rj_dataplane_create(&broker->settings, broker->store, &broker->dataplane);
+    enum rj_err err = rj_dataplane_create(&broker->settings, broker->store, &broker->dataplane);
     RJ_ASSERT(err == RJ_OK);
     broker->janitor = broker->slow_lane = (struct rj_test_thread){0};
     for (unsigned i = 0; i < core_count(broker); i++) {
@@ -129,7 +125,17 @@ enum rj_err rj_test_broker_try_start(struct rj_test_broker *broker)
         err = rj_core_start(core, thread->transport, thread->queue, broker->now);
         RJ_ASSERT(err == RJ_OK);
     }
-    return RJ_OK;
+}
+
+enum rj_err rj_test_broker_try_start(struct rj_test_broker *broker)
+{
+    struct rj_store *store = NULL;
+    enum rj_err err = rj_store_open(&broker->store_settings, rj_test_disk_interface(broker->disk),
+                                    rj_random_next(&broker->random), broker->now, &store);
+    if (err == RJ_OK) {
+        rj_test_broker_serve(broker, store);
+    }
+    return err;
 }
 
 void rj_test_broker_start(struct rj_test_broker *broker)
@@ -275,7 +281,7 @@ void rj_test_broker_skip(struct rj_test_broker *broker, uint64_t ms)
     rj_test_time_move_to(&broker->now, broker->now.mono_ns + ms * RJ_NS_PER_MS);
 }
 
-static uint64_t next_deadline_ns(struct rj_test_broker *broker)
+uint64_t rj_test_broker_deadline_ns(struct rj_test_broker *broker)
 {
     uint64_t deadline_ns = broker->janitor.paused ? RJ_NEVER : broker->janitor.deadline_ns;
     for (unsigned i = 0; i < core_count(broker) && !is_done(broker); i++) {
@@ -295,7 +301,8 @@ bool rj_test_broker_run_until(struct rj_test_broker *broker, bool (*holds)(void 
             if (broker->now.mono_ns >= until_ns) {
                 return false;
             }
-            rj_test_time_move_to(&broker->now, rj_min(until_ns, next_deadline_ns(broker)));
+            rj_test_time_move_to(&broker->now,
+                                 rj_min(until_ns, rj_test_broker_deadline_ns(broker)));
             steps = 0;
         }
     }

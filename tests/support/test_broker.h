@@ -55,6 +55,8 @@ void rj_test_broker_set_plan(struct rj_test_broker *broker, const char *plan);
 void rj_test_broker_start(struct rj_test_broker *broker);
 /* The same, but it stays closed if the store cannot be opened. */
 RJ_MUST_USE enum rj_err rj_test_broker_try_start(struct rj_test_broker *broker);
+/* The same for a store that the caller has opened on its disk, and which it takes over. */
+void rj_test_broker_serve(struct rj_test_broker *broker, struct rj_store *store);
 /* Drains as on SIGTERM, until every core is done. Peers and metrics can still be read. */
 void rj_test_broker_stop(struct rj_test_broker *broker);
 /* Stops it, and frees the store, the data plane and the peers. After rj_test_disk_power_cut or
@@ -63,6 +65,8 @@ void rj_test_broker_close(struct rj_test_broker *broker);
 
 /* Steps one thread that is awake or completes one disk operation. False when there is neither. */
 bool rj_test_broker_step(struct rj_test_broker *broker);
+/* When the next thread wakes, if all sleep. */
+uint64_t rj_test_broker_deadline_ns(struct rj_test_broker *broker);
 /* Steps until all sleep, with the clock standing still. */
 void rj_test_broker_settle(struct rj_test_broker *broker);
 /* Lets time pass, and settles at each deadline on the way. */

@@ -36,7 +36,7 @@ static void on_fetched(const struct line_call *call, const struct rj_slice *body
     struct bounds bounds = {(uint64_t)told.start_offset, (uint64_t)told.high_watermark};
     narrate("#%d < %d from=%" PRIu64 " to=%" PRIu64, call->header.correlation_id, told.error,
             bounds.first, bounds.end);
-    if (told.error == RJ_KAFKA_STORAGE_ERROR) {
+    if (line_is_refusal(told.error)) {
         return;
     }
     uint64_t offset = call->number;

@@ -34,6 +34,14 @@ void line_begin(struct line *line, line_answered_fn *answered)
     network_add(&line->connection);
 }
 
+bool line_is_refusal(int16_t error)
+{
+    return error == RJ_KAFKA_STORAGE_ERROR ||
+           (world.is_group &&
+            (error == RJ_KAFKA_NOT_LEADER_OR_FOLLOWER || error == RJ_KAFKA_NOT_ENOUGH_REPLICAS ||
+             error == RJ_KAFKA_NOT_ENOUGH_REPLICAS_AFTER_APPEND));
+}
+
 bool line_is_full(const struct line *line)
 {
     return line->sent - line->ended == LINE_MAX_CALLS;

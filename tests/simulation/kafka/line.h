@@ -30,6 +30,8 @@ struct line {
 };
 
 void line_begin(struct line *line, line_answered_fn *answered);
+/* Whether the store or the replica group gives that error when it cannot serve for now. */
+bool line_is_refusal(int16_t error);
 bool line_is_full(const struct line *line);
 /* It is not full. Put the request's structs, and then call line_send. */
 struct rj_kafka_writer *line_ask(struct line *line, int16_t key, int16_t version,

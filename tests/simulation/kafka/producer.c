@@ -57,8 +57,7 @@ static void on_produced(const struct line_call *call, const struct rj_slice *bod
     if (told.error != RJ_KAFKA_OK) {
         bool follows_refusal =
             told.error == RJ_KAFKA_OUT_OF_ORDER_SEQUENCE_NUMBER && stream->troubled;
-        expect(told.error == RJ_KAFKA_STORAGE_ERROR || follows_refusal ||
-                   !stream->queue->topic->open,
+        expect(line_is_refusal(told.error) || follows_refusal || !stream->queue->topic->open,
                "request #%d gets error %d", call->header.correlation_id, told.error);
         stream->troubled = true;
         return;

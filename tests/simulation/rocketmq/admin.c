@@ -169,6 +169,9 @@ static void on_described(const struct call *call, const struct rj_command *reply
 {
     static const char member[] = "\"topicSysFlag\":";
     const struct slot *slot = call->subject;
+    if (world.is_group && (reply == NULL || reply->code == RJ_REPLY_SERVICE_NOT_AVAILABLE)) {
+        return;
+    }
     struct rj_slice body = rj_command_body(reply);
     const char *found = memmem(body.data, body.len, member, sizeof member - 1);
     uint64_t version = found != NULL ? strtoull(found + sizeof member - 1, NULL, 10) : 0;
@@ -179,8 +182,11 @@ static void on_described(const struct call *call, const struct rj_command *reply
 
 static bool audit(void)
 {
-    if (world.now.run == 1) {
+    if (world.pass == 1) {
         return furnish();
+    }
+    if (admin.session.call_count + TOPIC_SLOTS > MAX_CALLS) {
+        return false;
     }
     for (size_t i = 0; i < TOPIC_SLOTS && admin.audited_pass != world.pass; i++) {
         struct slot *slot = &admin.slots[i];

@@ -28,7 +28,10 @@ static void end_call(struct session *session, const struct rj_command *reply)
     if (reply->code == RJ_REPLY_SERVICE_NOT_AVAILABLE) {
         session_rest(session);
     }
-    call.answered(&call, reply);
+    bool in_doubt = rj_slice_equal(rj_command_find(reply, RJ_LITERAL(RJ_REPLICATED_FIELD)),
+                                   RJ_LITERAL(RJ_REPLICATED_UNCONFIRMED));
+    tally.unconfirmed += in_doubt;
+    call.answered(&call, in_doubt ? NULL : reply);
 }
 
 static size_t received(struct connection *connection, struct rj_slice bytes)

@@ -11,7 +11,8 @@
 #define MAX_CALLS 24
 
 struct call {
-    /* `reply` is NULL if the connection ends first. The request may then still take effect. */
+    /* `reply` is NULL if the connection ends first, or a leader cannot tell the outcome. The
+     * request may then still take effect. */
     void (*answered)(const struct call *call, const struct rj_command *reply);
     /* These three are the caller's. */
     void *subject;

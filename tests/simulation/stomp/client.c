@@ -105,6 +105,10 @@ static void take_answer(struct rj_slice frame, bool confirms)
         tally.stomp_acks += confirms;
         return;
     }
+    if (!confirms && strstr(rj_test_stomp_header(frame, "message"), "outcome is unknown") != NULL) {
+        tally.unconfirmed++;
+        return;
+    }
     expect(!confirms || !letter->after_log_failure, "a letter is confirmed after a failed write");
     expect(confirms || letter->fate != OWED, "a letter that has come is refused");
     for (uint32_t i = 0; i < letter->count; i++) {
