@@ -92,6 +92,7 @@ static enum ramjet_status adopt(struct rj_destination *to, struct rj_routing *ro
     }
     struct rj_routing *old = to->routing;
     to->routing = routing;
+    to->producer->has_had_route = true;
     to->borrowed = to->borrowing;
     if (to->replicated && old != NULL) {
         rj_succession_follow(to, old);

@@ -24,6 +24,7 @@ struct rj_producer {
     struct rj_destination *destinations[RJ_DESTINATION_BUCKETS];
     size_t ended_count;
     size_t ended_bytes;
+    _Atomic bool has_had_route; /* Until then, no message has left. Any thread may read it. */
 
     RJ_CACHE_ALIGNED _Atomic uint64_t sequence;
     pthread_mutex_t lock; /* Guards the rest. */

@@ -243,10 +243,9 @@ def test_when_the_only_broker_dies_each_line_is_stored_or_named(stage, tmp_path)
         assert "Sent 100 messages" in result.out
         assert "standard input, lines 101-" in result.err
         assert (tmp_path / "failed").read_bytes() == numbered(100, 9000)
-        assert (
-            str(broker.nameserver)
-            in cli("send", "t", "x", "--timeout", "300ms", status=Exit.UNREACHABLE).err
-        )
+        unheard = cli("send", "t", "x", "--timeout", "300ms", status=Exit.UNREACHABLE).err
+        assert str(broker.nameserver) in unheard
+        assert "not sent" in unheard
 
 
 @pytest.mark.own_core_plan

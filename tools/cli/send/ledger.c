@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "tools/cli/cluster/session.h"
+#include "tools/libramjet/client.h"
 
 static json_t *add_failure(struct rj_ledger *ledger, const struct rj_source *source, uint64_t first,
                            const char *outcome)
@@ -14,15 +15,21 @@ static json_t *add_failure(struct rj_ledger *ledger, const struct rj_source *sou
     return failure;
 }
 
+/* A name server that does not answer gives the same statuses as a broker that does not. */
+static bool may_be_stored(enum ramjet_status status)
+{
+    return (status == RAMJET_ERR_TIMEOUT || status == RAMJET_ERR_NETWORK ||
+            status == RAMJET_ERR_PROTOCOL) &&
+           rj_session_client()->producer.has_had_route;
+}
+
 void rj_ledger_flush(struct rj_ledger *ledger)
 {
     if (ledger->count == 0) {
         return;
     }
     const struct rj_source *source = ledger->source;
-    bool unknown = ledger->error.status == RAMJET_ERR_TIMEOUT ||
-                   ledger->error.status == RAMJET_ERR_NETWORK ||
-                   ledger->error.status == RAMJET_ERR_PROTOCOL;
+    bool unknown = may_be_stored(ledger->error.status);
     json_t *failure =
         add_failure(ledger, source, ledger->first, unknown ? "unconfirmed" : "not sent");
     rj_doc_put_number(failure, "last", (int64_t)ledger->last);
