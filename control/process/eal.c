@@ -1,5 +1,6 @@
 #include "control/process/eal.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
@@ -7,6 +8,7 @@
 #include <rte_log.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "codec/base/assert.h"
 #include "store/os/cpus.h"
@@ -92,8 +94,12 @@ enum rj_err rj_eal_start(const struct rj_plan *plan)
     /* EAL's own stream also writes to syslog. */
     (void)rte_openlog_stream(stderr);
     if (rte_eal_init(count, arguments) < 0) {
-        rj_report(RJ_ERROR, "cannot start DPDK's environment: %s%s", rte_strerror(rte_errno),
-                  further[0] != '\0' ? "; check dpdk.eal_args" : "");
+        /* It looks there for VFIO, whatever the transport. */
+        bool blind = rte_errno == EAGAIN && access("/sys/module", F_OK) != 0;
+        rj_report(RJ_ERROR, "cannot start DPDK's environment: %s%s",
+                  blind ? "there is no /sys/module; mount the host's there, read-only"
+                        : rte_strerror(rte_errno),
+                  further[0] != '\0' && !blind ? "; check dpdk.eal_args" : "");
         return RJ_ERR_SYSTEM;
     }
     return RJ_OK;
