@@ -11,16 +11,19 @@
 #include "store/shard/internal.h"
 #include "store/shard/view.h"
 
-#define SLOTS 2048
+#define MAX_OPEN 2048
+#define SLOTS (2 * MAX_OPEN)
 /* More than a send may have, and little enough that a record fits the scratch. */
 #define MAX_VALUE_BYTES (7 * RJ_MIB)
 #define ARENA_BYTES (RJ_MAX_INFLATED_BYTES + (RJ_KAFKA_MAX_BATCH_RECORDS + 2) * sizeof(uint32_t))
 
 /* A consumer comes back to a batch for each few messages, so the last ones stay open. When the
- * arena is full, all are dropped. It is made on first use. */
+ * arena or the table is full, all are dropped. Until then none displaces another, or a selection of
+ * both would depend on the cache for each in turn. It is made on first use. */
 struct rj_unpacker {
     struct rj_inflater inflater;
     size_t used_bytes;
+    size_t open_count;
     struct rj_open_batch slots[SLOTS]; /* One with no `starts` is empty. */
     uint8_t properties[RJ_KAFKA_PROPERTIES_BYTES];
     _Alignas(uint32_t) uint8_t arena[ARENA_BYTES];
@@ -34,16 +37,21 @@ void rj_unpacker_destroy(struct rj_unpacker *unpacker)
     }
 }
 
+/* The batch's own, or else an empty one. */
 static struct rj_open_batch *slot_for(struct rj_unpacker *unpacker, uint64_t position)
 {
-    return &unpacker->slots[rj_mix(position) % SLOTS];
+    size_t at = rj_mix(position) % SLOTS;
+    while (unpacker->slots[at].starts != NULL && unpacker->slots[at].entry.position != position) {
+        at = (at + 1) % SLOTS;
+    }
+    return &unpacker->slots[at];
 }
 
 static const struct rj_open_batch *find_open(const struct rj_shard *shard, uint64_t position)
 {
     const struct rj_open_batch *slot =
         shard->unpacker != NULL ? slot_for(shard->unpacker, position) : NULL;
-    return slot != NULL && slot->starts != NULL && slot->entry.position == position ? slot : NULL;
+    return slot != NULL && slot->starts != NULL ? slot : NULL;
 }
 
 static enum rj_err unpack(struct rj_unpacker *unpacker, struct rj_open_batch *batch)
@@ -95,14 +103,15 @@ enum rj_err rj_shard_open_batch(struct rj_shard *shard, const struct rj_item *it
     if (err != RJ_OK) {
         return err;
     }
-    err = unpack(unpacker, &batch);
+    err = unpacker->open_count < MAX_OPEN ? unpack(unpacker, &batch) : RJ_ERR_FULL;
     if (err != RJ_OK && err != RJ_ERR_NO_MEMORY && unpacker->used_bytes > 0) {
         memset(unpacker->slots, 0, sizeof unpacker->slots);
-        unpacker->used_bytes = 0;
+        unpacker->used_bytes = unpacker->open_count = 0;
         err = unpack(unpacker, &batch);
     }
     if (err == RJ_OK) {
         *out = memcpy(slot_for(unpacker, item->position), &batch, sizeof batch);
+        unpacker->open_count++;
     } else if (err != RJ_ERR_NO_MEMORY) {
         rj_counter_add(&shard->damaged_reads, 1);
         rj_report(RJ_WARNING, "skipping the batch at position %" PRIu64 " (%s)", item->position,
