@@ -24,8 +24,8 @@ BREAKS: list[tuple[str, ...]] = [
     ),
     (
         "acknowledging after a failed write",
-        "store/log/writer.c",
-        "rj_log_fail(write->writer->log);",
+        "store/log/scribe.c",
+        "rj_log_fail(scribe->log);",
         "",
     ),
     (
@@ -35,8 +35,8 @@ BREAKS: list[tuple[str, ...]] = [
         "",
     ),
     (
-        "renaming a checkpoint before it is synced",
-        "store/upkeep/checkpoint.c",
+        "renaming a file before it is synced",
+        "store/os/whole.c",
         "err = disk->sync(disk, file);",
         "",
     ),
@@ -67,8 +67,8 @@ BREAKS: list[tuple[str, ...]] = [
     (
         "serving a message without checking it",
         "store/log/reader.c",
-        "(buffered || rj_entry_is_intact(header, checked))",
-        "(buffered || checked.len > 0)",
+        "(buffered || rj_entry_is_intact(header, payload))",
+        "(buffered || payload.len > 0)",
     ),
     (
         "lending before the lease is on the disk",
@@ -79,7 +79,7 @@ BREAKS: list[tuple[str, ...]] = [
     (
         "confirming an outcome before it is on the disk",
         "dataplane/rocketmq/produce/end_transaction.c",
-        "rj_outgoing_await_log(req, rj_reply_appended)",
+        "rj_await_log(req, RJ_TIER_MESSAGES, rj_reply_appended)",
         "rj_reply_success(at, req)",
     ),
     (

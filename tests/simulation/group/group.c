@@ -6,8 +6,11 @@
 #include "tests/simulation/network.h"
 #include "tests/support/test_time.h"
 
-/* More steps than this at one instant can only be a busy loop. */
-#define MAX_STEPS 1000000
+/* A core may spin while its log waits for a follower, so time passes in a long series of steps. One
+ * that outlasts any patience can only be a busy loop. */
+#define STEPS_PER_SPIN 50000
+#define SPIN_NS (100 * RJ_NS_PER_MS)
+#define MAX_STEPS (80 * STEPS_PER_SPIN)
 
 struct group group;
 
@@ -91,6 +94,9 @@ static void share_the_clock(void)
 bool group_step(void)
 {
     expect(++group.steps < MAX_STEPS, "the group is in a busy loop");
+    if (group.steps % STEPS_PER_SPIN == 0) {
+        rj_test_time_move_to(&world.broker->now, now_ns() + SPIN_NS);
+    }
     share_the_clock();
     group.next_ns = RJ_NEVER;
     unsigned first = (unsigned)below(group.count + 1);

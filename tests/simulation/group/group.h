@@ -14,7 +14,7 @@ struct group {
     struct node *host;     /* Of the clients' connections, or NULL. */
     uint64_t hosted_epoch; /* The clients never go back to an earlier leader. */
     uint64_t next_ns;      /* The earliest time that `is_due` has been asked about in vain. */
-    unsigned steps;        /* Since time last passed. */
+    unsigned steps;        /* Since all last slept. */
 };
 
 extern struct group group;

@@ -133,7 +133,8 @@ static void recover(struct node *node)
         return;
     }
     if (err != RJ_OK && err != RJ_ERR_NOT_FOUND) {
-        expect(err == RJ_ERR_DISK_FULL || rj_test_disk_usage(disk).failed_calls > failures,
+        expect(err == RJ_ERR_DISK_FULL || process->replica.unsure ||
+                   rj_test_disk_usage(disk).failed_calls > failures,
                "m%u does not start: %s", node->number, rj_err_text(err));
         process->failed = true;
         exit_process(node);

@@ -6,6 +6,9 @@
 #include "tests/simulation/group/group.h"
 #include "tests/simulation/group/ledger.h"
 
+/* A copy brings the leader's damage along, and without its checkpoints would find that. */
+static bool damage_has_spread;
+
 static uint64_t some_time_ns(void)
 {
     return in_ms(1 + (one_in(2) ? any_size : below)(4000));
@@ -180,6 +183,7 @@ static void hear_report(enum rj_level level, const char *message)
     } else if (strstr(message, "copying the leader's") != NULL) {
         aim(one_in(2) ? 16 : 80);
     } else if (strstr(message, "copied ") != NULL) {
+        damage_has_spread |= group.stepping->process.following.leader->doubted_id != 0;
         tally.copies++;
         tally.thin_copies += ledger_is_thinned();
         aim(8);
@@ -196,6 +200,7 @@ void storm_begin(void)
 {
     rj_report_redirect(hear_report);
     world.may_damage = may_damage;
+    damage_has_spread = false;
     faults_begin();
     for (size_t i = 0; i < RJ_COUNT_OF(faults); i++) {
         enabled[i] = one_in(faults[i].seeds);
@@ -248,7 +253,7 @@ void storm_aim_at_recovery(struct node *node)
 
 void storm_while_down(struct node *node)
 {
-    if (group.is_stormy) {
+    if (group.is_stormy && !damage_has_spread) {
         world.victim = node->broker;
         faults_while_down();
     }
