@@ -7,6 +7,7 @@ fuzz_targets = {
     'kafka': codec,
     'packet': tcp_host,
     'record': codec,
+    'replica': test_support,
     'sql': codec,
     'stomp': test_support,
     'web': web_rig,

@@ -16,6 +16,8 @@ if get_option('b_sanitize') != 'thread'
         'log/recovery',
         'log/writer',
         'queue/index',
+        'replica/lineage',
+        'replica/membership',
         'shard/halves',
         'shard/lending',
         'shard/ladder',
@@ -37,5 +39,5 @@ if get_option('b_sanitize') != 'thread'
         link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
         dependencies: store_support,
     )
-    unit_tests += {'store/failure': sweep}
+    unit_tests += {'store/failure': sweep, 'store/replica/link': sweep}
 endif

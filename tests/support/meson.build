@@ -11,6 +11,7 @@ test_support = declare_dependency(
             'test_jobs.c',
             'test_kafka.c',
             'test_kafka_asks.c',
+            'test_pair.c',
             'test_peer.c',
             'test_reports.c',
             'test_requests.c',

@@ -91,14 +91,10 @@ void rj_test_store_destroy(struct rj_test_store *rig)
     free(rig);
 }
 
-enum rj_err rj_test_store_open(struct rj_test_store *rig)
+void rj_test_store_adopt(struct rj_test_store *rig, struct rj_store *store)
 {
     RJ_ASSERT(rig->store == NULL && rig->settings.shard_count <= RJ_TEST_MAX_SHARDS);
-    enum rj_err err = rj_store_open(&rig->settings, rj_test_disk_interface(rig->disk),
-                                    rj_random_next(&rig->random), rig->now, &rig->store);
-    if (err != RJ_OK) {
-        return err;
-    }
+    rig->store = store;
     rig->shard_count = rig->settings.shard_count;
     for (unsigned i = 0; i < role_count(rig); i++) {
         struct rj_test_role *role = role_at(rig, i);
@@ -112,7 +108,17 @@ enum rj_err rj_test_store_open(struct rj_test_store *rig)
     rj_writer_set_bell(rj_store_writer(rig->store), &rig->writer.bell);
     rj_writer_set_queue(rj_store_writer(rig->store), rig->writer.queue);
     rj_store_set_janitor_bell(rig->store, &rig->janitor.bell);
-    return RJ_OK;
+}
+
+enum rj_err rj_test_store_open(struct rj_test_store *rig)
+{
+    struct rj_store *store = NULL;
+    enum rj_err err = rj_store_open(&rig->settings, rj_test_disk_interface(rig->disk),
+                                    rj_random_next(&rig->random), rig->now, &store);
+    if (err == RJ_OK) {
+        rj_test_store_adopt(rig, store);
+    }
+    return err;
 }
 
 static void release_store(struct rj_test_store *rig)

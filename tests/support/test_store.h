@@ -59,6 +59,8 @@ struct rj_test_store *rj_test_store_create(uint64_t seed);
 void rj_test_store_destroy(struct rj_test_store *rig);
 
 RJ_MUST_USE enum rj_err rj_test_store_open(struct rj_test_store *rig);
+/* The same for a store that the caller has opened on its disk, and which it takes over. */
+void rj_test_store_adopt(struct rj_test_store *rig, struct rj_store *store);
 /* Stops as the broker does on SIGTERM. */
 void rj_test_store_close(struct rj_test_store *rig);
 /* After rj_test_disk_power_cut or rj_test_disk_kill: drops the store and its jobs, and turns the
