@@ -320,23 +320,37 @@ static void a_fetch_that_is_held_for_a_slow_reader_goes_on_once_that_reads(void 
     assert_int_equal(broker->now.mono_ns, opened_ns);
 }
 
+static size_t pull_many(int64_t offset)
+{
+    return rj_test_record_count(
+        rj_test_ask(peer, rj_test_with(rj_java_pull("G", TOPIC, 0, offset, 0), "maxMsgNums=250")));
+}
+
 static void a_pull_of_more_batches_than_the_cache_holds_is_answered(void **state)
 {
-    enum {
-        COUNT = 512
-    };
     start(state);
-    for (int i = 0; i < COUNT; i++) {
-        rj_test_kafka_produce(client, TOPIC, 1, BATCH(1, .value_bytes = 100));
-        assert_int_equal(await_outcome(), i);
+    for (int i = 0; i < 512; i++) {
+        assert_int_equal(produce(BATCH(1, .value_bytes = 100)), i);
         rj_test_post(peer, rj_java_send(TOPIC, 1, body_of(32 * RJ_KIB), ""));
     }
     broker->store_settings.cache_bytes = RJ_MIB;
     reopen();
-    for (int64_t offset = 0; offset < COUNT; offset += 16) {
-        const struct rj_command *reply = rj_test_ask(
-            peer, rj_test_with(rj_java_pull("G", TOPIC, 0, offset, 0), "maxMsgNums=256"));
-        assert_true(rj_test_record_count(reply) > 0);
+    for (int64_t offset = 0; offset < 512; offset += 16) {
+        assert_true(pull_many(offset) > 0);
+    }
+}
+
+static void a_pull_is_whole_though_the_open_batches_are_dropped_in_its_course(void **state)
+{
+    start(state);
+    for (int64_t offset = 0; offset < 2250; offset += 250) {
+        for (int i = 0; i < 250; i++) {
+            rj_test_kafka_produce(client, TOPIC, 1, BATCH(1));
+        }
+        for (int i = 0; i < 250; i++) {
+            assert_int_equal(await_outcome(), offset + i);
+        }
+        assert_int_equal(pull_many(offset), 250);
     }
 }
 
@@ -349,6 +363,7 @@ int main(void)
         ON_EACH_PLAN(min_bytes_is_summed_over_the_partitions),
         ON_PLAN(a_fetch_that_is_held_for_a_slow_reader_goes_on_once_that_reads, "idw"),
         ON_PLAN(a_pull_of_more_batches_than_the_cache_holds_is_answered, "idw"),
+        ON_PLAN(a_pull_is_whole_though_the_open_batches_are_dropped_in_its_course, "idw"),
         ON_PLAN(fetched_records_count_as_delivered, "id id w"),
         ON_PLAN(messages_and_batches_of_one_queue_are_fetched_together, "id id w"),
         ON_PLAN(an_offset_is_found_by_its_producers_time_however_those_run, "id id w"),

@@ -108,6 +108,10 @@ bool etcd_move(const struct etcd_client *client, const struct rj_motion *motion)
     if (!is_reached(client)) {
         return false;
     }
+    /* A mover that then hears nothing for a while cannot tell what has become of its motion. */
+    if (flickers()) {
+        etcd_cut_off(client->number, in_ms(any_size(2000)));
+    }
     if (flickers()) {
         struct request *request = &etcd.delayed[below(MAX_DELAYED)];
         *request = (struct request){*motion, client->lease, in_ms(1 + any_size(4000))};

@@ -195,6 +195,19 @@ static void a_flush_that_is_damaged_on_its_way_is_not_written(void **state)
     assert_true(rj_test_pair_catch_up(pair));
 }
 
+static void a_follower_whose_words_are_held_up_goes_on_writing(void **state)
+{
+    (void)state;
+    assert_true(rj_test_pair_catch_up(pair));
+    (void)send_one(key, 100);
+    assert_int_equal(rj_test_pair_step_relay(pair), RJ_ERR_WAIT);
+    pair->leaders_end.input.len = pair->leaders_end.input.capacity;
+    assert_int_equal(rj_test_pair_step_follower(pair), RJ_ERR_WAIT);
+    assert_int_equal(rj_test_pair_step_follower(pair), RJ_ERR_WAIT);
+    assert_true(rj_wire_is_sending(&pair->follower->wire));
+    assert_int_equal(pair->following.end, leaders_end());
+}
+
 static void a_copier_refuses_what_its_leader_would_not_say(void **state)
 {
     (void)state;
@@ -317,6 +330,7 @@ int main(void)
         pair_test(a_leader_has_only_so_many_relays),
         pair_test(a_mirror_refuses_what_its_leader_would_not_say),
         pair_test(a_flush_that_is_damaged_on_its_way_is_not_written),
+        pair_test(a_follower_whose_words_are_held_up_goes_on_writing),
         pair_test(a_copier_refuses_what_its_leader_would_not_say),
         pair_test(a_follower_that_needs_a_damaged_flush_gets_a_copy),
         pair_test(a_member_that_has_lost_its_log_gives_up_its_id),
