@@ -137,8 +137,9 @@ static void find_footing(struct rj_member *member, uint64_t now_ns, bool is_stuc
         static const char *const texts[] = {
             [RJ_FOOTING_FIRM] = "enough replicas are in sync, so sends are accepted",
             [RJ_FOOTING_SHORT] = "too few replicas are in sync, so sends are refused",
-            [RJ_FOOTING_ADRIFT] = "neither etcd nor every follower that is in sync answers, so all "
-                                  "requests are refused",
+            [RJ_FOOTING_ADRIFT] =
+                ("neither etcd nor every follower that is in sync answers, so all "
+                 "requests are refused"),
         };
         rj_report(footing == RJ_FOOTING_FIRM ? RJ_INFO : RJ_WARNING, "%s", texts[footing]);
         rj_quorum_set_footing(member->quorum, footing);
