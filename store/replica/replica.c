@@ -109,6 +109,21 @@ static enum rj_err open_if_whole(struct rj_replica *replica, enum rj_store_role 
     return err == RJ_OK ? RJ_ERR_NOT_FOUND : err;
 }
 
+/* A lone broker's store that never had so much as a topic is as good as none. */
+static enum rj_err open_if_used(struct rj_replica *replica,
+                                const struct rj_store_settings *settings, struct rj_time now,
+                                struct rj_store **out)
+{
+    enum rj_err err =
+        open_as(replica, (struct rj_store_terms){.role = RJ_STORE_FOLLOWS}, settings, now, out);
+    if (err != RJ_OK || (*out)->last.tally.of[RJ_STAKE_CATALOG] > 0 || (*out)->damaged_before > 0) {
+        return err;
+    }
+    rj_store_discard(*out);
+    replica->has_log = false;
+    return RJ_ERR_NOT_FOUND;
+}
+
 enum rj_err rj_replica_follow(struct rj_replica *replica, const struct rj_store_settings *settings,
                               struct rj_time now, struct rj_store **out)
 {
@@ -117,10 +132,8 @@ enum rj_err rj_replica_follow(struct rj_replica *replica, const struct rj_store_
         replica->has_log = membership->fitness == RJ_FIT_FOR_COPY;
         return RJ_ERR_NOT_FOUND;
     }
-    return membership->group_id != 0
-               ? open_if_whole(replica, RJ_STORE_FOLLOWS, settings, now, out)
-               : open_as(replica, (struct rj_store_terms){.role = RJ_STORE_FOLLOWS}, settings, now,
-                         out);
+    return membership->group_id != 0 ? open_if_whole(replica, RJ_STORE_FOLLOWS, settings, now, out)
+                                     : open_if_used(replica, settings, now, out);
 }
 
 enum rj_err rj_replica_lead(struct rj_replica *replica, const struct rj_store_settings *settings,

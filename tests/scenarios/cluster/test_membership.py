@@ -65,6 +65,13 @@ def test_joining_a_group_never_wipes_a_store_that_is_not_its_own(stage):
             assert stored(broker, TOPIC) == [b"its own"]
         assert stored(replicas.settle(), TOPIC) == [b"the group's"]
 
+        stranger.wipe()
+        with lone_broker_on(stage, stranger):
+            pass  # As the package does when it is installed.
+        stranger.start()
+        replicas.settle()
+        assert stranger.member_name in replicas.charter().in_sync
+
 
 def test_a_new_machine_copies_a_log_that_retention_has_trimmed_and_thinned(stage, group):
     settings = {**PATIENT, "store.retention": "100ms", "store.checkpoint_size": "8MiB"}
