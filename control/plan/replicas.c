@@ -200,7 +200,7 @@ static void plan_doors(const struct rj_dataplane_settings *dataplane, struct rj_
     for (unsigned i = 0; i < self->door_count; i++) {
         const struct rj_listener_settings *listener = &dataplane->listeners[i];
         struct rj_door *door = &self->doors[i];
-        (void)snprintf(door->listener, sizeof door->listener, "%s", listener->name);
+        memcpy(door->listener, listener->name, strlen(listener->name));
         door->service = (uint16_t)listener->service;
         door->broker = rj_listener_address(listener);
         if (rj_address_is_wildcard(&door->broker)) {
