@@ -161,8 +161,8 @@ static const struct rj_command *report_as_other(unsigned leader, uint64_t epoch)
     struct rj_replica_roster other = roster;
     other.leader = other.self = leader;
     other.epoch = epoch;
-    static struct rj_dataplane_settings settings = {.listener_count = 1,
-                                                    .listeners = {{"kafka", RJ_SERVICE_KAFKA}}};
+    static struct rj_dataplane_settings settings = {
+        .listener_count = 1, .listeners = {{.name = "kafka", .service = RJ_SERVICE_KAFKA}}};
     settings.listeners[0].broker = other.seats[leader].at.doors[2].broker;
     struct rj_builder node = rj_builder_growing();
     rj_kafka_node_encode(&node,
