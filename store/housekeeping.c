@@ -35,17 +35,17 @@ void rj_store_write_checkpoint(struct rj_store *store, const struct rj_flush *an
 }
 
 /* Followers are to do as this store has done, once they have what is committed now. */
-static void tell_followers(struct rj_store *store, enum rj_parcel_kind kind)
+static void tell_followers(struct rj_store *store, enum rj_decree_kind kind)
 {
     if (store->role != RJ_STORE_LEADS) {
         return;
     }
     struct rj_builder contents = rj_builder_growing();
-    if (kind == RJ_PARCEL_RECLAIM) {
+    if (kind == RJ_DECREE_RECLAIM) {
         rj_retention_put_verdict(&store->retention, &contents);
     }
     if (!contents.failed) {
-        rj_parcels_post(&store->parcels, kind, atomic_load(&store->commons.log.durable), &contents);
+        rj_decrees_post(&store->decrees, kind, atomic_load(&store->commons.log.durable), &contents);
         rj_log_ring_users(&store->commons.log);
     }
     rj_builder_fini(&contents);
@@ -79,7 +79,7 @@ static unsigned checkpoint_step(struct rj_store *store)
     }
     rj_store_write_checkpoint(store, &log->checkpoint_anchor);
     store->checkpointing = false;
-    tell_followers(store, RJ_PARCEL_CHECKPOINT);
+    tell_followers(store, RJ_DECREE_CHECKPOINT);
     return 1;
 }
 
@@ -90,7 +90,7 @@ static unsigned retention_step(struct rj_store *store, struct rj_time now)
     unsigned work = rj_retention_step(retention, now);
     if (!was_reclaiming && retention->phase == RJ_RETENTION_RECLAIMING) {
         atomic_store(&store->reclaimed, retention->trimmed);
-        tell_followers(store, RJ_PARCEL_RECLAIM);
+        tell_followers(store, RJ_DECREE_RECLAIM);
     }
     return work;
 }
@@ -123,18 +123,18 @@ static unsigned obey(struct rj_store *store, struct rj_time now)
     if (store->retention.phase == RJ_RETENTION_RECLAIMING) {
         work += rj_retention_step(&store->retention, now);
     }
-    for (unsigned kind = 0; kind < RJ_PARCEL_KINDS; kind++) {
-        struct rj_parcel *parcel = &store->obeyed[kind];
-        bool is_ready = kind != RJ_PARCEL_RECLAIM || store->retention.phase == RJ_RETENTION_IDLE;
+    for (unsigned kind = 0; kind < RJ_DECREE_KINDS; kind++) {
+        struct rj_decree *decree = &store->obeyed[kind];
+        bool is_ready = kind != RJ_DECREE_RECLAIM || store->retention.phase == RJ_RETENTION_IDLE;
         if (is_ready &&
-            rj_parcels_read(&store->parcels, kind, atomic_load(&log->durable), parcel)) {
-            struct rj_slice contents = rj_builder_slice(&parcel->contents);
-            if (kind == RJ_PARCEL_CHECKPOINT) {
+            rj_decrees_read(&store->decrees, kind, atomic_load(&log->durable), decree)) {
+            struct rj_slice contents = rj_builder_slice(&decree->contents);
+            if (kind == RJ_DECREE_CHECKPOINT) {
                 copy_checkpoint(store, contents);
             } else {
                 rj_retention_take_verdict(&store->retention, contents);
             }
-            rj_builder_fini(&parcel->contents);
+            rj_builder_fini(&decree->contents);
             work++;
         }
     }

@@ -3,7 +3,7 @@
 #include "codec/base/assert.h"
 #include "store/keys/key_index.h"
 #include "store/log/scribe.h"
-#include "store/replica/parcels.h"
+#include "store/replica/decrees.h"
 #include "store/store.h"
 #include "store/upkeep/damage.h"
 #include "store/upkeep/retention.h"
@@ -36,8 +36,8 @@ struct rj_store {
     uint64_t settled_before; /* A checkpoint or a trim relies on the log up to here. */
 
     /* In a replica group. */
-    struct rj_parcels parcels;
-    struct rj_parcel obeyed[RJ_PARCEL_KINDS]; /* A follower's housekeeping's. */
+    struct rj_decrees decrees;
+    struct rj_decree obeyed[RJ_DECREE_KINDS]; /* A follower's housekeeping's. */
     struct rj_scribe scribe;                  /* A follower's mirror's. */
     _Atomic uint64_t reclaimed; /* Retention takes nothing from here on until it has moved this. */
     _Atomic bool in_doubt;      /* The end of the log that it was opened with may yet be cut. */

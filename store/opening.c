@@ -124,7 +124,7 @@ static void await_group(struct rj_store *store)
     store->reclaimed = store->commons.trimmed;
     store->settled_before = rj_max(store->checkpointed, store->commons.trimmed);
     if (store->role == RJ_STORE_LEADS && store->checkpointed > 0) {
-        rj_parcels_post(&store->parcels, RJ_PARCEL_CHECKPOINT, store->checkpointed,
+        rj_decrees_post(&store->decrees, RJ_DECREE_CHECKPOINT, store->checkpointed,
                         &(struct rj_builder){0});
     }
 }
@@ -176,7 +176,7 @@ void rj_store_discard(struct rj_store *store)
     if (store->scribe.log != NULL) {
         rj_scribe_fini(&store->scribe);
     }
-    rj_parcels_fini(&store->parcels);
+    rj_decrees_fini(&store->decrees);
     rj_hearsay_fini(&commons->hearsay);
     rj_indexer_destroy(store->indexer);
     rj_key_index_fini(&store->key_index);
@@ -203,7 +203,7 @@ static enum rj_err create_and_recover(struct opening *opening)
     struct rj_commons *commons = &store->commons;
     commons->settings = *settings;
     store->role = opening->terms.role;
-    rj_parcels_init(&store->parcels);
+    rj_decrees_init(&store->decrees);
     rj_hearsay_init(&commons->hearsay);
     enum rj_err err = rj_rcu_create(&store->rcu);
     if (err == RJ_OK) {

@@ -6,8 +6,8 @@
 #include "store/keys/file.h"
 #include "store/os/region.h"
 #include "store/os/report.h"
+#include "store/replica/decrees.h"
 #include "store/replica/follower.h"
-#include "store/replica/parcels.h"
 #include "store/upkeep/checkpoint.h"
 
 struct copier {
@@ -143,7 +143,7 @@ static enum rj_err deliver(struct rj_follower *follower, const struct rj_memo *m
     struct rj_flush anchor;
     struct rj_slice entries;
     enum rj_err err = RJ_OK;
-    if (memo->a == RJ_PARCEL_CHECKPOINT &&
+    if (memo->a == RJ_DECREE_CHECKPOINT &&
         rj_checkpoint_parse(rj_builder_slice(&follower->parts), &anchor, &entries) == RJ_OK) {
         err = rj_checkpoint_write(copier_of(follower)->disk, &anchor, &entries, 1);
     }

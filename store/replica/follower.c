@@ -1,6 +1,6 @@
 #include "store/replica/follower.h"
 
-#include "store/replica/parcels.h"
+#include "store/replica/decrees.h"
 
 #define MEMOS_PER_STEP 16
 /* Housekeeping does not announce a new segment. */
@@ -85,8 +85,8 @@ static enum rj_err receive_memo(struct rj_follower *follower, uint64_t now_ns)
     switch (memo->kind) {
     case RJ_MEMO_BEAT:
         return take_beat(follower, memo, body);
-    case RJ_MEMO_PARCEL:
-        err = rj_parcel_gather(&follower->parts, memo, body, &whole);
+    case RJ_MEMO_DECREE:
+        err = rj_decree_gather(&follower->parts, memo, body, &whole);
         return err == RJ_OK && whole ? follower->ways->deliver(follower, memo) : err;
     default:
         return follower->ways->take(follower, memo, body);

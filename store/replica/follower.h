@@ -8,7 +8,7 @@ struct rj_follower {
     struct rj_replica *replica;
     const struct rj_follower_ways *ways;
     struct rj_wire wire;     /* It has no pipe between links. */
-    struct rj_builder parts; /* Of the parcel that is coming. */
+    struct rj_builder parts; /* Of the decree that is coming. */
     uint64_t ack;            /* What to tell the leader: how much is on the disk. */
     uint64_t told_ack;
     bool said_hello;
@@ -47,10 +47,10 @@ struct rj_follower_ways {
     enum rj_err (*settle)(struct rj_follower *follower);
     /* Where the body of the bulk memo that is coming belongs, or RJ_ERR_WAIT. */
     enum rj_err (*place)(struct rj_follower *follower, uint8_t **out);
-    /* Any memo but a beat or a parcel's part. */
+    /* Any memo but a beat or a decree's part. */
     enum rj_err (*take)(struct rj_follower *follower, const struct rj_memo *memo,
                         struct rj_slice body);
-    /* A whole parcel is in `parts`. */
+    /* A whole decree is in `parts`. */
     enum rj_err (*deliver)(struct rj_follower *follower, const struct rj_memo *memo);
     void (*destroy)(struct rj_follower *follower);
 };

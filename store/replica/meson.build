@@ -1,11 +1,11 @@
 store_sources += files(
     'convoy.c',
     'copier.c',
+    'decrees.c',
     'follower.c',
     'lineage.c',
     'membership.c',
     'mirror.c',
-    'parcels.c',
     'quorum.c',
     'relay.c',
     'replica.c',

@@ -22,7 +22,7 @@ struct mirror {
     struct rj_scribe *scribe;
     struct mark durable;
     struct mark taken;
-    uint64_t parcel_needs; /* Housekeeping waits for this much of the log. */
+    uint64_t decree_needs; /* Housekeeping waits for this much of the log. */
     /* The log buffer holds the writes in flight, one after another, up to here. */
     uint64_t used_bytes;
     uint64_t retired_count;
@@ -49,7 +49,7 @@ static void publish(struct mirror *mirror)
     if (settled > before) {
         atomic_store(&log->durable, settled);
         if (before / log->lap_bytes != settled / log->lap_bytes ||
-            (before < mirror->parcel_needs && mirror->parcel_needs <= settled)) {
+            (before < mirror->decree_needs && mirror->decree_needs <= settled)) {
             rj_doorbell_ring(log->janitor_bell);
         }
     }
@@ -215,7 +215,7 @@ static enum rj_err take_welcome(struct mirror *mirror, uint64_t start,
         return err;
     }
     /* A checkpoint that still waits for its log may be of a history that a forced leader lacks. */
-    rj_parcels_post(&mirror->store->parcels, RJ_PARCEL_CHECKPOINT, 0, &(struct rj_builder){0});
+    rj_decrees_post(&mirror->store->decrees, RJ_DECREE_CHECKPOINT, 0, &(struct rj_builder){0});
     mirror->durable = mirror->taken = mark;
     replica->committed = rj_min(replica->committed, start); /* The rest this leader will tell. */
     atomic_store(&mirror->log->durable, rj_min(atomic_load(&mirror->log->durable), start));
@@ -255,9 +255,9 @@ static enum rj_err take(struct rj_follower *follower, const struct rj_memo *memo
 static enum rj_err deliver(struct rj_follower *follower, const struct rj_memo *memo)
 {
     struct mirror *mirror = mirror_of(follower);
-    rj_parcels_post(&mirror->store->parcels, (enum rj_parcel_kind)memo->a, memo->c,
+    rj_decrees_post(&mirror->store->decrees, (enum rj_decree_kind)memo->a, memo->c,
                     &follower->parts);
-    mirror->parcel_needs = memo->c;
+    mirror->decree_needs = memo->c;
     rj_doorbell_ring(mirror->log->janitor_bell);
     return RJ_OK;
 }

@@ -32,10 +32,10 @@ struct rj_relay {
     uint64_t memory_start; /* The position that `memory` starts with, or RJ_NEVER. */
     uint8_t *memory;       /* RJ_MAX_WINDOW_BYTES, of which little is usually touched. */
 
-    struct rj_parcel parcels[RJ_PARCEL_KINDS];
-    enum rj_parcel_kind parcel_kind; /* It is being sent while it has contents. */
-    size_t parcel_at;
-    bool parcel_has_turn;
+    struct rj_decree decrees[RJ_DECREE_KINDS];
+    enum rj_decree_kind decree_kind; /* It is being sent while it has contents. */
+    size_t decree_at;
+    bool decree_has_turn;
     struct rj_shipment shipment;
 };
 
@@ -68,8 +68,8 @@ void rj_relay_destroy(struct rj_relay *relay)
     if (relay->tap != NULL) {
         rj_quorum_return_tap(relay->quorum, relay->tap);
     }
-    for (size_t kind = 0; kind < RJ_PARCEL_KINDS; kind++) {
-        rj_builder_fini(&relay->parcels[kind].contents);
+    for (size_t kind = 0; kind < RJ_DECREE_KINDS; kind++) {
+        rj_builder_fini(&relay->decrees[kind].contents);
     }
     rj_shipment_fini(&relay->shipment);
     rj_region_unmap(relay->memory, RJ_MAX_WINDOW_BYTES);
@@ -246,24 +246,24 @@ static void post_beat(struct rj_relay *relay)
     rj_wire_post(&relay->wire, memo, rj_builder_slice(&body));
 }
 
-/* A parcel that cannot be had is skipped: a follower only starts slower, or frees space later. */
-static bool has_parcel(struct rj_relay *relay)
+/* A decree that cannot be had is skipped: a follower only starts slower, or frees space later. */
+static bool has_decree(struct rj_relay *relay)
 {
     for (unsigned kind = 0;
-         kind < RJ_PARCEL_KINDS && relay->parcels[relay->parcel_kind].contents.len == 0; kind++) {
-        struct rj_parcel *parcel = &relay->parcels[kind];
-        if (!rj_parcels_read(&relay->store->parcels, kind, relay->next, parcel)) {
+         kind < RJ_DECREE_KINDS && relay->decrees[relay->decree_kind].contents.len == 0; kind++) {
+        struct rj_decree *decree = &relay->decrees[kind];
+        if (!rj_decrees_read(&relay->store->decrees, kind, relay->next, decree)) {
             continue;
         }
-        relay->parcel_kind = kind;
-        if (kind == RJ_PARCEL_CHECKPOINT) {
-            if (rj_checkpoint_fetch(relay->log->disk, &parcel->contents) != RJ_OK) {
-                rj_builder_fini(&parcel->contents);
+        relay->decree_kind = kind;
+        if (kind == RJ_DECREE_CHECKPOINT) {
+            if (rj_checkpoint_fetch(relay->log->disk, &decree->contents) != RJ_OK) {
+                rj_builder_fini(&decree->contents);
             }
-            parcel->needs = atomic_load(&relay->log->durable); /* The file may be a newer one. */
+            decree->needs = atomic_load(&relay->log->durable); /* The file may be a newer one. */
         }
     }
-    return relay->parcels[relay->parcel_kind].contents.len > 0;
+    return relay->decrees[relay->decree_kind].contents.len > 0;
 }
 
 /* RJ_ERR_WAIT when there is nothing to say. */
@@ -281,10 +281,10 @@ static enum rj_err post_next(struct rj_relay *relay, uint64_t now_ns)
         return rj_shipment_post_next(&relay->shipment, &relay->wire);
     }
     uint64_t submitted = atomic_load(&relay->log->submitted);
-    relay->parcel_has_turn = !relay->parcel_has_turn || relay->next == submitted;
-    if (relay->parcel_has_turn && has_parcel(relay)) {
-        rj_parcel_post_part(&relay->parcels[relay->parcel_kind], relay->parcel_kind,
-                            &relay->parcel_at, &relay->wire);
+    relay->decree_has_turn = !relay->decree_has_turn || relay->next == submitted;
+    if (relay->decree_has_turn && has_decree(relay)) {
+        rj_decree_post_part(&relay->decrees[relay->decree_kind], relay->decree_kind,
+                            &relay->decree_at, &relay->wire);
         return RJ_OK;
     }
     return relay->next < submitted ? post_log(relay, submitted) : RJ_ERR_WAIT;

@@ -100,7 +100,7 @@ enum rj_err rj_shipment_post_next(struct rj_shipment *shipment, struct rj_wire *
         return begin_round(shipment);
     }
     if (shipment->checkpoint.contents.len > 0) {
-        rj_parcel_post_part(&shipment->checkpoint, RJ_PARCEL_CHECKPOINT, &shipment->checkpoint_at,
+        rj_decree_post_part(&shipment->checkpoint, RJ_DECREE_CHECKPOINT, &shipment->checkpoint_at,
                             wire);
         return RJ_OK;
     }

@@ -5,13 +5,13 @@
  * retention took nothing. Whatever the copy lacks was then given up by a TRIM entry that it has, so
  * it is what a crash of the leader at that mark could have left. */
 #pragma once
-#include "store/replica/parcels.h"
+#include "store/replica/decrees.h"
 
 struct rj_store;
 
 struct rj_shipment {
     struct rj_store *store;
-    struct rj_parcel checkpoint;
+    struct rj_decree checkpoint;
     size_t checkpoint_at;
     uint64_t round_start;
     uint64_t round_end;

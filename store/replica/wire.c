@@ -70,7 +70,7 @@ enum rj_err rj_wire_receive_into(struct rj_wire *wire, uint8_t *to, uint64_t now
 enum rj_err rj_wire_receive_body(struct rj_wire *wire, struct rj_slice *out, uint64_t now_ns)
 {
     uint32_t bytes = wire->memo.bytes;
-    if (bytes > RJ_PARCEL_PART_BYTES) {
+    if (bytes > RJ_DECREE_PART_BYTES) {
         return RJ_ERR_TOO_LARGE;
     }
     if (bytes > wire->body.len && rj_builder_extend(&wire->body, bytes - wire->body.len) == NULL) {

@@ -9,7 +9,7 @@
 #define RJ_MEMO_HEADER_BYTES 32
 /* Either end speaks at least this often. */
 #define RJ_BEAT_NS (100 * RJ_NS_PER_MS)
-#define RJ_PARCEL_PART_BYTES (256 * RJ_KIB)
+#define RJ_DECREE_PART_BYTES (256 * RJ_KIB)
 #define RJ_PIECE_BYTES RJ_MIB
 
 /* Each with the meaning of `a`, `b` and `c`, and then its body. The numbers are sent. */
@@ -21,7 +21,7 @@ enum rj_memo_kind {
     RJ_MEMO_WELCOME = 3, /* Where the flushes will start. Its lineage. */
     RJ_MEMO_FLUSHES = 4, /* Position, the committed mark. Whole flushes, end to end. */
     RJ_MEMO_BEAT = 5,   /* 1 if it cannot commit, the committed mark. Pairs of an id and its lag. */
-    RJ_MEMO_PARCEL = 6, /* Kind, whole size, the position that it needs. The next part of it. */
+    RJ_MEMO_DECREE = 6, /* Kind, whole size, the position that it needs. The next part of it. */
     RJ_MEMO_COPY = 7,   /* Its group, the size of its segments. Its lineage. */
     RJ_MEMO_PIECE = 8,  /* Position. Blocks of a segment, for a copy. */
     RJ_MEMO_COPIED = 9, /* Where the copy's log ends. */
@@ -70,7 +70,7 @@ void rj_wire_fini(struct rj_wire *wire);
 RJ_MUST_USE enum rj_err rj_wire_receive_header(struct rj_wire *wire, uint64_t now_ns);
 /* `to` is the same in each call for one memo. */
 RJ_MUST_USE enum rj_err rj_wire_receive_into(struct rj_wire *wire, uint8_t *to, uint64_t now_ns);
-/* For a body no larger than a part of a parcel, which is valid until the next call. */
+/* For a body no larger than a part of a decree, which is valid until the next call. */
 RJ_MUST_USE enum rj_err rj_wire_receive_body(struct rj_wire *wire, struct rj_slice *out,
                                              uint64_t now_ns);
 

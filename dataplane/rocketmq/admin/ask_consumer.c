@@ -109,7 +109,7 @@ enum rj_verdict rj_process_ask_consumer(struct rj_station *at, struct rj_request
         return rj_refuse_field(at, req, &in);
     }
     const struct rj_roster *roster = rj_consumers_of(at, group);
-    const struct rj_member *member =
+    const struct rj_group_member *member =
         roster != NULL ? rj_roster_member_named(roster, client_id) : NULL;
     if (member == NULL) {
         return rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR,
@@ -180,7 +180,7 @@ static enum rj_verdict ask_next(struct rj_station *at, struct rj_request *req,
     struct rj_slice only = rj_request_field(req, "clientAddr");
     req->call.peer_id = RJ_NEVER;
     for (size_t i = 0; roster != NULL && i < roster->member_count; i++) {
-        const struct rj_member *member = roster->members[i];
+        const struct rj_group_member *member = roster->members[i];
         if (member->peer_id >= canvassing->next_peer_id &&
             (only.len == 0 || rj_slice_equal(only, member->client_id))) {
             req->call.peer_id = rj_min(req->call.peer_id, member->peer_id);
@@ -206,7 +206,7 @@ static enum rj_verdict ask_next(struct rj_station *at, struct rj_request *req,
 static enum rj_verdict take_status(struct rj_station *at, struct rj_request *req)
 {
     const struct rj_roster *roster = rj_consumers_of(at, rj_request_field(req, "group"));
-    const struct rj_member *member =
+    const struct rj_group_member *member =
         roster != NULL ? rj_roster_member_at(roster, req->call.peer_id) : NULL;
     if (member != NULL && req->call.result == RJ_OK) {
         struct rj_slice table = queue_table_in(rj_command_body(answer_of(req)));

@@ -7,7 +7,7 @@
 #include "dataplane/rocketmq/table.h"
 #include "dataplane/stomp/members.h"
 
-static void put_identity(struct rj_json_writer *json, const struct rj_member *member,
+static void put_identity(struct rj_json_writer *json, const struct rj_group_member *member,
                          const char *address_name)
 {
     rj_json_text(json, "clientId", member->client_id);
@@ -17,7 +17,7 @@ static void put_identity(struct rj_json_writer *json, const struct rj_member *me
 }
 
 /* Apache's broker does not know these, and its tools ignore them. */
-static void put_own_subscriptions(struct rj_json_writer *json, const struct rj_member *member)
+static void put_own_subscriptions(struct rj_json_writer *json, const struct rj_group_member *member)
 {
     rj_json_open_array(json, "subscriptionSet");
     for (size_t i = 0; i < member->subscription_count; i++) {
@@ -28,7 +28,7 @@ static void put_own_subscriptions(struct rj_json_writer *json, const struct rj_m
 
 static void put_consumer_terms(struct rj_json_writer *json, const struct rj_roster *roster)
 {
-    const struct rj_member *newest = rj_roster_newest(roster);
+    const struct rj_group_member *newest = rj_roster_newest(roster);
     rj_consumer_style_encode(json, newest->type, newest->model, newest->from);
     rj_json_open_object(json, "subscriptionTable");
     for (size_t i = 0; i < roster->interest_count; i++) {
@@ -41,7 +41,8 @@ static void put_consumer_terms(struct rj_json_writer *json, const struct rj_rost
 /* Of another protocol. */
 static void put_guest(struct rj_json_writer *json, struct rj_slice id, struct rj_address address)
 {
-    struct rj_member member = {.client_id = id, .address = address, .language = RJ_LANGUAGE_OTHER};
+    struct rj_group_member member = {
+        .client_id = id, .address = address, .language = RJ_LANGUAGE_OTHER};
     rj_json_open_object(json, NULL);
     put_identity(json, &member, "clientAddr");
     rj_json_close_object(json);

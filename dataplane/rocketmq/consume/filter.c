@@ -65,7 +65,7 @@ static void find_rivals(struct rj_station *at, struct rj_filter *filter)
     unsigned invalid_count = 0; /* Those are not kept, so each costs a compilation. */
     for (size_t i = 0; i < filter->disputing->member_count && !filter->rivals_want_all; i++) {
         const struct rj_subscription *other =
-            rj_member_subscription(filter->disputing->members[i], filter->topic);
+            rj_group_member_subscription(filter->disputing->members[i], filter->topic);
         if (other == NULL || !other->sql ||
             (last != NULL && rj_slice_equal(last->expression, other->expression))) {
             continue;
@@ -114,10 +114,10 @@ static bool use_heartbeat(struct rj_station *at, struct rj_request *req, const s
                         "the consumer's subscription is newer than its last heartbeat");
         return false;
     }
-    const struct rj_member *member =
+    const struct rj_group_member *member =
         interest->disputed ? rj_roster_member_at(roster, req->peer->id) : NULL;
     const struct rj_subscription *own =
-        member != NULL ? rj_member_subscription(member, pull->topic) : NULL;
+        member != NULL ? rj_group_member_subscription(member, pull->topic) : NULL;
     own = own != NULL ? own : interest->newest;
     filter->tags = own->tags;
     return !own->sql || use_sql(at, req, own->expression, filter);
@@ -148,7 +148,7 @@ static bool is_claimed(const struct rj_filter *filter, uint32_t tag)
 {
     for (size_t i = 0; filter->disputing != NULL && i < filter->disputing->member_count; i++) {
         const struct rj_subscription *other =
-            rj_member_subscription(filter->disputing->members[i], filter->topic);
+            rj_group_member_subscription(filter->disputing->members[i], filter->topic);
         if (other != NULL && !other->sql && rj_tag_filter_matches(&other->tags, tag)) {
             return true;
         }

@@ -26,7 +26,7 @@ static void add_members(struct rj_census *census, const struct rj_roster *roster
     static const char *const modes[] = {
         [RJ_CONSUME_ACTIVELY] = "pull", [RJ_CONSUME_PASSIVELY] = "push", [RJ_CONSUME_POP] = "pop"};
     for (size_t i = 0; i < roster->member_count; i++) {
-        const struct rj_member *member = roster->members[i];
+        const struct rj_group_member *member = roster->members[i];
         struct rj_census_clients client = {.group = group, .protocol = "remoting", .count = 1};
         (void)rj_slice_lower(rj_slice_of_text(rj_language_name(member->language)), client.language,
                              sizeof client.language);

@@ -12,7 +12,7 @@
 /* The groups that one connection is in. */
 struct peer {
     struct rj_map_node node;
-    LIST_HEAD(, rj_member) members;
+    LIST_HEAD(, rj_group_member) members;
 };
 
 void rj_members_init(struct rj_members *members, struct rj_rcu *rcu, uint64_t seed)
@@ -45,8 +45,8 @@ void rj_members_fini(struct rj_members *members)
         }
         rj_directory_fini(&members->rosters[side]);
     }
-    for (struct rj_member *member = TAILQ_FIRST(&members->quietest_first), *next; member != NULL;
-         member = next) {
+    for (struct rj_group_member *member = TAILQ_FIRST(&members->quietest_first), *next;
+         member != NULL; member = next) {
         next = TAILQ_NEXT(member, age);
         free(member);
     }
@@ -103,9 +103,9 @@ static bool have_same_topics(const struct rj_roster *a, const struct rj_roster *
 
 /* Publishes the group's roster with `joined` in place of `gone`. One of them may be NULL. */
 static enum rj_err publish(struct rj_members *members, struct rj_station *at,
-                           const struct rj_member *gone, const struct rj_member *joined)
+                           const struct rj_group_member *gone, const struct rj_group_member *joined)
 {
-    const struct rj_member *either = joined != NULL ? joined : gone;
+    const struct rj_group_member *either = joined != NULL ? joined : gone;
     struct rj_directory *rosters = &members->rosters[either->side];
     struct rj_roster *old = roster_of(rj_directory_find(rosters, either->group));
     if (joined == NULL && old->member_count == 1) {
@@ -130,7 +130,7 @@ static enum rj_err publish(struct rj_members *members, struct rj_station *at,
     return RJ_OK;
 }
 
-static void retire(struct rj_members *members, struct rj_member *member)
+static void retire(struct rj_members *members, struct rj_group_member *member)
 {
     TAILQ_REMOVE(&members->quietest_first, member, age);
     LIST_REMOVE(member, of_peer);
@@ -153,7 +153,7 @@ static void forget_peer_if_unused(struct rj_members *members, uint64_t peer_id)
 }
 
 /* Without memory for the new roster the member stays, and falls silent in the end. */
-static bool drop(struct rj_members *members, struct rj_station *at, struct rj_member *member)
+static bool drop(struct rj_members *members, struct rj_station *at, struct rj_group_member *member)
 {
     if (publish(members, at, member, NULL) != RJ_OK) {
         return false;
@@ -163,11 +163,11 @@ static bool drop(struct rj_members *members, struct rj_station *at, struct rj_me
     return true;
 }
 
-static struct rj_member *find_member(const struct rj_members *members, uint64_t peer_id,
-                                     enum rj_side side, struct rj_slice group)
+static struct rj_group_member *find_member(const struct rj_members *members, uint64_t peer_id,
+                                           enum rj_side side, struct rj_slice group)
 {
     struct peer *peer = find_peer(members, peer_id);
-    struct rj_member *member = peer != NULL ? LIST_FIRST(&peer->members) : NULL;
+    struct rj_group_member *member = peer != NULL ? LIST_FIRST(&peer->members) : NULL;
     while (member != NULL && (member->side != side || !rj_slice_equal(member->group, group))) {
         member = LIST_NEXT(member, of_peer);
     }
@@ -175,8 +175,8 @@ static struct rj_member *find_member(const struct rj_members *members, uint64_t 
 }
 
 /* Takes `member` on RJ_OK. */
-static enum rj_err join(struct rj_members *members, struct rj_station *at, struct rj_member *old,
-                        struct rj_member *member)
+static enum rj_err join(struct rj_members *members, struct rj_station *at,
+                        struct rj_group_member *old, struct rj_group_member *member)
 {
     if (members->bytes - (old != NULL ? old->bytes : 0) + member->bytes >
         at->plant->settings.member_bytes / 2) {
@@ -202,17 +202,18 @@ enum rj_err rj_members_hear(struct rj_members *members, struct rj_station *at,
                             enum rj_side side, const struct rj_heartbeat_consumer *group,
                             bool *resend)
 {
-    struct rj_member *member = find_member(members, req->peer->id, side, group->group);
+    struct rj_group_member *member = find_member(members, req->peer->id, side, group->group);
     bool brief = heartbeat->without_subscriptions;
     *resend |=
         side == RJ_CONSUMERS && (member == NULL || member->fingerprint != heartbeat->fingerprint);
     if (member == NULL || !brief) {
-        struct rj_member *said = rj_member_create(req, heartbeat->client_id, side, group);
+        struct rj_group_member *said =
+            rj_group_member_create(req, heartbeat->client_id, side, group);
         if (said == NULL) {
             return RJ_ERR_NO_MEMORY;
         }
         said->heard_ns = at->now.mono_ns;
-        bool changed = member == NULL || !rj_member_says_the_same(member, said);
+        bool changed = member == NULL || !rj_group_member_says_the_same(member, said);
         enum rj_err err = changed ? join(members, at, member, said) : RJ_OK;
         if (changed && err == RJ_OK) {
             member = said;
@@ -233,7 +234,7 @@ enum rj_err rj_members_hear(struct rj_members *members, struct rj_station *at,
 void rj_members_leave(struct rj_members *members, struct rj_station *at, uint64_t peer_id,
                       enum rj_side side, struct rj_slice group)
 {
-    struct rj_member *member = find_member(members, peer_id, side, group);
+    struct rj_group_member *member = find_member(members, peer_id, side, group);
     if (member != NULL) {
         (void)drop(members, at, member);
     }
@@ -249,7 +250,8 @@ void rj_members_drop_peer(struct rj_members *members, struct rj_station *at, uin
 
 uint64_t rj_members_expire(struct rj_members *members, struct rj_station *at)
 {
-    for (struct rj_member *member; (member = TAILQ_FIRST(&members->quietest_first)) != NULL;) {
+    for (struct rj_group_member *member;
+         (member = TAILQ_FIRST(&members->quietest_first)) != NULL;) {
         if (at->now.mono_ns < member->heard_ns + SILENCE_NS) {
             return member->heard_ns + SILENCE_NS;
         }

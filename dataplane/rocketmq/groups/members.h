@@ -20,7 +20,7 @@ struct rj_subscription {
     struct rj_tag_filter tags; /* Matches all, for SQL. */
 };
 
-struct rj_member {
+struct rj_group_member {
     struct rj_retired retired;
     enum rj_side side;
     struct rj_slice group;
@@ -38,8 +38,8 @@ struct rj_member {
     int32_t fingerprint;
     _Atomic uint64_t heard_ns; /* Others may read it. */
     size_t bytes;
-    TAILQ_ENTRY(rj_member) age;
-    LIST_ENTRY(rj_member) of_peer;
+    TAILQ_ENTRY(rj_group_member) age;
+    LIST_ENTRY(rj_group_member) of_peer;
 
     size_t subscription_count;
     struct rj_subscription subscriptions[]; /* By topic. */
@@ -55,7 +55,7 @@ struct rj_roster {
     struct rj_retired retired;
     struct rj_listing listing; /* The group's name. */
     size_t member_count;       /* At least 1. */
-    const struct rj_member **members;
+    const struct rj_group_member **members;
     size_t interest_count;
     struct rj_interest *interests; /* By topic. */
     bool conflicted;               /* Its members differ in their topics or expressions. */
@@ -66,7 +66,7 @@ struct rj_members {
     struct rj_rcu *rcu;
     struct rj_directory rosters[RJ_SIDES];
     struct rj_map peers;
-    TAILQ_HEAD(, rj_member) quietest_first;
+    TAILQ_HEAD(, rj_group_member) quietest_first;
     size_t bytes;
     struct rj_counter counts[RJ_SIDES];
     struct rj_counter conflicted_count;
@@ -82,11 +82,11 @@ const struct rj_roster *rj_members_roster(const struct rj_members *members, enum
 const struct rj_roster *rj_members_next(const struct rj_members *members, enum rj_side side,
                                         struct rj_directory_walk *walk);
 const struct rj_interest *rj_roster_interest(const struct rj_roster *roster, struct rj_slice topic);
-const struct rj_member *rj_roster_member_at(const struct rj_roster *roster, uint64_t peer_id);
-const struct rj_member *rj_roster_member_named(const struct rj_roster *roster,
-                                               struct rj_slice client_id);
-const struct rj_subscription *rj_member_subscription(const struct rj_member *member,
-                                                     struct rj_slice topic);
+const struct rj_group_member *rj_roster_member_at(const struct rj_roster *roster, uint64_t peer_id);
+const struct rj_group_member *rj_roster_member_named(const struct rj_roster *roster,
+                                                     struct rj_slice client_id);
+const struct rj_subscription *rj_group_member_subscription(const struct rj_group_member *member,
+                                                           struct rj_slice topic);
 
 /* Whether the group is online and subscribes to other topics only, so that it is not behind. */
 static inline bool rj_members_have_left(const struct rj_members *members, struct rj_slice group,
@@ -98,7 +98,7 @@ static inline bool rj_members_have_left(const struct rj_members *members, struct
 }
 
 /* The member that joined or changed last, which speaks for the group. */
-static inline const struct rj_member *rj_roster_newest(const struct rj_roster *roster)
+static inline const struct rj_group_member *rj_roster_newest(const struct rj_roster *roster)
 {
     return roster->members[roster->member_count - 1];
 }
@@ -126,10 +126,12 @@ uint64_t rj_members_expire(struct rj_members *members, struct rj_station *at);
 void rj_members_collect(const struct rj_members *members, struct rj_sample_sink *sink);
 
 /* roster.c, for members.c. Both results come from malloc, and are NULL when there is no memory. */
-struct rj_member *rj_member_create(const struct rj_request *req, struct rj_slice client_id,
-                                   enum rj_side side, const struct rj_heartbeat_consumer *group);
-bool rj_member_says_the_same(const struct rj_member *a, const struct rj_member *b);
+struct rj_group_member *rj_group_member_create(const struct rj_request *req,
+                                               struct rj_slice client_id, enum rj_side side,
+                                               const struct rj_heartbeat_consumer *group);
+bool rj_group_member_says_the_same(const struct rj_group_member *a,
+                                   const struct rj_group_member *b);
 /* `old` (or none) without `gone` and with `joined`, which leaves at least one. Any may be NULL.
  * It reports a conflict or a duplicate id that `joined` is part of. */
-struct rj_roster *rj_roster_create(const struct rj_roster *old, const struct rj_member *gone,
-                                   const struct rj_member *joined);
+struct rj_roster *rj_roster_create(const struct rj_roster *old, const struct rj_group_member *gone,
+                                   const struct rj_group_member *joined);

@@ -10,20 +10,22 @@ static int compare_topics(const void *a, const void *b)
                             ((const struct rj_subscription *)b)->topic);
 }
 
-struct rj_member *rj_member_create(const struct rj_request *req, struct rj_slice client_id,
-                                   enum rj_side side, const struct rj_heartbeat_consumer *group)
+struct rj_group_member *rj_group_member_create(const struct rj_request *req,
+                                               struct rj_slice client_id, enum rj_side side,
+                                               const struct rj_heartbeat_consumer *group)
 {
     size_t count = group->subscription_count;
     size_t text_bytes = group->group.len + client_id.len;
     for (size_t i = 0; i < count; i++) {
         text_bytes += group->subscriptions[i].topic.len + group->subscriptions[i].expression.len;
     }
-    size_t bytes = sizeof(struct rj_member) + count * sizeof(struct rj_subscription) + text_bytes;
-    struct rj_member *member = malloc(bytes);
+    size_t bytes =
+        sizeof(struct rj_group_member) + count * sizeof(struct rj_subscription) + text_bytes;
+    struct rj_group_member *member = malloc(bytes);
     if (member == NULL) {
         return NULL;
     }
-    *member = (struct rj_member){
+    *member = (struct rj_group_member){
         .side = side,
         .peer_id = req->peer->id,
         .login = req->login,
@@ -60,7 +62,7 @@ static bool select_the_same(const struct rj_subscription *a, const struct rj_sub
                                        : memcmp(&a->tags, &b->tags, sizeof a->tags) == 0);
 }
 
-bool rj_member_says_the_same(const struct rj_member *a, const struct rj_member *b)
+bool rj_group_member_says_the_same(const struct rj_group_member *a, const struct rj_group_member *b)
 {
     bool same = rj_slice_equal(a->client_id, b->client_id) && a->login == b->login &&
                 a->type == b->type && a->model == b->model && a->from == b->from &&
@@ -74,8 +76,8 @@ bool rj_member_says_the_same(const struct rj_member *a, const struct rj_member *
     return same;
 }
 
-const struct rj_subscription *rj_member_subscription(const struct rj_member *member,
-                                                     struct rj_slice topic)
+const struct rj_subscription *rj_group_member_subscription(const struct rj_group_member *member,
+                                                           struct rj_slice topic)
 {
     struct rj_subscription wanted = {.topic = topic};
     return bsearch(&wanted, member->subscriptions, member->subscription_count, sizeof wanted,
@@ -95,7 +97,7 @@ const struct rj_interest *rj_roster_interest(const struct rj_roster *roster, str
                    compare_interests);
 }
 
-const struct rj_member *rj_roster_member_at(const struct rj_roster *roster, uint64_t peer_id)
+const struct rj_group_member *rj_roster_member_at(const struct rj_roster *roster, uint64_t peer_id)
 {
     for (size_t i = 0; i < roster->member_count; i++) {
         if (roster->members[i]->peer_id == peer_id) {
@@ -106,8 +108,8 @@ const struct rj_member *rj_roster_member_at(const struct rj_roster *roster, uint
 }
 
 /* The newest, since after a reconnect the older connection may be dead. */
-const struct rj_member *rj_roster_member_named(const struct rj_roster *roster,
-                                               struct rj_slice client_id)
+const struct rj_group_member *rj_roster_member_named(const struct rj_roster *roster,
+                                                     struct rj_slice client_id)
 {
     for (size_t i = roster->member_count; i-- > 0;) {
         if (rj_slice_equal(roster->members[i]->client_id, client_id)) {
@@ -143,11 +145,12 @@ static void merge_interests(struct rj_roster *roster)
 
 /* A subscription of `a` that `b` lacks or states otherwise, or NULL. A member that has stated none
  * yet differs from nobody. */
-static const struct rj_subscription *first_difference(const struct rj_member *a,
-                                                      const struct rj_member *b)
+static const struct rj_subscription *first_difference(const struct rj_group_member *a,
+                                                      const struct rj_group_member *b)
 {
     for (size_t i = 0; b->subscription_count > 0 && i < a->subscription_count; i++) {
-        const struct rj_subscription *theirs = rj_member_subscription(b, a->subscriptions[i].topic);
+        const struct rj_subscription *theirs =
+            rj_group_member_subscription(b, a->subscriptions[i].topic);
         if (theirs == NULL || !select_the_same(&a->subscriptions[i], theirs)) {
             return &a->subscriptions[i];
         }
@@ -155,11 +158,12 @@ static const struct rj_subscription *first_difference(const struct rj_member *a,
     return NULL;
 }
 
-static bool find_conflict(const struct rj_member *a, const struct rj_member *b, bool reports)
+static bool find_conflict(const struct rj_group_member *a, const struct rj_group_member *b,
+                          bool reports)
 {
     const struct rj_subscription *ours = first_difference(a, b);
     if (ours != NULL && reports) {
-        const struct rj_subscription *theirs = rj_member_subscription(b, ours->topic);
+        const struct rj_subscription *theirs = rj_group_member_subscription(b, ours->topic);
         struct rj_slice expression = theirs != NULL ? theirs->expression : RJ_LITERAL("nothing");
         rj_report(RJ_WARNING,
                   "the members of group \"%.*s\" disagree on topic \"%.*s\": client \"%.*s\" wants "
@@ -173,11 +177,11 @@ static bool find_conflict(const struct rj_member *a, const struct rj_member *b, 
 
 static int compare_ids(const void *a, const void *b)
 {
-    return rj_slice_compare((*(const struct rj_member *const *)a)->client_id,
-                            (*(const struct rj_member *const *)b)->client_id);
+    return rj_slice_compare((*(const struct rj_group_member *const *)a)->client_id,
+                            (*(const struct rj_group_member *const *)b)->client_id);
 }
 
-static void report_duplicate(const struct rj_member *a, const struct rj_member *b)
+static void report_duplicate(const struct rj_group_member *a, const struct rj_group_member *b)
 {
     char one[RJ_ADDRESS_TEXT_BYTES];
     char other[RJ_ADDRESS_TEXT_BYTES];
@@ -190,12 +194,12 @@ static void report_duplicate(const struct rj_member *a, const struct rj_member *
 
 /* Looks for what makes a group that divides its queues leave some unread. `spare` has room for the
  * members. */
-static void diagnose(struct rj_roster *roster, const struct rj_member *joined,
-                     const struct rj_member **spare)
+static void diagnose(struct rj_roster *roster, const struct rj_group_member *joined,
+                     const struct rj_group_member **spare)
 {
-    const struct rj_member *speaker = NULL;
+    const struct rj_group_member *speaker = NULL;
     for (size_t i = roster->member_count; i-- > 0 && !roster->conflicted;) {
-        const struct rj_member *member = roster->members[i];
+        const struct rj_group_member *member = roster->members[i];
         if (speaker == NULL) {
             speaker = member->subscription_count > 0 ? member : NULL;
         } else {
@@ -215,8 +219,8 @@ static void diagnose(struct rj_roster *roster, const struct rj_member *joined,
     }
 }
 
-struct rj_roster *rj_roster_create(const struct rj_roster *old, const struct rj_member *gone,
-                                   const struct rj_member *joined)
+struct rj_roster *rj_roster_create(const struct rj_roster *old, const struct rj_group_member *gone,
+                                   const struct rj_group_member *joined)
 {
     size_t old_count = old != NULL ? old->member_count : 0;
     size_t subscriptions = joined != NULL ? joined->subscription_count : 0;
@@ -224,15 +228,16 @@ struct rj_roster *rj_roster_create(const struct rj_roster *old, const struct rj_
         subscriptions += old->members[i]->subscription_count;
     }
     size_t places = old_count + 1;
-    struct rj_roster *roster = calloc(1, sizeof *roster + 2 * places * sizeof(struct rj_member *) +
-                                             subscriptions * sizeof(struct rj_interest));
+    struct rj_roster *roster =
+        calloc(1, sizeof *roster + 2 * places * sizeof(struct rj_group_member *) +
+                      subscriptions * sizeof(struct rj_interest));
     if (roster == NULL) {
         return NULL;
     }
-    roster->members = (const struct rj_member **)(void *)(roster + 1);
+    roster->members = (const struct rj_group_member **)(void *)(roster + 1);
     roster->interests = (struct rj_interest *)(void *)(roster->members + 2 * places);
     for (size_t i = 0; i < places; i++) {
-        const struct rj_member *member = i < old_count ? old->members[i] : joined;
+        const struct rj_group_member *member = i < old_count ? old->members[i] : joined;
         if (member != NULL && member != gone) {
             roster->members[roster->member_count++] = member;
         }

@@ -37,7 +37,7 @@ static struct rj_standing standing_of(const struct rj_roster *roster, struct rj_
         return standing;
     }
     for (size_t i = 0; i < roster->member_count; i++) {
-        const struct rj_member *member = roster->members[i];
+        const struct rj_group_member *member = roster->members[i];
         if (!roster->duplicated || rj_roster_member_named(roster, member->client_id) == member) {
             standing.rank += rj_slice_compare(member->client_id, client_id) < 0;
             standing.count++;

@@ -47,7 +47,7 @@ static enum rj_err abandon(struct rj_station *at, struct rj_half half, struct rj
 }
 
 static void ask(struct rj_station *at, const struct rj_half *half, struct rj_record record,
-                const struct rj_member *producer)
+                const struct rj_group_member *producer)
 {
     uint8_t memory[64];
     struct rj_builder added = rj_builder_over(memory, sizeof memory);
@@ -83,15 +83,15 @@ static void ask(struct rj_station *at, const struct rj_half *half, struct rj_rec
 }
 
 /* A check carries the message, so it goes only to a member that may send to its topic. */
-static const struct rj_member *choose_producer(const struct rj_station *at,
-                                               const struct rj_half *half,
-                                               const struct rj_record *record)
+static const struct rj_group_member *choose_producer(const struct rj_station *at,
+                                                     const struct rj_half *half,
+                                                     const struct rj_record *record)
 {
     const struct rj_roster *roster =
         rj_members_roster(&rj_rocketmq_of(at)->members, RJ_PRODUCERS,
                           rj_properties_find(record->properties, RJ_LITERAL("PGROUP")));
     for (size_t i = 0; roster != NULL && i < roster->member_count; i++) {
-        const struct rj_member *member =
+        const struct rj_group_member *member =
             roster->members[(half->id / RJ_LANES + half->checks + i) % roster->member_count];
         struct rj_caller caller = {.login = member->login, .from = &member->address};
         if (rj_access_allows(at->plant->access, &caller, RJ_ON_TOPIC, record->topic, RJ_MAY_PUB)) {
@@ -109,7 +109,7 @@ static enum rj_err check(struct rj_station *at, const struct rj_half *half)
         rj_record_decode(&payload, &record, NULL) != RJ_OK) {
         return rj_shard_roll_back_half(at->shard, half);
     }
-    const struct rj_member *producer = choose_producer(at, half, &record);
+    const struct rj_group_member *producer = choose_producer(at, half, &record);
     bool asks = producer != NULL && half->checks < at->broker->transaction_max_checks;
     if (half->checks >= at->broker->transaction_max_checks ||
         (!asks && rj_shard_half_is_stale(at->shard, half))) {

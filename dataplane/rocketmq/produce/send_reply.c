@@ -71,12 +71,12 @@ static enum rj_verdict store(struct rj_station *at, struct rj_request *req)
 
 /* The request names only the client, not its producer group. Any account can claim any client id,
  * so `*disputed` is set if two of them do. */
-static const struct rj_member *find_producer(const struct rj_station *at, struct rj_slice client_id,
-                                             bool *disputed)
+static const struct rj_group_member *find_producer(const struct rj_station *at,
+                                                   struct rj_slice client_id, bool *disputed)
 {
     const struct rj_members *members = &rj_rocketmq_of(at)->members;
     struct rj_directory_walk walk = {0};
-    const struct rj_member *found = NULL;
+    const struct rj_group_member *found = NULL;
     for (const struct rj_roster *roster = NULL;
          (found == NULL || rj_guard_is_on(at)) &&
          (roster = rj_members_next(members, RJ_PRODUCERS, &walk)) != NULL;) {
@@ -105,7 +105,7 @@ enum rj_verdict rj_process_send_reply(struct rj_station *at, struct rj_request *
                          "the reply lacks the property REPLY_TO_CLIENT");
     }
     bool disputed = false;
-    const struct rj_member *requester = find_producer(at, client_id, &disputed);
+    const struct rj_group_member *requester = find_producer(at, client_id, &disputed);
     if (disputed && rj_guard_is_on(at)) {
         const char *why = "clients of two accounts have the requester's client id";
         struct rj_caller caller = rj_guard_caller(at, req);

@@ -105,7 +105,7 @@ static void a_relay_refuses_what_no_follower_of_its_own_would_say(void **state)
     assert_ok(rj_test_pair_link(pair));
     assert_int_equal(tell_relay(ack, NOTHING), RJ_ERR_MALFORMED);
     assert_ok(rj_test_pair_link(pair));
-    ack.bytes = RJ_PARCEL_PART_BYTES + 1;
+    ack.bytes = RJ_DECREE_PART_BYTES + 1;
     assert_int_equal(tell_relay(ack, NOTHING), RJ_ERR_TOO_LARGE);
     assert_ok(rj_test_pair_link(pair));
     rj_builder_le16(&pair->leaders_end.input, RJ_WIRE_VERSION + 1);
@@ -167,8 +167,8 @@ static void a_mirror_refuses_what_its_leader_would_not_say(void **state)
         {RJ_MEMO_FLUSHES, BLOCK - 1, at, 0, 0},
         {RJ_MEMO_FLUSHES, BLOCK, at + BLOCK, 0, 0},
         {RJ_MEMO_FLUSHES, SEGMENT, at, 0, 0},
-        {RJ_MEMO_PARCEL, 0, RJ_PARCEL_KINDS, 0, 0},
-        {RJ_MEMO_PARCEL, 0, 0, RJ_MAX_PARCEL_BYTES + 1, 0},
+        {RJ_MEMO_DECREE, 0, RJ_DECREE_KINDS, 0, 0},
+        {RJ_MEMO_DECREE, 0, 0, RJ_MAX_DECREE_BYTES + 1, 0},
     };
     for (size_t i = 0; i < RJ_COUNT_OF(malformed); i++) {
         assert_int_equal(tell_mirror(malformed[i], NOTHING), RJ_ERR_MALFORMED);
