@@ -1,6 +1,5 @@
 #include "store/keys/search.h"
 
-
 #define SCAN_STEP_BYTES (512 * RJ_KIB)
 #define MAX_INFLATED_BYTES (2 * RJ_GIB)
 

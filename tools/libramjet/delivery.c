@@ -117,7 +117,7 @@ static void end_lookup(struct rj_destination *to, const struct ramjet_error *err
         struct rj_parcel *parcel = RJ_CONTAINER_OF(task, struct rj_parcel, task);
         task = STAILQ_NEXT(task, posted);
         parcel->saw_route = true;
-        if (to->routing != NULL) {
+        if (error == NULL || to->routing != NULL) {
             rj_delivery_attempt(parcel);
         } else {
             rj_delivery_fail(parcel, error);
