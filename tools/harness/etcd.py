@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from harness.broker import START_TIMEOUT_SECONDS
 from harness.errors import HarnessError
+from harness.lifetime import Startable
 from harness.network import LOOPBACK, Address, PortBlock
 from harness.process import Process
 from harness.toolchains import debian_program
@@ -35,7 +36,7 @@ def _range(prefix: str) -> dict[str, str]:
     return {"key": _encode(prefix), "range_end": _encode(prefix[:-1] + chr(ord(prefix[-1]) + 1))}
 
 
-class Etcd:
+class Etcd(Startable):
     """A cluster of `size` servers with default timing, whose ports stay the same across restarts.
 
     `with` starts it, and at the end kills it. A method that takes `servers` acts on those, by
@@ -94,17 +95,6 @@ class Etcd:
     def close(self) -> None:
         self.wipe()
         self._ports.release()
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def read(self, prefix: str) -> dict[str, str]:
         """The keys that start with `prefix`, and their values."""

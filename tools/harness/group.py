@@ -13,11 +13,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from harness.broker import START_TIMEOUT_SECONDS
 from harness.errors import HarnessError
 from harness.etcd import Etcd
+from harness.lifetime import Startable
 from harness.namespace import run_in
 from harness.network import LOOPBACK, Address, PortBlock
 from harness.ramjet import RamjetBroker, ramjetd_path
@@ -92,7 +93,7 @@ class Charter(NamedTuple):
     in_sync: frozenset[str]
 
 
-class ReplicaGroup:
+class ReplicaGroup(Startable):
     """`with` starts it, and at the end stops it. Members are named `a`, `b` and so on.
 
     settings: for every member. Each member's own may be changed before it starts.
@@ -179,17 +180,6 @@ class ReplicaGroup:
             for member in self.members:
                 stack.callback(member.close)
             self.stop()
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     @property
     def key_prefix(self) -> str:
