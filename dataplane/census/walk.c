@@ -101,7 +101,7 @@ static bool count_queue(struct slice *slice)
     return true;
 }
 
-static bool count_offset(struct slice *slice, const struct rj_progress *progress)
+static bool count_offset(struct slice *slice, const struct rj_group_progress *progress)
 {
     const struct rj_queue *queue = slice->queue;
     const struct rj_leases *leases = progress->leases;

@@ -104,7 +104,7 @@ void rj_traffic_note_fetch(struct rj_station *at, struct rj_queue *queue, size_t
 void rj_traffic_note_commit(struct rj_station *at, struct rj_queue *queue, uint64_t group_id,
                             uint64_t offset)
 {
-    const struct rj_progress *progress = rj_queue_progress(queue, group_id);
+    const struct rj_group_progress *progress = rj_queue_progress(queue, group_id);
     uint64_t from = rj_max(progress != NULL ? progress->offset : queue->fetcher.first_offset,
                            queue->min_offset);
     uint64_t to = rj_min(offset, queue->max_offset);

@@ -201,7 +201,7 @@ static void write_message(struct rj_shard *shard, struct rj_queue *queue, struct
 static void write_settlement(struct rj_shard *shard, struct rj_queue *queue,
                              struct rj_stomp_deed *deed)
 {
-    const struct rj_progress *progress = rj_queue_progress(queue, deed->group_id);
+    const struct rj_group_progress *progress = rj_queue_progress(queue, deed->group_id);
     const struct rj_lease *lease =
         rj_leases_find(rj_queue_leases(queue, deed->group_id), deed->run.offset);
     struct rj_lease_terms *terms = &deed->run.terms;

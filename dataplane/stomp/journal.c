@@ -32,7 +32,7 @@ static bool find_journal(const struct rj_station *at, struct playing *playing)
 
 static uint64_t mark_of(const struct rj_queue *queue, const struct playing *playing)
 {
-    const struct rj_progress *progress =
+    const struct rj_group_progress *progress =
         queue != NULL ? rj_queue_progress(queue, playing->group_id) : NULL;
     return progress != NULL && progress->committed != RJ_NEVER ? progress->committed : 0;
 }

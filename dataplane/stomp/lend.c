@@ -162,7 +162,8 @@ static enum rj_err lend_new(struct lending *lending, const struct rj_leases *lea
 
 static enum rj_err choose(struct lending *lending, uint64_t *from)
 {
-    const struct rj_progress *progress = rj_queue_progress(lending->queue, lending->feed->group_id);
+    const struct rj_group_progress *progress =
+        rj_queue_progress(lending->queue, lending->feed->group_id);
     struct rj_leases *leases = progress != NULL ? progress->leases : NULL;
     enum rj_err err = RJ_OK;
     if (leases != NULL) {

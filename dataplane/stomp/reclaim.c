@@ -95,7 +95,7 @@ static enum rj_verdict count_unread(struct rj_station *at, struct rj_request *re
         return RJ_DONE;
     }
     if (queue != NULL && topic->is.topic.keeps_unread) {
-        const struct rj_progress *progress =
+        const struct rj_group_progress *progress =
             group != NULL ? rj_queue_progress(queue, group->id) : NULL;
         const struct rj_leases *leases = progress != NULL ? progress->leases : NULL;
         uint64_t next = leases != NULL ? leases->cursor : progress != NULL ? progress->offset : 0;

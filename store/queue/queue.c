@@ -27,24 +27,24 @@ void rj_queue_destroy(struct rj_queue *queue)
     free(queue);
 }
 
-struct rj_progress *rj_queue_progress(const struct rj_queue *queue, uint64_t group_id)
+struct rj_group_progress *rj_queue_progress(const struct rj_queue *queue, uint64_t group_id)
 {
     return RJ_ARRAY_FIND(&queue->groups, group_id);
 }
 
-struct rj_progress *rj_queue_add_group(struct rj_queue *queue, uint64_t group_id)
+struct rj_group_progress *rj_queue_add_group(struct rj_queue *queue, uint64_t group_id)
 {
-    struct rj_progress *progress = rj_queue_progress(queue, group_id);
+    struct rj_group_progress *progress = rj_queue_progress(queue, group_id);
     if (progress == NULL && RJ_ARRAY_MAKE_ROOM(&queue->groups)) {
         progress = RJ_ARRAY_OPEN(&queue->groups, RJ_ARRAY_RANK(&queue->groups, group_id));
-        *progress = (struct rj_progress){.group_id = group_id, .committed = RJ_NEVER};
+        *progress = (struct rj_group_progress){.group_id = group_id, .committed = RJ_NEVER};
     }
     return progress;
 }
 
-const struct rj_progress *rj_queue_take_reset(struct rj_queue *queue, uint64_t group_id)
+const struct rj_group_progress *rj_queue_take_reset(struct rj_queue *queue, uint64_t group_id)
 {
-    struct rj_progress *progress = rj_queue_progress(queue, group_id);
+    struct rj_group_progress *progress = rj_queue_progress(queue, group_id);
     if (progress == NULL || !progress->reset) {
         return NULL;
     }
@@ -69,8 +69,9 @@ struct rj_entry rj_queue_entry(const struct rj_queue *queue, struct rj_queue_bou
     };
 }
 
-struct rj_entry rj_progress_entry(const struct rj_queue *queue, const struct rj_progress *progress,
-                                  uint64_t offset, uint8_t memory[RJ_PROGRESS_PAYLOAD_BYTES])
+struct rj_entry rj_group_progress_entry(const struct rj_queue *queue,
+                                        const struct rj_group_progress *progress, uint64_t offset,
+                                        uint8_t memory[RJ_PROGRESS_PAYLOAD_BYTES])
 {
     rj_store_le64(memory, progress->group_id);
     return (struct rj_entry){
@@ -83,10 +84,10 @@ struct rj_entry rj_progress_entry(const struct rj_queue *queue, const struct rj_
 }
 
 struct rj_entry rj_noted_progress_entry(const struct rj_queue *queue,
-                                        const struct rj_progress *progress, uint64_t offset,
+                                        const struct rj_group_progress *progress, uint64_t offset,
                                         struct rj_slice note, uint8_t *memory)
 {
-    struct rj_entry entry = rj_progress_entry(queue, progress, offset, memory);
+    struct rj_entry entry = rj_group_progress_entry(queue, progress, offset, memory);
     (void)rj_slice_copy(memory + entry.payload.len, note);
     entry.payload.len += note.len;
     return entry;
@@ -172,13 +173,13 @@ void rj_queue_save(const struct rj_queue *queue, struct rj_builder *out, uint64_
         save(out, rj_index_entry(RJ_ENTRY_ITEMS, queue->node.key, run, page->bytes), 0, salt);
     }
     for (size_t i = 0; i < queue->groups.count; i++) {
-        const struct rj_progress *progress = &queue->groups.items[i];
+        const struct rj_group_progress *progress = &queue->groups.items[i];
         if (progress->committed != RJ_NEVER) {
             static_assert(sizeof page->bytes >= RJ_PROGRESS_PAYLOAD_BYTES + RJ_MAX_NOTE_BYTES,
                           "a note must fit");
             save(out,
                  rj_noted_progress_entry(queue, progress, progress->committed,
-                                         rj_progress_note(progress), page->bytes),
+                                         rj_group_progress_note(progress), page->bytes),
                  progress->logged_at, salt);
         }
     }

@@ -85,7 +85,7 @@ struct rj_note {
 };
 
 /* How far one group has consumed. */
-struct rj_progress {
+struct rj_group_progress {
     uint64_t group_id;
     uint64_t offset;    /* The newest, which may not be committed yet. */
     uint64_t seen_ms;   /* The running time of the newest. */
@@ -97,7 +97,7 @@ struct rj_progress {
     bool reset; /* An operator has set `offset`, and the consumer is yet to learn of it. */
 };
 
-static inline struct rj_slice rj_progress_note(const struct rj_progress *progress)
+static inline struct rj_slice rj_group_progress_note(const struct rj_group_progress *progress)
 {
     const struct rj_note *note = progress->note;
     return note != NULL ? rj_slice_of(note->bytes, note->len) : rj_slice_of(NULL, 0);
@@ -159,7 +159,7 @@ struct rj_queue {
     bool bypassed;  /* A timer has been too early for it since it last took one. */
     bool scheduled; /* It has an alarm. */
     struct {
-        struct rj_progress *items; /* By group id. */
+        struct rj_group_progress *items; /* By group id. */
         size_t count;
         size_t capacity;
     } groups;
@@ -200,11 +200,11 @@ struct rj_queue *rj_queue_create(uint64_t key);
 void rj_queue_destroy(struct rj_queue *queue);
 
 /* Both are valid until a group is added to the queue or dropped from it. */
-struct rj_progress *rj_queue_progress(const struct rj_queue *queue, uint64_t group_id);
+struct rj_group_progress *rj_queue_progress(const struct rj_queue *queue, uint64_t group_id);
 /* Adds the group if it is new. NULL when there is no memory. */
-struct rj_progress *rj_queue_add_group(struct rj_queue *queue, uint64_t group_id);
+struct rj_group_progress *rj_queue_add_group(struct rj_queue *queue, uint64_t group_id);
 /* Ends the group's pending reset and returns its progress, or NULL if there is none. */
-const struct rj_progress *rj_queue_take_reset(struct rj_queue *queue, uint64_t group_id);
+const struct rj_group_progress *rj_queue_take_reset(struct rj_queue *queue, uint64_t group_id);
 
 #define RJ_QUEUE_PAYLOAD_BYTES 16
 #define RJ_PROGRESS_PAYLOAD_BYTES 8
@@ -220,11 +220,12 @@ struct rj_queue_bounds {
 /* Their payloads go to `memory`. */
 struct rj_entry rj_queue_entry(const struct rj_queue *queue, struct rj_queue_bounds bounds,
                                uint8_t memory[RJ_QUEUE_PAYLOAD_BYTES]);
-struct rj_entry rj_progress_entry(const struct rj_queue *queue, const struct rj_progress *progress,
-                                  uint64_t offset, uint8_t memory[RJ_PROGRESS_PAYLOAD_BYTES]);
+struct rj_entry rj_group_progress_entry(const struct rj_queue *queue,
+                                        const struct rj_group_progress *progress, uint64_t offset,
+                                        uint8_t memory[RJ_PROGRESS_PAYLOAD_BYTES]);
 /* `memory` has room for the note too. */
 struct rj_entry rj_noted_progress_entry(const struct rj_queue *queue,
-                                        const struct rj_progress *progress, uint64_t offset,
+                                        const struct rj_group_progress *progress, uint64_t offset,
                                         struct rj_slice note, uint8_t *memory);
 
 /* Applies any entry whose key is the queue's, except those about a group. */

@@ -202,7 +202,7 @@ struct rj_receipt rj_shard_write_message(struct rj_shard *shard, struct rj_queue
     return (struct rj_receipt){entry.offset, entry.position};
 }
 
-bool rj_shard_is_long_unseen(const struct rj_shard *shard, const struct rj_progress *progress)
+bool rj_shard_is_long_unseen(const struct rj_shard *shard, const struct rj_group_progress *progress)
 {
     uint64_t restate_ms = rj_min(RESTATE_SEEN_MS, shard->commons->settings.group_patience_ms / 4);
     return rj_shard_running_ms(shard) >= progress->seen_ms + restate_ms;
@@ -210,7 +210,7 @@ bool rj_shard_is_long_unseen(const struct rj_shard *shard, const struct rj_progr
 
 #define PROGRESS_SPAN ((uint32_t)rj_entry_span(RJ_PROGRESS_PAYLOAD_BYTES))
 
-static bool is_logged(const struct rj_shard *shard, const struct rj_progress *progress,
+static bool is_logged(const struct rj_shard *shard, const struct rj_group_progress *progress,
                       uint64_t offset)
 {
     return progress != NULL && progress->offset == offset && progress->committed == offset &&
@@ -221,13 +221,13 @@ void rj_shard_write_progress(struct rj_shard *shard, struct rj_queue *queue, uin
                              uint64_t offset)
 {
     /* Without memory for the group the entry is still written, and applying it tries again. */
-    struct rj_progress stand_in = {.group_id = group_id};
-    struct rj_progress *progress = rj_shard_ensure_group(shard, queue, group_id);
+    struct rj_group_progress stand_in = {.group_id = group_id};
+    struct rj_group_progress *progress = rj_shard_ensure_group(shard, queue, group_id);
     progress = progress != NULL ? progress : &stand_in;
     progress->offset = offset;
     progress->seen_ms = rj_shard_running_ms(shard);
     uint8_t payload[RJ_PROGRESS_PAYLOAD_BYTES];
-    struct rj_entry entry = rj_progress_entry(queue, progress, offset, payload);
+    struct rj_entry entry = rj_group_progress_entry(queue, progress, offset, payload);
     rj_shard_write(shard, &entry);
     if (progress->leases != NULL) {
         rj_shard_stir(shard, queue);
@@ -279,7 +279,7 @@ void rj_shard_note_progress(struct rj_shard *shard, struct rj_queue *queue, uint
         return;
     }
     /* Retention goes by this, so consumers can free a disk that has no room for their offsets. */
-    struct rj_progress *progress = rj_shard_ensure_group(shard, queue, group_id);
+    struct rj_group_progress *progress = rj_shard_ensure_group(shard, queue, group_id);
     if (progress != NULL && progress->leases == NULL) {
         progress->offset = offset;
         progress->seen_ms = rj_shard_running_ms(shard);

@@ -246,7 +246,7 @@ static void resume_groups(struct rj_shard *shard, struct rj_queue *queue)
 {
     size_t kept = 0;
     for (size_t i = 0; i < queue->groups.count; i++) {
-        struct rj_progress progress = queue->groups.items[i];
+        struct rj_group_progress progress = queue->groups.items[i];
         progress.offset = progress.committed;
         /* An older one is a remnant in a thinned segment, as in rj_catalog_forget_before. */
         if (progress.logged_at >= shard->commons->trimmed) {

@@ -33,7 +33,7 @@ void rj_shard_write_bookmark(struct rj_shard *shard, struct rj_queue *queue,
 /* Takes the note of a PROGRESS entry, or forgets the offset if it says so. That may drop
  * `progress`. */
 RJ_MUST_USE enum rj_err rj_shard_apply_bookmark(struct rj_shard *shard, struct rj_queue *queue,
-                                                struct rj_progress *progress,
+                                                struct rj_group_progress *progress,
                                                 const struct rj_entry *entry);
 /* Call it before `progress` is dropped. */
-void rj_shard_end_progress(struct rj_shard *shard, struct rj_progress *progress);
+void rj_shard_end_progress(struct rj_shard *shard, struct rj_group_progress *progress);

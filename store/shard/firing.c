@@ -115,7 +115,7 @@ enum rj_err rj_shard_resume_timers(struct rj_shard *shard)
     enum rj_err err = RJ_OK;
     for (size_t i = 0; err == RJ_OK && i < shard->timer_queues.count; i++) {
         struct rj_queue *queue = rj_shard_find_queue(shard, shard->timer_queues.items[i]);
-        const struct rj_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
+        const struct rj_group_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
         queue->taken = rj_max(progress != NULL ? progress->offset : 0, queue->min_offset);
         /* It may have passed offsets that damage left unused, before the log had them. */
         queue->max_offset = queue->next_offset = rj_max(queue->max_offset, queue->taken);
@@ -209,7 +209,7 @@ static enum rj_err visit(struct round *round, struct rj_alarm *alarm)
 {
     struct rj_shard *shard = round->shard;
     struct rj_queue *queue = alarm->queue;
-    const struct rj_progress *progress = rj_queue_add_group(queue, RJ_TIMER_GROUP);
+    const struct rj_group_progress *progress = rj_queue_add_group(queue, RJ_TIMER_GROUP);
     if (progress == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
@@ -374,7 +374,7 @@ static enum rj_err write_batch(const struct round *round)
     write_in_rung_order(shard, batch);
     for (size_t i = 0; i < batch->source_count; i++) {
         struct rj_queue *queue = batch->sources[i];
-        const struct rj_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
+        const struct rj_group_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
         rj_counter_add(&shard->timers_pending,
                        rj_max(progress->offset, queue->min_offset) - queue->taken);
         queue->batched = false;

@@ -235,15 +235,16 @@ unsigned rj_shard_write_staged(struct rj_shard *shard);
 /* The end of the last entry that the shard has written, or 0. */
 uint64_t rj_shard_written_end(const struct rj_shard *shard);
 /* Whether it is time to log that the group is still there. */
-bool rj_shard_is_long_unseen(const struct rj_shard *shard, const struct rj_progress *progress);
+bool rj_shard_is_long_unseen(const struct rj_shard *shard,
+                             const struct rj_group_progress *progress);
 
 /* lending.c */
 /* Applies a PROGRESS or LEASES entry. */
 RJ_MUST_USE enum rj_err rj_shard_apply_to_group(struct rj_shard *shard,
                                                 const struct rj_entry *entry);
-void rj_shard_end_leases(struct rj_shard *shard, struct rj_progress *progress);
+void rj_shard_end_leases(struct rj_shard *shard, struct rj_group_progress *progress);
 RJ_MUST_USE enum rj_err rj_shard_restate_leases(struct rj_shard *shard,
-                                                struct rj_progress *progress);
+                                                struct rj_group_progress *progress);
 void rj_shard_save_leases(struct rj_shard *shard);
 unsigned rj_shard_ring_alarms(struct rj_shard *shard);
 

@@ -21,7 +21,7 @@ uint64_t rj_shard_running_ms(const struct rj_shard *shard)
 
 struct rj_leases *rj_queue_leases(const struct rj_queue *queue, uint64_t group_id)
 {
-    const struct rj_progress *progress = rj_queue_progress(queue, group_id);
+    const struct rj_group_progress *progress = rj_queue_progress(queue, group_id);
     return progress != NULL ? progress->leases : NULL;
 }
 
@@ -80,7 +80,7 @@ static void list(struct rj_lending *lending, struct rj_leases *leases, bool list
     leases->listed = listed;
 }
 
-static void drop(struct rj_shard *shard, struct rj_progress *progress)
+static void drop(struct rj_shard *shard, struct rj_group_progress *progress)
 {
     struct rj_lending *lending = &shard->lending;
     struct rj_leases *leases = progress->leases;
@@ -96,13 +96,13 @@ static void drop(struct rj_shard *shard, struct rj_progress *progress)
     progress->leases = NULL;
 }
 
-void rj_shard_end_leases(struct rj_shard *shard, struct rj_progress *progress)
+void rj_shard_end_leases(struct rj_shard *shard, struct rj_group_progress *progress)
 {
     drop(shard, progress);
     progress->leases_end = shard->write_at;
 }
 
-static enum rj_err start_over(struct rj_shard *shard, struct rj_progress *progress,
+static enum rj_err start_over(struct rj_shard *shard, struct rj_group_progress *progress,
                               const struct rj_entry *entry)
 {
     struct rj_lending *lending = &shard->lending;
@@ -116,7 +116,7 @@ static enum rj_err start_over(struct rj_shard *shard, struct rj_progress *progre
     return RJ_OK;
 }
 
-static enum rj_err take_in(struct rj_shard *shard, struct rj_progress *progress,
+static enum rj_err take_in(struct rj_shard *shard, struct rj_group_progress *progress,
                            const struct rj_entry *entry)
 {
     /* Halves have nothing but their leases, so those go on even if damage took the start. */
@@ -144,7 +144,7 @@ enum rj_err rj_shard_apply_to_group(struct rj_shard *shard, const struct rj_entr
         return RJ_ERR_TRUNCATED;
     }
     struct rj_queue *queue = rj_shard_ensure_queue(shard, entry->key);
-    struct rj_progress *progress =
+    struct rj_group_progress *progress =
         queue != NULL ? rj_shard_ensure_group(shard, queue, rj_load_le64(entry->payload.data))
                       : NULL;
     if (progress == NULL) {
@@ -172,7 +172,8 @@ static struct rj_builder payload_in_log(const struct rj_shard *shard, size_t run
                            rj_lease_payload_bytes(run_count));
 }
 
-static struct rj_entry whole_entry(const struct rj_progress *progress, struct rj_builder *payload)
+static struct rj_entry whole_entry(const struct rj_group_progress *progress,
+                                   struct rj_builder *payload)
 {
     rj_leases_encode(payload, progress->leases);
     return (struct rj_entry){
@@ -197,7 +198,7 @@ static void watch_clock(struct rj_shard *shard, uint64_t now_ms)
 void rj_shard_write_leases(struct rj_shard *shard, struct rj_queue *queue,
                            const struct rj_lease_change *change)
 {
-    struct rj_progress *progress = rj_shard_ensure_group(shard, queue, change->group_id);
+    struct rj_group_progress *progress = rj_shard_ensure_group(shard, queue, change->group_id);
     struct rj_builder payload = payload_in_log(shard, change->run_count);
     rj_lease_change_encode(&payload, change);
     struct rj_entry entry = {
@@ -223,7 +224,7 @@ void rj_shard_write_leases(struct rj_shard *shard, struct rj_queue *queue,
 enum rj_err rj_shard_change_leases(struct rj_shard *shard, struct rj_queue *queue,
                                    const struct rj_lease_change *change, struct rj_append *with)
 {
-    const struct rj_progress *progress = rj_queue_progress(queue, change->group_id);
+    const struct rj_group_progress *progress = rj_queue_progress(queue, change->group_id);
     if (change->run_count == 0 && with == NULL && progress != NULL && progress->leases != NULL &&
         change->cursor <= progress->leases->cursor && !rj_shard_is_long_unseen(shard, progress)) {
         return RJ_OK;
@@ -244,7 +245,7 @@ enum rj_err rj_shard_change_leases(struct rj_shard *shard, struct rj_queue *queu
     return RJ_OK;
 }
 
-enum rj_err rj_shard_restate_leases(struct rj_shard *shard, struct rj_progress *progress)
+enum rj_err rj_shard_restate_leases(struct rj_shard *shard, struct rj_group_progress *progress)
 {
     size_t run_count = rj_leases_run_count(progress->leases);
     enum rj_err err = rj_shard_reserve(shard, RJ_TIER_UPKEEP, rj_lease_change_span(run_count));
@@ -263,7 +264,7 @@ void rj_shard_save_leases(struct rj_shard *shard)
 {
     for (size_t i = 0; i < shard->lending.count; i++) {
         const struct rj_leases *leases = shard->lending.items[i].leases;
-        const struct rj_progress *progress =
+        const struct rj_group_progress *progress =
             rj_queue_progress(rj_shard_find_queue(shard, leases->queue_key), leases->group_id);
         struct rj_builder payload = rj_builder_over(shard->scratch, RJ_MAX_APPEND_BYTES);
         struct rj_entry entry = whole_entry(progress, &payload);

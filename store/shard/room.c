@@ -47,11 +47,11 @@ bool rj_shard_has_room_for_group(const struct rj_shard *shard, const struct rj_q
            rj_shard_has_room(shard);
 }
 
-struct rj_progress *rj_shard_ensure_group(struct rj_shard *shard, struct rj_queue *queue,
-                                          uint64_t group_id)
+struct rj_group_progress *rj_shard_ensure_group(struct rj_shard *shard, struct rj_queue *queue,
+                                                uint64_t group_id)
 {
     size_t capacity = queue->groups.capacity;
-    struct rj_progress *progress = rj_queue_add_group(queue, group_id);
+    struct rj_group_progress *progress = rj_queue_add_group(queue, group_id);
     if (RJ_UNLIKELY(queue->groups.capacity != capacity)) {
         rj_shard_weigh(shard, queue);
     }

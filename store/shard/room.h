@@ -15,5 +15,5 @@ uint64_t rj_shard_max_leases(const struct rj_shard *shard);
 
 /* As rj_shard_queue and rj_queue_add_group, room or not: for what can no longer be refused. */
 struct rj_queue *rj_shard_ensure_queue(struct rj_shard *shard, uint64_t key);
-struct rj_progress *rj_shard_ensure_group(struct rj_shard *shard, struct rj_queue *queue,
-                                          uint64_t group_id);
+struct rj_group_progress *rj_shard_ensure_group(struct rj_shard *shard, struct rj_queue *queue,
+                                                uint64_t group_id);

@@ -22,7 +22,7 @@ static uint64_t key_of(unsigned lane, unsigned slot)
 static uint64_t start_in(const struct rj_shard *shard, unsigned lane, unsigned slot)
 {
     const struct rj_queue *queue = rj_shard_find_queue(shard, key_of(lane, slot));
-    const struct rj_progress *progress =
+    const struct rj_group_progress *progress =
         queue != NULL ? rj_queue_progress(queue, RJ_TIMER_GROUP) : NULL;
     return progress != NULL ? progress->offset : 0;
 }

@@ -13,13 +13,13 @@ enum {
     MAX_OBJECTS_IN_FLIGHT = 256,
 };
 
-static bool is_gone(const struct rj_shard *shard, const struct rj_progress *progress)
+static bool is_gone(const struct rj_shard *shard, const struct rj_group_progress *progress)
 {
     return progress->group_id != RJ_TIMER_GROUP &&
            rj_catalog_get(&shard->commons->catalog, progress->group_id) == NULL;
 }
 
-static bool is_waiting(const struct rj_shard *shard, const struct rj_progress *progress)
+static bool is_waiting(const struct rj_shard *shard, const struct rj_group_progress *progress)
 {
     uint64_t running_ms = rj_log_running_ms(shard->log, shard->now);
     return progress->group_id == RJ_TIMER_GROUP ||
@@ -31,13 +31,13 @@ static bool is_waiting(const struct rj_shard *shard, const struct rj_progress *p
 static uint64_t first_awaited(const struct rj_shard *shard, const struct rj_queue *queue)
 {
     if (rj_key_is_timer(queue->node.key)) {
-        const struct rj_progress *fired = rj_queue_progress(queue, RJ_TIMER_GROUP);
+        const struct rj_group_progress *fired = rj_queue_progress(queue, RJ_TIMER_GROUP);
         return fired != NULL ? fired->offset : 0;
     }
     uint64_t awaited = RJ_NEVER;
     uint64_t furthest = 0;
     for (size_t i = 0; i < queue->groups.count; i++) {
-        const struct rj_progress *progress = &queue->groups.items[i];
+        const struct rj_group_progress *progress = &queue->groups.items[i];
         furthest = rj_max(furthest, progress->offset);
         if (is_waiting(shard, progress)) {
             awaited = rj_min(awaited, progress->offset);
@@ -131,7 +131,7 @@ static void count_dropped(struct rj_shard *shard, const struct rj_queue *queue, 
     const struct rj_catalog *catalog = &shard->commons->catalog;
     const struct rj_object *topic = rj_catalog_get(catalog, rj_key_topic(queue->node.key));
     for (size_t i = 0; topic != NULL && i < queue->groups.count; i++) {
-        const struct rj_progress *progress = &queue->groups.items[i];
+        const struct rj_group_progress *progress = &queue->groups.items[i];
         const struct rj_object *group = rj_catalog_get(catalog, progress->group_id);
         uint64_t unread = rj_max(progress->offset, queue->min_offset);
         if (group != NULL && unread < min_offset && is_waiting(shard, progress)) {
@@ -148,7 +148,7 @@ static void count_dropped(struct rj_shard *shard, const struct rj_queue *queue, 
 static enum rj_err restate_groups(struct rj_shard *shard, struct rj_queue *queue)
 {
     for (size_t i = queue->groups.count; i-- > 0;) {
-        struct rj_progress *progress = &queue->groups.items[i];
+        struct rj_group_progress *progress = &queue->groups.items[i];
         if (is_gone(shard, progress)) {
             if (STAILQ_EMPTY(&shard->staged)) {
                 rj_shard_end_progress(shard, progress);
@@ -170,7 +170,7 @@ static enum rj_err restate_groups(struct rj_shard *shard, struct rj_queue *queue
             enum rj_err err =
                 rj_shard_put(shard, RJ_TIER_UPKEEP,
                              rj_noted_progress_entry(queue, progress, progress->offset,
-                                                     rj_progress_note(progress), payload));
+                                                     rj_group_progress_note(progress), payload));
             if (err != RJ_OK) {
                 return err;
             }

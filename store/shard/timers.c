@@ -135,7 +135,7 @@ struct rj_timer rj_timer_read(const struct rj_log *log, const struct rj_entry *e
 
 static uint64_t first_pending(const struct rj_queue *queue)
 {
-    const struct rj_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
+    const struct rj_group_progress *progress = rj_queue_progress(queue, RJ_TIMER_GROUP);
     return progress != NULL ? progress->offset : 0;
 }
 

@@ -324,7 +324,7 @@ static enum rj_err fence_queue(struct rj_damage *damage, uint64_t key)
 static void end_doubtful_leases(struct rj_shard *shard, struct rj_queue *queue, uint64_t before)
 {
     for (size_t i = 0; i < queue->groups.count && !rj_key_is_own(queue->node.key); i++) {
-        struct rj_progress *progress = &queue->groups.items[i];
+        struct rj_group_progress *progress = &queue->groups.items[i];
         if (progress->leases != NULL && progress->leases->based_at < before) {
             rj_shard_end_leases(shard, progress);
         }

@@ -171,8 +171,9 @@ static enum rj_err drop_timers(struct workshop *shop, struct rj_shard *shard,
     for (size_t i = 0; err == RJ_OK && i < shard->timer_queues.count; i++) {
         const struct rj_queue *queue = rj_shard_find_queue(shard, shard->timer_queues.items[i]);
         uint8_t payload[RJ_PROGRESS_PAYLOAD_BYTES];
-        err = put(shop, rj_progress_entry(queue, &(struct rj_progress){.group_id = RJ_TIMER_GROUP},
-                                          queue->max_offset, payload));
+        err = put(shop, rj_group_progress_entry(
+                            queue, &(struct rj_group_progress){.group_id = RJ_TIMER_GROUP},
+                            queue->max_offset, payload));
     }
     return err;
 }

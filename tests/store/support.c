@@ -205,7 +205,7 @@ void commit(uint64_t key, uint64_t group_id, uint64_t offset)
 
 uint64_t committed_offset(uint64_t key, uint64_t group_id)
 {
-    const struct rj_progress *progress = rj_queue_progress(queue_at(key), group_id);
+    const struct rj_group_progress *progress = rj_queue_progress(queue_at(key), group_id);
     return progress != NULL ? progress->committed : RJ_NEVER;
 }
 

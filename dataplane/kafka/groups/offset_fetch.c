@@ -137,12 +137,12 @@ static void look(struct rj_station *at, struct search *search, uint64_t queue_ke
 {
     const struct rj_queue *queue =
         rj_station_owns(at, queue_key) ? rj_shard_find_queue(at->shard, queue_key) : NULL;
-    const struct rj_progress *progress =
+    const struct rj_group_progress *progress =
         queue != NULL ? rj_queue_progress(queue, search->group_id) : NULL;
     if (progress == NULL || progress->committed == RJ_NEVER) {
         return;
     }
-    struct rj_slice note = rj_progress_note(progress);
+    struct rj_slice note = rj_group_progress_note(progress);
     struct found found = {key, progress->committed, (uint32_t)search->notes.len,
                           (uint32_t)note.len};
     rj_builder_put(&search->notes, note);

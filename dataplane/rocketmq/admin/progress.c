@@ -30,7 +30,7 @@ static enum rj_err find_time(struct rj_station *at, const struct rj_queue *queue
 static enum rj_err measure(struct rj_station *at, const struct rj_queue *queue,
                            struct rj_finding *finding)
 {
-    const struct rj_progress *progress = rj_queue_progress(queue, finding->group_id);
+    const struct rj_group_progress *progress = rj_queue_progress(queue, finding->group_id);
     struct rj_reading *reading = rj_queue_reading(queue, finding->group_id);
     finding->max_offset = queue->max_offset;
     finding->offset = finding->pulled_offset = progress != NULL ? progress->offset : 0;

@@ -182,7 +182,7 @@ enum rj_verdict rj_process_reset_offsets(struct rj_station *at, struct rj_reques
 static enum rj_err visit_clone(struct rj_station *at, struct rj_survey *survey,
                                struct rj_queue *queue, struct rj_finding *finding)
 {
-    const struct rj_progress *source =
+    const struct rj_group_progress *source =
         queue != NULL ? rj_queue_progress(queue, (uint64_t)survey->terms[SOURCE_GROUP]) : NULL;
     if (source == NULL) {
         return RJ_OK;

@@ -127,7 +127,8 @@ enum rj_verdict rj_process_query_offset(struct rj_station *at, struct rj_request
     if (queue == NULL) {
         return verdict;
     }
-    const struct rj_progress *progress = group != NULL ? rj_queue_progress(queue, group->id) : NULL;
+    const struct rj_group_progress *progress =
+        group != NULL ? rj_queue_progress(queue, group->id) : NULL;
     uint64_t offset = progress != NULL ? progress->offset : 0;
     enum rj_err err = progress != NULL ? RJ_OK : RJ_ERR_NOT_FOUND;
     if (progress == NULL && suggests) {
@@ -178,7 +179,7 @@ enum rj_verdict rj_process_commit_offset(struct rj_station *at, struct rj_reques
     if (queue == NULL) {
         return verdict;
     }
-    const struct rj_progress *progress = rj_queue_progress(queue, group->id);
+    const struct rj_group_progress *progress = rj_queue_progress(queue, group->id);
     if (progress != NULL && progress->reset) {
         return rj_reply_success(at, req); /* It is from before the consumer heard of the reset. */
     }

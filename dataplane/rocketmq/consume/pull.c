@@ -155,7 +155,7 @@ static enum rj_verdict attempt(struct rj_station *at, struct rj_request *req)
     pulling->group_id = group->id;
     pulling->reply.min_offset = queue->min_offset;
     pulling->reply.max_offset = queue->max_offset;
-    const struct rj_progress *reset =
+    const struct rj_group_progress *reset =
         RJ_UNLIKELY(queue->has_resets) ? rj_queue_take_reset(queue, group->id) : NULL;
     if (reset != NULL) {
         /* A consumer that starts after the reset is there already, and is spared a rebalance. One

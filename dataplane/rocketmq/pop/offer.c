@@ -38,7 +38,7 @@ static void warn_if_fifo(const struct rj_offer *offer)
 static enum rj_err find_start(struct rj_station *at, const struct rj_offer *offer,
                               const struct rj_queue *queue, uint64_t *offset)
 {
-    const struct rj_progress *progress = rj_queue_progress(queue, offer->group->id);
+    const struct rj_group_progress *progress = rj_queue_progress(queue, offer->group->id);
     if (progress != NULL) {
         *offset = rj_min(progress->offset, queue->max_offset);
         return RJ_OK;
