@@ -303,6 +303,10 @@ static struct rj_piece *holder(struct rj_reader *reader, struct rj_shelf *shelf,
     if (piece == NULL || (position >= piece->end && piece->state != RJ_PIECE_READING)) {
         return NULL;
     }
+    if (RJ_UNLIKELY(piece->state == RJ_PIECE_BLAMED) && piece->round != reader->round) {
+        rj_shelf_forget(shelf, piece);
+        return NULL;
+    }
     rj_shelf_touch(shelf, piece, reader->round);
     return piece;
 }
@@ -344,8 +348,8 @@ static enum rj_err visit(struct rj_reader *reader, uint64_t position, uint64_t b
             if ((result = read_missed(reader, at, bytes, &shelf)) != RJ_ERR_WAIT) {
                 return result;
             }
-        } else if (piece->state == RJ_PIECE_FAILED) {
-            rj_shelf_forget(shelf, piece);
+        } else if (piece->state == RJ_PIECE_FAILED || piece->state == RJ_PIECE_BLAMED) {
+            piece->state = RJ_PIECE_BLAMED;
             return RJ_ERR_IO;
         } else if (piece->state == RJ_PIECE_READING) {
             result = RJ_ERR_WAIT;

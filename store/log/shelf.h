@@ -13,7 +13,10 @@ struct rj_piece {
         RJ_PIECE_EMPTY,
         RJ_PIECE_READING,
         RJ_PIECE_READY,
-        RJ_PIECE_FAILED
+        RJ_PIECE_FAILED,
+        /* A caller has been told that it failed. So are the others of that round, since the first
+         * may only have been reading ahead. After that it is read again. */
+        RJ_PIECE_BLAMED,
     } state;
     bool dense;     /* It is large, and enough of it was wanted to pay for that. */
     bool ahead;     /* It was read before anyone wanted it, and nobody has yet. */

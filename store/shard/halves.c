@@ -31,33 +31,43 @@ static void write_mark(struct rj_shard *shard, struct rj_queue *marks, uint64_t 
     rj_shard_write(shard, &entry);
 }
 
-/* RJ_ERR_NOT_FOUND, or RJ_ERR_TOO_LARGE if it cannot tell: there are too many, or damage has left
- * a gap among them. */
-static enum rj_err find_mark(struct rj_shard *shard, const struct rj_queue *marks,
-                             uint64_t position)
+/* It starts one mark early, to see a gap just before the first that could be the one. */
+static enum rj_err begin_search(struct rj_shard *shard, const struct rj_queue *marks,
+                                uint64_t position, struct rj_mark_search *search)
 {
     struct rj_item_run run;
     enum rj_err err =
         rj_shard_find_items(shard, marks, (struct rj_index_query){.position = position}, &run);
-    /* It starts one mark early, to see a gap just before the first that could be the one. */
-    uint64_t next = err == RJ_OK && run.count > 0 ? run.items[0].end - 1 : marks->max_offset;
-    next -= next > marks->min_offset;
-    bool whole = true;
-    for (size_t searched = 0; err == RJ_OK && searched < MAX_MARKS_SEARCHED;
-         searched += run.count) {
-        if ((err = rj_shard_find_items(shard, marks, (struct rj_index_query){.offset = next},
-                                       &run)) != RJ_OK) {
+    if (err == RJ_OK) {
+        uint64_t first = run.count > 0 ? run.items[0].end - 1 : marks->max_offset;
+        *search = (struct rj_mark_search){.next = first - (first > 0), .begun = true};
+    }
+    return err;
+}
+
+/* RJ_ERR_NOT_FOUND, or RJ_ERR_TOO_LARGE if it cannot tell: there are too many, or damage has left
+ * a gap among them. */
+static enum rj_err find_mark(struct rj_shard *shard, const struct rj_queue *marks,
+                             uint64_t position, struct rj_mark_search *search)
+{
+    enum rj_err err = search->begun ? RJ_OK : begin_search(shard, marks, position, search);
+    search->next = rj_max(search->next, marks->min_offset);
+    while (err == RJ_OK && search->searched < MAX_MARKS_SEARCHED) {
+        struct rj_item_run run;
+        struct rj_index_query query = {.offset = search->next};
+        if ((err = rj_shard_find_items(shard, marks, query, &run)) != RJ_OK) {
             break;
         }
         if (run.count == 0) {
-            return whole && next == marks->max_offset ? RJ_ERR_NOT_FOUND : RJ_ERR_TOO_LARGE;
+            bool whole = !search->met_gap && search->next == marks->max_offset;
+            return whole ? RJ_ERR_NOT_FOUND : RJ_ERR_TOO_LARGE;
         }
-        for (size_t i = 0; i < run.count; i++) {
+        for (size_t i = 0; i < run.count; i++, search->searched++) {
             if (run.items[i].time_ms == position) {
                 return RJ_OK;
             }
-            whole &= run.items[i].end == next + 1;
-            next = run.items[i].end;
+            search->met_gap |= run.items[i].end != search->next + 1;
+            search->next = run.items[i].end;
         }
     }
     if (err != RJ_OK) {
@@ -88,8 +98,9 @@ static void write_lease(struct rj_shard *shard, struct rj_queue *queue, uint64_t
 }
 
 static enum rj_err check_unresumed(struct rj_shard *shard, const struct rj_queue *marks,
-                                   const struct rj_entry *message)
+                                   const struct rj_resumption *resumption)
 {
+    const struct rj_entry *message = &resumption->message;
     /* Its mark lasts only while it is in its queue, though the log may hold it for longer. */
     const struct rj_queue *queue = rj_shard_find_queue(shard, message->key);
     if (rj_key_lane(message->key) != rj_key_lane(marks->node.key) || queue == NULL ||
@@ -97,7 +108,7 @@ static enum rj_err check_unresumed(struct rj_shard *shard, const struct rj_queue
         return RJ_ERR_NOT_FOUND;
     }
     enum rj_err err = marks->next_offset == marks->max_offset
-                          ? find_mark(shard, marks, message->position)
+                          ? find_mark(shard, marks, message->position, resumption->search)
                           : RJ_ERR_WAIT;
     if (err == RJ_OK) {
         return RJ_ERR_EXISTS;
@@ -111,7 +122,7 @@ enum rj_err rj_shard_put_half(struct rj_shard *shard, struct rj_new_half *half)
     struct rj_queue *queue = own_queue(shard, RJ_HALF_TOPIC, target);
     struct rj_queue *marks =
         half->resumes != NULL
-            ? own_queue(shard, RJ_RESUMED_TOPICS + rj_key_topic(half->resumes->key), target)
+            ? own_queue(shard, RJ_RESUMED_TOPICS + rj_key_topic(half->resumes->message.key), target)
             : NULL;
     if (queue == NULL || (marks == NULL && half->resumes != NULL)) {
         return RJ_ERR_NO_MEMORY;
@@ -136,7 +147,7 @@ enum rj_err rj_shard_put_half(struct rj_shard *shard, struct rj_new_half *half)
     uint64_t offset = rj_shard_write_message(shard, queue, &draft).offset;
     half->id = offset * RJ_LANES + rj_key_lane(target);
     if (marks != NULL) {
-        write_mark(shard, marks, half->resumes->position);
+        write_mark(shard, marks, half->resumes->message.position);
     }
     write_lease(shard, queue, offset,
                 (struct rj_lease_terms){now_ms + half->check_in_ms + 1, half->position, bytes, 0});
@@ -285,7 +296,7 @@ bool rj_shard_half_is_stale(const struct rj_shard *shard, const struct rj_half *
 }
 
 enum rj_err rj_shard_confirm_outcome(struct rj_shard *shard, uint64_t id, uint64_t position,
-                                     bool commits)
+                                     bool commits, struct rj_mark_search *search)
 {
     const struct rj_queue *queue = rj_shard_find_queue(shard, rj_half_key(id));
     struct rj_item item;
@@ -297,7 +308,7 @@ enum rj_err rj_shard_confirm_outcome(struct rj_shard *shard, uint64_t id, uint64
         return err != RJ_OK ? err : RJ_ERR_NOT_FOUND;
     }
     const struct rj_queue *marks = own_queue(shard, RJ_ROLLBACK_TOPIC, queue->node.key);
-    err = marks != NULL ? find_mark(shard, marks, position) : RJ_ERR_NO_MEMORY;
+    err = marks != NULL ? find_mark(shard, marks, position, search) : RJ_ERR_NO_MEMORY;
     if (err != RJ_OK && err != RJ_ERR_NOT_FOUND) {
         return err == RJ_ERR_TOO_LARGE ? RJ_ERR_NOT_FOUND : err;
     }

@@ -22,14 +22,28 @@ static inline uint64_t rj_half_key(uint64_t id)
     return rj_key_in_lane(RJ_HALF_TOPIC, id % RJ_LANES);
 }
 
+/* How far a search for an earlier outcome or resumption has got. It may cover more of the log than
+ * the cache holds, so the caller keeps it through each RJ_ERR_WAIT. Starts zeroed. */
+struct rj_mark_search {
+    uint64_t next;
+    uint32_t searched;
+    bool begun;
+    bool met_gap;
+};
+
+/* An abandoned message that a half takes up again. */
+struct rj_resumption {
+    struct rj_entry message;
+    struct rj_mark_search *search;
+};
+
 /* A half to write. `fill` may read the rest, and writes `draft.payload_bytes` at `payload`. */
 struct rj_new_half {
     void (*fill)(struct rj_new_half *half, uint8_t *payload);
     struct rj_draft draft; /* Of the message that a commit delivers. */
     uint64_t check_in_ms;
-    /* The abandoned message that it takes up again, or NULL. */
-    const struct rj_entry *resumes;
-    uint64_t id; /* These two are results. */
+    const struct rj_resumption *resumes; /* Or NULL. */
+    uint64_t id;                         /* These two are results. */
     uint64_t position;
 };
 
@@ -59,7 +73,8 @@ bool rj_shard_half_is_stale(const struct rj_shard *shard, const struct rj_half *
  * counted) if it ended the other way, and RJ_ERR_NOT_FOUND if it is unknown or long gone.
  * It knows only of committed outcomes. */
 RJ_MUST_USE enum rj_err rj_shard_confirm_outcome(struct rj_shard *shard, uint64_t id,
-                                                 uint64_t position, bool commits);
+                                                 uint64_t position, bool commits,
+                                                 struct rj_mark_search *search);
 
 /* Of this shard. */
 uint64_t rj_shard_undecided_count(const struct rj_shard *shard);

@@ -31,6 +31,7 @@ struct inspection {
     size_t examined; /* By tag alone, too. */
     size_t count;
     uint64_t bytes;
+    bool met_damage;
 };
 
 enum rj_err rj_shard_find_items(struct rj_shard *shard, const struct rj_queue *queue,
@@ -125,6 +126,7 @@ static enum rj_err inspect(struct rj_shard *shard, const struct rj_selection *se
                                    rj_slice_of(entry.payload.data, item->payload_bytes));
     } else if (err == RJ_ERR_DAMAGED) {
         *pick = RJ_PICK_SKIP;
+        done->met_damage = true;
     } else {
         look_ahead(shard, item, count);
         return err;
@@ -134,12 +136,18 @@ static enum rj_err inspect(struct rj_shard *shard, const struct rj_selection *se
     return RJ_OK;
 }
 
+/* A selection that has filled the cache would get no further if it began again. */
+static bool can_get_further(const struct rj_shard *shard)
+{
+    return rj_reader_is_busy(shard->reader) && !rj_reader_is_full(shard->reader);
+}
+
 /* Whether a selection is begun again once more has been read, rather than served as far as it has
- * got. With no read under way it has filled the cache by itself, and would get no further. */
+ * got. Each beginning would report its damage anew. */
 static bool is_worth_waiting(const struct rj_shard *shard, const struct inspection *done)
 {
-    return done->count < LOOK_AHEAD_ITEMS && done->bytes < LOOK_AHEAD_BYTES &&
-           rj_reader_is_busy(shard->reader);
+    return done->count < LOOK_AHEAD_ITEMS && done->bytes < LOOK_AHEAD_BYTES && !done->met_damage &&
+           can_get_further(shard);
 }
 
 static bool fits(const struct rj_selection *selection, const struct rj_item *item)
@@ -189,6 +197,7 @@ static enum rj_err choose_members(struct rj_shard *shard, struct rj_selection *s
     enum rj_err err = rj_shard_open_batch(shard, item, &batch);
     if (err == RJ_ERR_DAMAGED) {
         selection->offset = item->end;
+        done->met_damage = true;
         return RJ_OK;
     }
     if (err != RJ_OK) {
@@ -231,7 +240,7 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
         if (err != RJ_OK) {
             /* One that stopped short of its stage for a page would fall behind the crowd. */
             *reading |= err == RJ_ERR_WAIT && stage_bytes > 0 && selection->pick == NULL &&
-                        rj_reader_is_busy(shard->reader) && !rj_reader_is_full(shard->reader);
+                        can_get_further(shard);
             return err;
         }
         if (run.count == 0) {

@@ -202,7 +202,8 @@ static enum rj_err call_list_timers(struct rj_shard *shard, void *unused)
 static enum rj_err call_confirm(struct rj_shard *shard, void *context)
 {
     const struct rj_new_half *half = context;
-    return rj_shard_confirm_outcome(shard, half->id, half->position, false);
+    return rj_shard_confirm_outcome(shard, half->id, half->position, false,
+                                    &(struct rj_mark_search){0});
 }
 
 static void defer(void)

@@ -11,6 +11,7 @@
 struct ending {
     uint64_t id;
     uint64_t position;
+    struct rj_mark_search search;
     bool commits;
     uint8_t group_bytes;
     uint8_t group[RJ_GROUP_NAME_MAX_BYTES];
@@ -30,9 +31,9 @@ static enum rj_verdict compare_with_first(struct rj_station *at, struct rj_reque
     if (req->append.result != RJ_OK) {
         return rj_wait_or_refuse(at, req, req->append.result);
     }
-    const struct ending *ending = RJ_STATE(req, struct ending);
-    enum rj_err err =
-        rj_shard_confirm_outcome(at->shard, ending->id, ending->position, ending->commits);
+    struct ending *ending = RJ_STATE(req, struct ending);
+    enum rj_err err = rj_shard_confirm_outcome(at->shard, ending->id, ending->position,
+                                               ending->commits, &ending->search);
     if (err != RJ_ERR_INVALID) {
         if (err == RJ_ERR_NOT_FOUND) {
             return refuse_unknown(at, req, ending->position);
@@ -75,7 +76,11 @@ enum rj_verdict rj_process_end_transaction(struct rj_station *at, struct rj_requ
     if (err == RJ_ERR_NOT_FOUND) {
         struct ending *ending = RJ_STATE(req, struct ending);
         *ending = (struct ending){
-            id, position, commits, (uint8_t)rj_min(group.len, sizeof ending->group), {0}};
+            .id = id,
+            .position = position,
+            .commits = commits,
+            .group_bytes = (uint8_t)rj_min(group.len, sizeof ending->group),
+        };
         memcpy(ending->group, group.data, ending->group_bytes);
         return rj_await_log(req, RJ_TIER_MESSAGES, compare_with_first);
     }

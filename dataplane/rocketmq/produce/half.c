@@ -54,7 +54,7 @@ static enum rj_verdict refuse(struct rj_station *at, struct rj_request *req, enu
 
 enum rj_verdict rj_half_store(struct rj_station *at, struct rj_request *req,
                               struct rj_record record, const struct rj_object *topic,
-                              const struct rj_entry *resumes, rj_step_fn *stored)
+                              const struct rj_resumption *resumes, rj_step_fn *stored)
 {
     /* Abandoning a half cannot wait for the coordinator, so its topic is made first. */
     const struct rj_definition abandoned = {
@@ -93,7 +93,7 @@ enum rj_verdict rj_half_store(struct rj_station *at, struct rj_request *req,
     return rj_await_log(req, RJ_TIER_MESSAGES, stored);
 }
 
-enum rj_verdict rj_process_resume_half(struct rj_station *at, struct rj_request *req)
+static enum rj_verdict resume(struct rj_station *at, struct rj_request *req)
 {
     struct rj_field_reader in = rj_field_reader_over(&req->command);
     struct rj_address host;
@@ -102,13 +102,13 @@ enum rj_verdict rj_process_resume_half(struct rj_station *at, struct rj_request 
         rj_field_reader_fail(&in, "msgId", RJ_ERR_MALFORMED);
         return rj_refuse_field(at, req, &in);
     }
-    struct rj_entry entry;
+    struct rj_resumption resumption = {.search = RJ_STATE(req, struct rj_mark_search)};
     struct rj_record record;
-    enum rj_err err = rj_shard_fetch(at->shard, position, &entry);
+    enum rj_err err = rj_shard_fetch(at->shard, position, &resumption.message);
     if (err != RJ_OK && err != RJ_ERR_NOT_FOUND) {
         return rj_wait_or_refuse(at, req, err);
     }
-    if (err != RJ_OK || rj_record_decode(&entry.payload, &record, NULL) != RJ_OK ||
+    if (err != RJ_OK || rj_record_decode(&resumption.message.payload, &record, NULL) != RJ_OK ||
         !rj_slice_equal(record.topic, RJ_LITERAL(RJ_ABANDONED_TOPIC))) {
         return rj_refuse(at, req, RJ_REPLY_SYSTEM_ERROR,
                          "the id names no message of " RJ_ABANDONED_TOPIC);
@@ -128,5 +128,12 @@ enum rj_verdict rj_process_resume_half(struct rj_station *at, struct rj_request 
     }
     (void)rj_outgoing_properties(at, record.properties,
                                  RJ_PROPERTY_BIT(REAL_TOPIC) | RJ_PROPERTY_BIT(REAL_QID));
-    return rj_half_store(at, req, record, topic, &entry, rj_reply_appended);
+    return rj_half_store(at, req, record, topic, &resumption, rj_reply_appended);
+}
+
+enum rj_verdict rj_process_resume_half(struct rj_station *at, struct rj_request *req)
+{
+    *RJ_STATE(req, struct rj_mark_search) = (struct rj_mark_search){0};
+    req->step = resume;
+    return resume(at, req);
 }

@@ -13,7 +13,7 @@ uint64_t rj_half_immunity_ms(const struct rj_station *at, struct rj_slice proper
  * is as in rj_new_half. `stored` is the step once that is committed. */
 enum rj_verdict rj_half_store(struct rj_station *at, struct rj_request *req,
                               struct rj_record record, const struct rj_object *topic,
-                              const struct rj_entry *resumes, rj_step_fn *stored);
+                              const struct rj_resumption *resumes, rj_step_fn *stored);
 
 /* check_back.c. Asks producers about the halves that are due a check, and returns when to call it
  * again, or RJ_NEVER if the shard's own deadline will do. */

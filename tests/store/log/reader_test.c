@@ -255,6 +255,32 @@ static void a_failed_read_fails_one_request_only(void **state)
     assert_holds(key, 0, 1);
 }
 
+/* The disk fails once the first page is at hand, and the second is being read ahead. */
+static enum rj_err seek_in_two_pages(struct rj_shard *shard, void *key)
+{
+    const struct rj_queue *queue = rj_shard_find_queue(shard, *(uint64_t *)key);
+    struct rj_item item;
+    enum rj_err err = rj_shard_seek(shard, queue, (struct rj_index_query){0}, &item);
+    if (err != RJ_OK) {
+        return err;
+    }
+    rj_test_disk_fail(rig->disk, RJ_TEST_DISK_READ, RJ_ERR_IO, 100);
+    return rj_shard_seek(shard, queue, (struct rj_index_query){.offset = RJ_PAGE_ITEMS}, &item);
+}
+
+static void reading_ahead_does_not_hide_a_failure_from_the_one_who_needs_the_bytes(void **state)
+{
+    (void)state;
+    open_store();
+    uint64_t key = new_queue("t");
+    for (unsigned i = 0; i < 4; i++) {
+        send_many(key, RJ_PAGE_ITEMS, 500);
+    }
+    restart();
+    assert_int_equal(call_on_shard(key, seek_in_two_pages, &key), RJ_ERR_IO);
+    assert_in_range(rj_test_disk_usage(rig->disk).failed_calls, 1, 4);
+}
+
 static void an_idle_reader_closes_its_files(void **state)
 {
     (void)state;
@@ -319,6 +345,7 @@ int main(void)
         rig_test(many_scattered_readers_all_finish_in_a_thrashing_cache),
         rig_test(a_filter_whose_messages_outnumber_the_caches_pieces_gets_on),
         rig_test(a_failed_read_fails_one_request_only),
+        rig_test(reading_ahead_does_not_hide_a_failure_from_the_one_who_needs_the_bytes),
         rig_test(an_idle_reader_closes_its_files),
         rig_test(a_position_from_a_client_finds_a_message_or_nothing),
         rig_test(a_position_is_still_found_with_a_smaller_buffer),

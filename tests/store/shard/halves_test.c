@@ -11,6 +11,7 @@ static uint64_t key;
 struct deal {
     struct rj_test_job job;
     struct rj_new_half half;
+    struct rj_mark_search search;
     enum action {
         PUT,
         COMMIT,
@@ -33,7 +34,7 @@ static enum rj_err act(struct deal *deal, struct rj_shard *shard)
     }
     if (deal->action >= CONFIRM_COMMIT) {
         return rj_shard_confirm_outcome(shard, deal->half.id, deal->half.position,
-                                        deal->action == CONFIRM_COMMIT);
+                                        deal->action == CONFIRM_COMMIT, &deal->search);
     }
     struct rj_half half;
     enum rj_err err = rj_shard_load_half(shard, deal->half.id, &half);
@@ -60,6 +61,7 @@ static void begin(struct deal *deal, enum action action)
 {
     deal->job = (struct rj_test_job){.run = run_deal, .append.tier = RJ_TIER_MESSAGES};
     deal->action = action;
+    deal->search = (struct rj_mark_search){0};
     start_for(key, &deal->job);
 }
 
@@ -117,6 +119,25 @@ static void an_outcome_is_known_for_as_long_as_its_half_is_kept(void **state)
     rj_test_store_run_for(rig, 65000);
     assert_false(file_exists(FIRST_SEGMENT));
     assert_int_equal(attempt(&dropped, CONFIRM_COMMIT), RJ_ERR_NOT_FOUND);
+}
+
+static void an_outcome_is_found_behind_more_rollbacks_than_the_cache_holds(void **state)
+{
+    (void)state;
+    rig->settings.cache_bytes = RJ_MIB;
+    rig->settings.index_bytes = 2 * RJ_KIB; /* For short pages. */
+    open_with_queue();
+    struct deal kept = put(0);
+    struct deal late = put(1);
+    assert_ok(attempt(&kept, COMMIT));
+    for (uint32_t i = 0; i < 4000; i++) {
+        struct deal dropped = put(i);
+        assert_ok(attempt(&dropped, ROLL_BACK));
+    }
+    assert_ok(attempt(&late, ROLL_BACK));
+    crash_and_open();
+    assert_ok(attempt(&kept, CONFIRM_COMMIT));
+    assert_int_equal(attempt(&late, CONFIRM_COMMIT), RJ_ERR_INVALID);
 }
 
 enum {
@@ -223,6 +244,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(an_outcome_is_known_for_as_long_as_its_half_is_kept),
+        rig_test(an_outcome_is_found_behind_more_rollbacks_than_the_cache_holds),
         rig_test(halves_end_once_across_thinning_and_power_cuts),
         rig_test(an_outcome_that_is_written_is_not_refused_with_the_sends_around_it),
         rig_test(no_check_is_spent_while_a_commit_would_be_refused),

@@ -242,7 +242,8 @@ static void a_batch_that_cannot_be_opened_is_damaged(void **state)
 static enum rj_err call_confirm(struct rj_shard *shard, void *context)
 {
     const struct rj_new_half *half = context;
-    return rj_shard_confirm_outcome(shard, half->id, half->position, false);
+    return rj_shard_confirm_outcome(shard, half->id, half->position, false,
+                                    &(struct rj_mark_search){0});
 }
 
 static void halves_and_recalls_are_refused_at_their_limits(void **state)
@@ -251,7 +252,7 @@ static void halves_and_recalls_are_refused_at_their_limits(void **state)
     rig->settings.index_bytes = 1;
     open_with_topic();
     assert_int_equal(recall_timer(set_timer(key, 60000)), RJ_ERR_FULL);
-    struct rj_new_half half = {.resumes = &(struct rj_entry){.key = key + 1}};
+    struct rj_new_half half = {.resumes = &(struct rj_resumption){.message.key = key + 1}};
     assert_int_equal(try_put_half(key, &half), RJ_ERR_NOT_FOUND);
     half = put_half(key);
     struct rj_leases *leases = rj_queue_leases(queue_at(rj_half_key(half.id)), RJ_TIMER_GROUP);
