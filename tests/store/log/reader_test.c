@@ -265,16 +265,18 @@ static enum rj_err seek_in_two_pages(struct rj_shard *shard, void *key)
         return err;
     }
     rj_test_disk_fail(rig->disk, RJ_TEST_DISK_READ, RJ_ERR_IO, 100);
-    return rj_shard_seek(shard, queue, (struct rj_index_query){.offset = RJ_PAGE_ITEMS}, &item);
+    struct rj_index_query second_page = {.offset = queue->index.items[0].end};
+    return rj_shard_seek(shard, queue, second_page, &item);
 }
 
 static void reading_ahead_does_not_hide_a_failure_from_the_one_who_needs_the_bytes(void **state)
 {
     (void)state;
+    rig->settings.index_bytes = 2 * RJ_KIB; /* For pages that take one read each. */
     open_store();
     uint64_t key = new_queue("t");
-    for (unsigned i = 0; i < 4; i++) {
-        send_many(key, RJ_PAGE_ITEMS, 500);
+    for (unsigned i = 0; i < 200; i++) {
+        (void)send_one(key, 2000);
     }
     restart();
     assert_int_equal(call_on_shard(key, seek_in_two_pages, &key), RJ_ERR_IO);
