@@ -58,9 +58,13 @@ void rj_read_queue_begin_turn(struct rj_read_queue *queue, uint64_t now_ns)
     }
 }
 
-static enum rj_err open_segment(struct rj_read_queue *queue, uint64_t base,
+enum rj_err rj_read_queue_admit(struct rj_read_queue *queue, uint64_t position,
                                 struct rj_open_segment **out)
 {
+    if (queue->count >= MAX_READS) {
+        return RJ_ERR_FULL;
+    }
+    uint64_t base = rj_align_down(position, queue->log->segment_bytes);
     struct rj_open_segment *spare = NULL;
     for (size_t i = 0; i < RJ_READ_QUEUE_FILES; i++) {
         struct rj_open_segment *segment = &queue->segments[i];
@@ -106,28 +110,22 @@ static void on_read(struct rj_disk_io *io, enum rj_err err)
     read->done(read, err);
 }
 
-enum rj_err rj_read_queue_add(struct rj_read_queue *queue, struct rj_segment_read *read,
-                              uint64_t position, void *data, size_t bytes)
+void rj_read_queue_add(struct rj_read_queue *queue, struct rj_segment_read *read,
+                       struct rj_open_segment *segment, uint64_t position, void *data, size_t bytes)
 {
-    uint64_t base = rj_align_down(position, queue->log->segment_bytes);
-    enum rj_err err =
-        queue->count < MAX_READS ? open_segment(queue, base, &read->segment) : RJ_ERR_FULL;
-    if (err != RJ_OK) {
-        return err;
-    }
+    read->segment = segment;
     read->queue = queue;
     read->started = false;
     read->io = (struct rj_disk_io){
         .done = on_read,
-        .file = read->segment->file,
-        .at = position - base,
+        .file = segment->file,
+        .at = position - segment->base,
         .data = data,
         .bytes = bytes,
     };
-    read->segment->reads++;
+    segment->reads++;
     queue->count++;
     TAILQ_INSERT_TAIL(&queue->waiting, read, line);
-    return RJ_OK;
 }
 
 bool rj_read_queue_withdraw(struct rj_read_queue *queue, struct rj_segment_read *read)

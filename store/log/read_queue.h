@@ -49,10 +49,14 @@ void rj_read_queue_fini(struct rj_read_queue *queue);
 void rj_read_queue_begin_turn(struct rj_read_queue *queue, uint64_t now_ns);
 void rj_read_queue_end_turn(struct rj_read_queue *queue);
 
-/* Whole blocks of one segment. RJ_ERR_FULL: too many reads or files are in use. RJ_ERR_DAMAGED: the
- * file is gone. */
-RJ_MUST_USE enum rj_err rj_read_queue_add(struct rj_read_queue *queue, struct rj_segment_read *read,
-                                          uint64_t position, void *data, size_t bytes);
+/* Opens the segment for the next read that is added. RJ_ERR_FULL: too many reads or files are in
+ * use. RJ_ERR_DAMAGED: the file is gone. */
+RJ_MUST_USE enum rj_err rj_read_queue_admit(struct rj_read_queue *queue, uint64_t position,
+                                            struct rj_open_segment **out);
+/* Whole blocks of that segment. */
+void rj_read_queue_add(struct rj_read_queue *queue, struct rj_segment_read *read,
+                       struct rj_open_segment *segment, uint64_t position, void *data,
+                       size_t bytes);
 /* False if it has started. */
 bool rj_read_queue_withdraw(struct rj_read_queue *queue, struct rj_segment_read *read);
 

@@ -168,18 +168,23 @@ static void on_read(struct rj_segment_read *read, enum rj_err err)
     piece->reader->progressed = true;
 }
 
-/* RJ_ERR_WAIT once the read is queued. */
+/* RJ_ERR_WAIT once the read is queued. One that cannot be evicts nothing, or each retry of a
+ * selection would cost it a piece that it needs. */
 static enum rj_err start_read(struct rj_reader *reader, struct rj_shelf *shelf, uint64_t position,
                               bool ahead)
 {
     position = rj_align_down(position, shelf->piece_bytes);
+    struct rj_open_segment *segment = NULL;
+    enum rj_err err = rj_read_queue_admit(&reader->reads, position, &segment);
+    if (err != RJ_OK) {
+        return err;
+    }
     struct rj_piece *piece = rj_shelf_take(shelf, position, reader->round);
     if (piece == NULL) {
         return RJ_ERR_FULL;
     }
     piece->node.key = position;
-    enum rj_err err = rj_map_add(&shelf->by_position, &piece->node);
-    if (err != RJ_OK) {
+    if ((err = rj_map_add(&shelf->by_position, &piece->node)) != RJ_OK) {
         return err;
     }
     piece->state = RJ_PIECE_READING;
@@ -188,12 +193,8 @@ static enum rj_err start_read(struct rj_reader *reader, struct rj_shelf *shelf, 
     piece->end = rj_min(position + shelf->piece_bytes, atomic_load(&reader->log->durable));
     piece->reader = reader;
     piece->read.done = on_read;
-    err = rj_read_queue_add(&reader->reads, &piece->read, position, piece->data,
-                            piece->end - position);
-    if (err != RJ_OK) {
-        rj_shelf_forget(shelf, piece);
-        return err;
-    }
+    rj_read_queue_add(&reader->reads, &piece->read, segment, position, piece->data,
+                      piece->end - position);
     rj_shelf_touch(shelf, piece, reader->round);
     rj_shelf_set_ahead(shelf, piece, ahead);
     return RJ_ERR_WAIT;
