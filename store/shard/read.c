@@ -27,11 +27,16 @@ enum {
 #define EXAMINING_EFFORT_BYTES 16
 #define INSPECTING_EFFORT_BYTES 512
 
-struct inspection {
+struct attempt {
     size_t examined; /* By tag alone, too. */
     size_t count;
     uint64_t bytes;
     bool met_damage;
+    bool reading; /* The selection is better begun again when more has been read. */
+    /* How far it had got when it first took a message that is not at hand. */
+    size_t ready_count;
+    uint64_t ready_bytes;
+    uint64_t ready_offset;
 };
 
 enum rj_err rj_shard_find_items(struct rj_shard *shard, const struct rj_queue *queue,
@@ -69,14 +74,19 @@ enum rj_err rj_shard_seek(struct rj_shard *shard, const struct rj_queue *queue,
 
 /* Each message is claimed in the cache as it is taken, before any later page can fill that. */
 static enum rj_err take(struct rj_shard *shard, struct rj_selection *selection,
-                        const struct rj_item *item, bool *reading)
+                        const struct rj_item *item, struct attempt *done)
 {
     enum rj_err err =
         rj_reader_want(shard->reader, item->position, RJ_ENTRY_HEADER_BYTES + item->payload_bytes);
     if (err != RJ_OK && err != RJ_ERR_WAIT && err != RJ_ERR_DAMAGED) {
         return err == RJ_ERR_FULL ? RJ_ERR_WAIT : err;
     }
-    *reading |= err == RJ_ERR_WAIT;
+    if (err == RJ_ERR_WAIT && !done->reading) {
+        done->reading = true;
+        done->ready_count = selection->count;
+        done->ready_bytes = selection->bytes;
+        done->ready_offset = selection->offset;
+    }
     selection->items[selection->count++] = *item;
     selection->bytes += item->payload_bytes;
     return RJ_OK;
@@ -107,7 +117,7 @@ static void warm(struct rj_shard *shard, const struct rj_item *item)
 /* Judges the first of `count` items by its payload. It seldom needs a copy or a checksum, since
  * whatever is taken is checked when it is loaded. */
 static enum rj_err inspect(struct rj_shard *shard, const struct rj_selection *selection,
-                           const struct rj_item *item, size_t count, struct inspection *done,
+                           const struct rj_item *item, size_t count, struct attempt *done,
                            enum rj_pick *pick)
 {
     *pick = RJ_PICK_STOP;
@@ -144,7 +154,7 @@ static bool can_get_further(const struct rj_shard *shard)
 
 /* Whether a selection is begun again once more has been read, rather than served as far as it has
  * got. Each beginning would report its damage anew. */
-static bool is_worth_waiting(const struct rj_shard *shard, const struct inspection *done)
+static bool is_worth_waiting(const struct rj_shard *shard, const struct attempt *done)
 {
     return done->count < LOOK_AHEAD_ITEMS && done->bytes < LOOK_AHEAD_BYTES && !done->met_damage &&
            can_get_further(shard);
@@ -188,7 +198,7 @@ static bool choose_member(struct rj_shard *shard, const struct rj_open_batch *ba
 /* Goes through the batch that is the first of `count` items. It has stopped unless the selection's
  * offset ends up past it. */
 static enum rj_err choose_members(struct rj_shard *shard, struct rj_selection *selection,
-                                  const struct rj_item *item, size_t count, struct inspection *done)
+                                  const struct rj_item *item, size_t count, struct attempt *done)
 {
     if (done->bytes >= MAX_INSPECTED_BYTES) {
         return RJ_OK;
@@ -226,8 +236,7 @@ static bool is_next_stage(const struct rj_selection *selection, const struct rj_
 }
 
 static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
-                          struct rj_selection *selection, bool opens_batches,
-                          struct inspection *done, bool *reading)
+                          struct rj_selection *selection, bool opens_batches, struct attempt *done)
 {
     uint64_t stage_bytes = rj_reader_stage_bytes(shard->reader);
     while (done->examined < MAX_EXAMINED) {
@@ -239,8 +248,8 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
         enum rj_err err = find(shard, queue, query, &run);
         if (err != RJ_OK) {
             /* One that stopped short of its stage for a page would fall behind the crowd. */
-            *reading |= err == RJ_ERR_WAIT && stage_bytes > 0 && selection->pick == NULL &&
-                        can_get_further(shard);
+            done->reading |= err == RJ_ERR_WAIT && stage_bytes > 0 && selection->pick == NULL &&
+                             can_get_further(shard);
             return err;
         }
         if (run.count == 0) {
@@ -254,7 +263,7 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
             }
             if (RJ_UNLIKELY(item->batch) && opens_batches) {
                 err = choose_members(shard, selection, item, run.count - i, done);
-                *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, done);
+                done->reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, done);
                 if (selection->offset < item->end || is_full(selection)) {
                     return err;
                 }
@@ -265,12 +274,11 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
                                     : RJ_PICK_TAKE;
             if (RJ_UNLIKELY(pick == RJ_PICK_INSPECT)) {
                 err = inspect(shard, selection, item, run.count - i, done, &pick);
-                *reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, done);
+                done->reading |= err == RJ_ERR_WAIT && is_worth_waiting(shard, done);
             }
             if (pick == RJ_PICK_STOP ||
                 (pick == RJ_PICK_TAKE &&
-                 (!fits(selection, item) ||
-                  (err = take(shard, selection, item, reading)) != RJ_OK))) {
+                 (!fits(selection, item) || (err = take(shard, selection, item, done)) != RJ_OK))) {
                 return err;
             }
             selection->offset = item->end;
@@ -286,19 +294,25 @@ static enum rj_err select_from(struct rj_shard *shard, const struct rj_queue *qu
                                struct rj_selection *selection, bool opens_batches)
 {
     uint64_t start = selection->offset;
-    bool reading = false;
     selection->count = selection->bytes = 0;
-    struct inspection done = {0};
-    enum rj_err err = choose(shard, queue, selection, opens_batches, &done, &reading);
-    if (selection->pick != NULL && !reading) {
+    struct attempt done = {0};
+    enum rj_err err = choose(shard, queue, selection, opens_batches, &done);
+    if (selection->pick != NULL && !done.reading) {
         rj_reader_charge(shard->reader, done.examined * EXAMINING_EFFORT_BYTES +
                                             done.count * INSPECTING_EFFORT_BYTES);
     }
     if (selection->offset <= start) {
         return err;
     }
+    if (done.ready_offset > start && rj_reader_is_full(shard->reader)) {
+        /* With the cache so full, a new beginning could evict what this one has. */
+        selection->count = done.ready_count;
+        selection->bytes = done.ready_bytes;
+        selection->offset = done.ready_offset;
+        return RJ_OK;
+    }
     /* What precedes an obstacle is served, and the next selection meets it first. */
-    return reading ? RJ_ERR_WAIT : RJ_OK;
+    return done.reading ? RJ_ERR_WAIT : RJ_OK;
 }
 
 enum rj_err rj_shard_select(struct rj_shard *shard, const struct rj_queue *queue,
