@@ -10,6 +10,7 @@ codec_sources = files(
     'base/inflate.c',
     'base/number.c',
     'base/spelling.c',
+    'base/tls.c',
     'base/trim.c',
     'base/utf8.c',
     'kafka/batch.c',

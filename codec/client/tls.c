@@ -4,6 +4,8 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include "codec/base/tls.h"
+
 struct rj_trust {
     SSL_CTX *context;
     BIO_METHOD *method;
@@ -14,6 +16,7 @@ struct rj_cipher {
     SSL *ssl;
     struct rj_builder *output;
     struct rj_slice input;
+    uint64_t worn_bytes;
     char problem[RJ_TLS_PROBLEM_BYTES];
 };
 
@@ -28,32 +31,7 @@ static int take_output(BIO *bio, const char *data, size_t bytes, size_t *written
 static int give_input(BIO *bio, char *to, size_t bytes, size_t *given)
 {
     struct rj_cipher *cipher = BIO_get_data(bio);
-    *given = rj_min(bytes, cipher->input.len);
-    (void)rj_slice_copy((uint8_t *)to, rj_slice_of(cipher->input.data, *given));
-    cipher->input = rj_slice_after(cipher->input, *given);
-    BIO_clear_retry_flags(bio);
-    if (*given == 0) {
-        BIO_set_retry_read(bio);
-    }
-    return *given > 0;
-}
-
-static long control(BIO *bio, int command, long number, void *pointer)
-{
-    (void)bio;
-    (void)number;
-    (void)pointer;
-    return command == BIO_CTRL_FLUSH;
-}
-
-/* Also empties the thread's queue of errors, which the application may be using too. */
-static const char *take_reason(void)
-{
-    unsigned long code = ERR_get_error();
-    ERR_clear_error();
-    const char *reason = ERR_SYSTEM_ERROR(code) ? strerrordesc_np(ERR_GET_REASON(code))
-                                                : ERR_reason_error_string(code);
-    return reason != NULL ? reason : "unknown reason";
+    return rj_tls_read_from(&cipher->input, bio, to, bytes, given);
 }
 
 /* What could not be read, or NULL. */
@@ -90,7 +68,8 @@ struct rj_trust *rj_trust_create(const struct rj_trust_terms *terms,
     }
     struct rj_trust *trust = calloc(1, sizeof *trust);
     if (trust == NULL || (trust->context = SSL_CTX_new(TLS_client_method())) == NULL ||
-        (trust->method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "ramjet")) == NULL ||
+        !rj_tls_refuse_old_versions(trust->context) ||
+        (trust->method = rj_tls_method_create()) == NULL ||
         (terms->server_name != NULL && (trust->server_name = strdup(terms->server_name)) == NULL)) {
         (void)snprintf(problem, RJ_TLS_PROBLEM_BYTES, "%s", rj_err_text(RJ_ERR_NO_MEMORY));
         rj_trust_destroy(trust);
@@ -98,15 +77,13 @@ struct rj_trust *rj_trust_create(const struct rj_trust_terms *terms,
     }
     BIO_meth_set_write_ex(trust->method, take_output);
     BIO_meth_set_read_ex(trust->method, give_input);
-    BIO_meth_set_ctrl(trust->method, control);
-    SSL_CTX_set_min_proto_version(trust->context, TLS1_2_VERSION);
     SSL_CTX_set_options(trust->context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_verify(trust->context, terms->insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
     ERR_clear_error();
     const char *unusable = load_files(trust->context, terms);
     if (unusable != NULL) {
         (void)snprintf(problem, RJ_TLS_PROBLEM_BYTES, "cannot use %s for TLS: %s", unusable,
-                       take_reason());
+                       rj_tls_take_error());
         rj_trust_destroy(trust);
         return NULL;
     }
@@ -140,17 +117,13 @@ struct rj_cipher *rj_cipher_create(struct rj_trust *trust, const char *host,
     struct rj_cipher *cipher = calloc(1, sizeof *cipher);
     const char *name =
         trust->server_name != NULL && *trust->server_name ? trust->server_name : host;
-    BIO *bio = NULL;
     if (cipher == NULL || (cipher->ssl = SSL_new(trust->context)) == NULL ||
-        !expect_name(cipher->ssl, name) || (bio = BIO_new(trust->method)) == NULL) {
+        !expect_name(cipher->ssl, name) || !rj_tls_attach(cipher->ssl, trust->method, cipher)) {
         ERR_clear_error();
         rj_cipher_destroy(cipher);
         return NULL;
     }
     cipher->output = output;
-    BIO_set_data(bio, cipher);
-    BIO_set_init(bio, 1);
-    SSL_set_bio(cipher->ssl, bio, bio);
     ERR_clear_error();
     if (SSL_get_error(cipher->ssl, SSL_connect(cipher->ssl)) != SSL_ERROR_WANT_READ) {
         ERR_clear_error();
@@ -206,11 +179,11 @@ enum rj_err rj_cipher_unseal(struct rj_cipher *cipher, struct rj_slice sealed,
         return fail(cipher, RJ_ERR_CLOSED, "it closed the connection", "");
     }
     /* A bad signature leaves the errors of the arithmetic in front of this one. */
-    if (ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED) {
+    if (rj_tls_reason_of(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED) {
         return fail(cipher, RJ_ERR_DENIED, "its certificate is not trusted: ",
                     X509_verify_cert_error_string(SSL_get_verify_result(cipher->ssl)));
     }
-    return fail(cipher, RJ_ERR_DENIED, "TLS with it failed: ", take_reason());
+    return fail(cipher, RJ_ERR_DENIED, "TLS with it failed: ", rj_tls_take_error());
 }
 
 const char *rj_cipher_problem(const struct rj_cipher *cipher)
@@ -221,7 +194,11 @@ const char *rj_cipher_problem(const struct rj_cipher *cipher)
 bool rj_cipher_seal(struct rj_cipher *cipher, struct rj_slice plain)
 {
     size_t written = 0;
-    if (plain.len > 0 && SSL_write_ex(cipher->ssl, plain.data, plain.len, &written) != 1) {
+    if (plain.len == 0) {
+        return true;
+    }
+    rj_tls_renew_key(cipher->ssl, &cipher->worn_bytes);
+    if (!rj_tls_write(cipher->ssl, plain, &written, &cipher->worn_bytes)) {
         ERR_clear_error();
         return false;
     }

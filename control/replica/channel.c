@@ -13,6 +13,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "codec/base/tls.h"
 #include "control/private_file.h"
 #include "dataplane/net/kernel_socket.h"
 #include "store/os/clock.h"
@@ -121,9 +122,9 @@ static enum rj_err explain(struct rj_channel *channel, int result)
     default:
         break;
     }
-    unsigned long cause = ERR_peek_error();
-    ERR_clear_error();
-    switch (ERR_GET_REASON(cause)) {
+    int cause = rj_tls_reason_of(ERR_peek_error());
+    const char *reason = rj_tls_take_error();
+    switch (cause) {
     case SSL_R_UNEXPECTED_EOF_WHILE_READING:
         return fail_in_socket(channel, 0);
     case SSL_R_BINDER_DOES_NOT_VERIFY:
@@ -136,15 +137,12 @@ static enum rj_err explain(struct rj_channel *channel, int result)
     default:
         break;
     }
-    const char *reason = ERR_reason_error_string(cause);
     char problem[RJ_CHANNEL_PROBLEM_BYTES];
-    (void)snprintf(problem, sizeof problem, "it does not speak as a member does (TLS: %s)",
-                   reason != NULL ? reason : "no reason");
+    (void)snprintf(problem, sizeof problem, "it does not speak as a member does (TLS: %s)", reason);
     return fail(channel, RJ_ERR_MALFORMED, problem);
 }
 
-/* The start of what is unsent. OpenSSL needs a write that blocked to be tried again with the same
- * bytes or more, so its length does not depend on where the head ends. */
+/* The start of what is unsent, whose length does not depend on where the head ends. */
 static struct rj_slice next_record(struct rj_slice head, struct rj_slice body,
                                    uint8_t joined[RECORD_BYTES])
 {
@@ -164,17 +162,20 @@ static enum rj_err send_sealed(struct rj_pipe *pipe, struct rj_slice head, struc
     uint8_t joined[RECORD_BYTES];
     *sent = 0;
     while (channel->failure == RJ_OK && head.len + body.len > 0) {
-        if (channel->sealed_records >= RJ_CHANNEL_RECORDS_PER_KEY &&
-            SSL_key_update(channel->tls, SSL_KEY_UPDATE_NOT_REQUESTED) == 1) {
-            channel->sealed_records = 0;
-        }
         struct rj_slice record = next_record(head, body, joined);
+        /* OpenSSL needs a write that blocked to be repeated with the same bytes, and no more. */
+        if (channel->blocked_bytes > 0) {
+            record.len = rj_min(record.len, channel->blocked_bytes);
+        } else {
+            rj_tls_renew_key(channel->tls, &channel->worn_bytes);
+        }
         size_t written = 0;
         forget_errors();
-        if (SSL_write_ex(channel->tls, record.data, record.len, &written) != 1) {
+        if (!rj_tls_write(channel->tls, record, &written, &channel->worn_bytes)) {
+            channel->blocked_bytes = record.len;
             return explain(channel, 0);
         }
-        channel->sealed_records++;
+        channel->blocked_bytes = 0;
         *sent += written;
         size_t of_head = rj_min(written, head.len);
         head = rj_slice_after(head, of_head);
@@ -209,14 +210,6 @@ static int write_to_socket(BIO *bio, const char *data, int bytes)
         BIO_set_retry_write(bio);
     }
     return (int)result;
-}
-
-static long control_socket(BIO *bio, int command, long number, void *pointer)
-{
-    (void)bio;
-    (void)number;
-    (void)pointer;
-    return command == BIO_CTRL_FLUSH;
 }
 
 /* OpenSSL takes a pre-shared key in the form of a session. */
@@ -259,10 +252,9 @@ static BIO_METHOD *socket_writer;
 static void make_shared(void)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_method());
-    socket_writer = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "link");
+    socket_writer = rj_tls_method_create();
     if (context == NULL || socket_writer == NULL ||
         BIO_meth_set_write(socket_writer, write_to_socket) != 1 ||
-        BIO_meth_set_ctrl(socket_writer, control_socket) != 1 ||
         SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1 ||
         SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") != 1 ||
         SSL_CTX_set_num_tickets(context, 0) != 1) {

@@ -5,8 +5,6 @@
 #include "store/replica/pipe.h"
 
 #define RJ_CHANNEL_PROBLEM_BYTES 160
-/* RFC 8446 allows AES-GCM about three times as many, and OpenSSL does not count them. */
-#define RJ_CHANNEL_RECORDS_PER_KEY (UINT64_C(1) << 23)
 
 struct rj_channel_secret {
     uint8_t bytes[32];
@@ -26,7 +24,8 @@ struct rj_channel {
     char problem[RJ_CHANNEL_PROBLEM_BYTES]; /* After any failure. */
     struct ssl_st *tls;                     /* NULL on loopback. */
     enum rj_err failure;
-    uint64_t sealed_records; /* Under the key in use. */
+    uint64_t worn_bytes;  /* Of the key in use. */
+    size_t blocked_bytes; /* Of a write that is to be repeated, or 0. */
 };
 
 /* Gives a socket that does not block. A failure is reported. */

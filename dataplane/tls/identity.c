@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "codec/base/tls.h"
 #include "store/os/report.h"
 
 /* AES-128-GCM is the cheapest wherever the CPU has AES instructions. */
@@ -17,15 +18,6 @@ struct rj_tls_identity {
     SSL_CTX *context;
     uint64_t expires_s;
 };
-
-const char *rj_tls_take_error(void)
-{
-    unsigned long error = ERR_get_error();
-    ERR_clear_error();
-    const char *text = ERR_SYSTEM_ERROR(error) ? strerrordesc_np(ERR_GET_REASON(error))
-                                               : ERR_reason_error_string(error);
-    return text != NULL ? text : "no reason given";
-}
 
 static bool refuse(const char *key, const char *path)
 {
@@ -89,8 +81,7 @@ static bool configure(SSL_CTX *context, const struct rj_tls_files *files)
                                            SSL_OP_PRIORITIZE_CHACHA);
     (void)SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
     (void)SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    if (SSL_CTX_set_num_tickets(context, 0) != 1 ||
-        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) != 1 ||
+    if (SSL_CTX_set_num_tickets(context, 0) != 1 || !rj_tls_refuse_old_versions(context) ||
         SSL_CTX_set_ciphersuites(context, SUITES_1_3) != 1 ||
         SSL_CTX_set_cipher_list(context, SUITES_1_2) != 1 ||
         SSL_CTX_use_certificate_chain_file(context, files->certificate) != 1) {
@@ -117,6 +108,7 @@ enum rj_err rj_tls_identity_create(const struct rj_tls_files *files, struct rj_t
         return RJ_ERR_NO_MEMORY;
     }
     (void)pthread_mutex_init(&identity->lock, NULL);
+    ERR_clear_error(); /* A refusal names the first in the queue. */
     identity->context = SSL_CTX_new(TLS_server_method());
     if (identity->context == NULL ? !refuse("tls.certificate", files->certificate)
                                   : !configure(identity->context, files)) {

@@ -28,6 +28,3 @@ void rj_tls_identity_replace(struct rj_tls_identity *identity, struct rj_tls_ide
 SSL *rj_tls_identity_accept(struct rj_tls_identity *identity);
 
 void rj_tls_identity_collect(struct rj_tls_identity *identity, struct rj_sample_sink *sink);
-
-/* Empties this thread's queue of OpenSSL errors, and names the first. */
-const char *rj_tls_take_error(void);

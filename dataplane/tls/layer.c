@@ -1,20 +1,16 @@
 #include "dataplane/tls/layer.h"
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
 #include "codec/base/builder.h"
 #include "dataplane/net/derived_input.h"
-#include "dataplane/tls/identity.h"
+#include "dataplane/tls/records.h"
 #include "store/os/report.h"
 
 #define HANDSHAKE_RECORD 0x16
 /* Output is encrypted this far ahead of the network. */
-#define WINDOW_BYTES (512 * RJ_KIB)
-/* Only a peer that provokes alerts and does not read them gets past this. */
-#define MAX_WIRE_BYTES (2 * WINDOW_BYTES)
+#define WINDOW_BYTES (RJ_TLS_MAX_WIRE_BYTES / 2)
 /* A step of a handshake takes up to a millisecond, for which the core's other connections wait. */
 #define HANDSHAKES_PER_TURN 1U
 /* How long a closed connection waits for its last alert to leave. */
@@ -48,7 +44,7 @@ struct session {
     struct layer *layer;
     const struct rj_tls_listener *below;
     struct rj_address remote;
-    SSL *ssl;
+    struct rj_tls_records records;
     enum stage stage;
     bool paused;
     bool wire_paused;
@@ -57,8 +53,6 @@ struct session {
     bool closed; /* By the user. */
 
     struct rj_builder backlog; /* Input that waits for its handshake's turn. */
-    struct rj_slice feed;      /* Input that OpenSSL is reading. */
-    size_t carried_bytes;      /* No less than it holds of an unfinished record. */
     size_t sealed_bytes;       /* Of the stream's output, which are in the wire's too. */
 
     struct sessions *line; /* Or NULL. */
@@ -120,49 +114,6 @@ static void fail(struct session *session, const char *why)
     end(session, RJ_ERR_DENIED);
 }
 
-/* --- OpenSSL's view of the wire --- */
-
-static int read_feed(BIO *bio, char *to, size_t room, size_t *bytes)
-{
-    struct session *session = BIO_get_data(bio);
-    *bytes = rj_min(room, session->feed.len);
-    BIO_clear_retry_flags(bio);
-    if (*bytes == 0) {
-        BIO_set_retry_read(bio);
-        return 0;
-    }
-    memcpy(to, session->feed.data, *bytes);
-    session->feed = rj_slice_of(session->feed.data + *bytes, session->feed.len - *bytes);
-    return 1;
-}
-
-static bool add_to_wire(struct session *session, const void *data, size_t bytes)
-{
-    struct rj_output *output = &session->wire.output;
-    uint8_t *to = output->bytes < MAX_WIRE_BYTES
-                      ? rj_output_reserve(output, session->layer->pool, bytes)
-                      : NULL;
-    if (to != NULL) {
-        memcpy(to, data, bytes);
-        rj_output_commit(output, bytes);
-    }
-    return to != NULL;
-}
-
-static int write_wire(BIO *bio, const char *data, size_t bytes, size_t *written)
-{
-    *written = add_to_wire(BIO_get_data(bio), data, bytes) ? bytes : 0;
-    return *written > 0;
-}
-
-static long control_wire(BIO *bio, int command, long number, void *pointer)
-{
-    (void)bio;
-    (void)number;
-    (void)pointer;
-    return command == BIO_CTRL_FLUSH;
-}
-
 /* --- Output --- */
 
 /* Moves the stream's output to the wire, as far as the window allows. False for lack of memory. */
@@ -173,11 +124,7 @@ static bool seal(struct session *session)
            session->wire.output.bytes < WINDOW_BYTES &&
            rj_output_peek(&session->stream->output, session->sealed_bytes, WINDOW_BYTES / 4, &piece,
                           1) > 0) {
-        size_t written = 0;
-        if (session->stage == PLAIN
-                ? !add_to_wire(session, piece.iov_base, piece.iov_len)
-                : SSL_write_ex(session->ssl, piece.iov_base, piece.iov_len, &written) != 1) {
-            ERR_clear_error();
+        if (!rj_tls_records_seal(&session->records, rj_slice_of(piece.iov_base, piece.iov_len))) {
             session->stage = FAILED;
             return false;
         }
@@ -213,23 +160,15 @@ static void on_sent(struct rj_stream *wire, size_t bytes)
 /* Decrypts the feed, and hands it on. `source` is the input in which it lies, or NULL. */
 static void unseal(struct session *session, struct rj_input *source)
 {
-    size_t room = session->carried_bytes + session->feed.len + 1;
+    size_t room = rj_tls_records_room_bytes(&session->records);
     struct rj_input *input = rj_input_derive(session->layer->plaintexts, room, source);
     if (input == NULL) {
         fail(session, "out of memory");
         return;
     }
-    size_t unfinished_bytes = room;
-    ERR_clear_error(); /* SSL_get_error takes anything in the thread's queue for a failure. */
-    for (size_t bytes = 0;
-         SSL_read_ex(session->ssl, input->data + input->bytes, room - input->bytes, &bytes) == 1;) {
-        input->bytes += (uint32_t)bytes;
-        unfinished_bytes = session->feed.len;
-    }
-    session->carried_bytes = rj_min(unfinished_bytes, SSL3_RT_MAX_PACKET_SIZE);
-    int outcome = SSL_get_error(session->ssl, 0);
-    const char *why = outcome != SSL_ERROR_WANT_READ ? rj_tls_take_error() : NULL;
-    if (why != NULL && outcome != SSL_ERROR_ZERO_RETURN) {
+    const char *why = NULL;
+    enum rj_err err = rj_tls_records_unseal(&session->records, input, &why);
+    if (err == RJ_ERR_DENIED) {
         session->stage = FAILED; /* The user may answer what was intact. */
     }
 
@@ -239,46 +178,29 @@ static void unseal(struct session *session, struct rj_input *source)
     } else {
         rj_input_release(input);
     }
-    if (outcome == SSL_ERROR_ZERO_RETURN) {
+    if (err == RJ_ERR_CLOSED) {
         end(session, RJ_OK);
-    } else if (why != NULL) {
+    } else if (err != RJ_OK) {
         fail(session, why);
     }
-}
-
-static bool start_tls(struct session *session)
-{
-    session->ssl = rj_tls_identity_accept(session->layer->identity);
-    BIO *bio = session->ssl != NULL ? BIO_new(session->layer->method) : NULL;
-    if (bio != NULL) {
-        BIO_set_data(bio, session);
-        BIO_set_init(bio, 1);
-        SSL_set_bio(session->ssl, bio, bio);
-    }
-    return bio != NULL;
-}
-
-static void fail_handshake(struct session *session)
-{
-    const char *why = rj_tls_take_error();
-    long verdict = session->ssl != NULL ? SSL_get_verify_result(session->ssl) : X509_V_OK;
-    fail(session, verdict != X509_V_OK ? X509_verify_cert_error_string(verdict) : why);
 }
 
 static void shake(struct session *session)
 {
     struct rj_builder backlog = session->backlog;
     session->backlog = rj_builder_growing();
-    session->feed = rj_builder_slice(&backlog);
+    session->records.feed = rj_builder_slice(&backlog);
     line_up(session, NULL);
-    ERR_clear_error();
-    if (backlog.failed || (session->ssl == NULL && !start_tls(session))) {
-        fail(session, "out of memory");
-    } else if (SSL_do_handshake(session->ssl) == 1) {
+    const char *why = "out of memory";
+    enum rj_err err = backlog.failed
+                          ? RJ_ERR_NO_MEMORY
+                          : rj_tls_records_shake(&session->records, session->layer->identity,
+                                                 session->layer->method, &why);
+    if (err == RJ_OK) {
         session->stage = SECURE;
         unseal(session, NULL);
-    } else if (SSL_get_error(session->ssl, -1) != SSL_ERROR_WANT_READ) {
-        fail_handshake(session);
+    } else if (err != RJ_ERR_WAIT) {
+        fail(session, why);
     }
     rj_builder_fini(&backlog);
     if (!session->closed && !seal(session)) {
@@ -303,7 +225,7 @@ static void on_received(struct rj_stream *wire, struct rj_input *input)
     if (session->closed || session->ended) {
         rj_input_release(input);
     } else if (session->stage == SECURE) {
-        session->feed = bytes;
+        session->records.feed = bytes;
         unseal(session, input);
         rj_input_release(input);
     } else if (session->stage == PLAIN) {
@@ -341,7 +263,7 @@ static void on_closed(struct rj_stream *wire)
     struct rj_stream *stream = session->stream;
     rj_output_consume(&wire->output, wire->output.bytes);
     rj_builder_fini(&session->backlog);
-    SSL_free(session->ssl);
+    rj_tls_records_fini(&session->records);
     free(session);
     stream->state = NULL;
     stream->events->closed(stream);
@@ -381,6 +303,7 @@ static enum rj_err adopt(struct rj_transport *transport, const struct rj_incomin
         .layer = layer_of(transport),
         .below = &layer_of(transport)->listeners[incoming->listener],
         .remote = incoming->remote,
+        .records = {.wire = &session->wire.output, .pool = layer_of(transport)->pool},
         .backlog = rj_builder_growing(),
     };
     struct rj_transport *below = session->below->transport;
@@ -425,8 +348,7 @@ static void close_stream(struct rj_transport *transport, struct rj_stream *strea
     struct session *session = stream->state;
     session->closed = true;
     if (session->stage == SECURE && session->sealed_bytes == 0) {
-        (void)SSL_shutdown(session->ssl);
-        ERR_clear_error();
+        rj_tls_records_part(&session->records);
     }
     if (session->sealed_bytes > 0 || session->wire.output.bytes == 0) {
         close_wire(session);
@@ -477,7 +399,7 @@ static uint64_t prepare_sleep(struct rj_transport *transport, uint64_t now_ns)
 static void destroy(struct rj_transport *transport)
 {
     struct layer *layer = layer_of(transport);
-    BIO_meth_free(layer->method);
+    rj_tls_records_method_destroy(layer->method);
     rj_pool_destroy(layer->plaintexts);
     free(layer);
 }
@@ -503,7 +425,7 @@ enum rj_err rj_tls_layer_create(struct rj_tls_identity *identity,
         .identity = identity,
         .listeners = listeners,
         .pool = pool,
-        .method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "stream"),
+        .method = rj_tls_records_method_create(),
     };
     TAILQ_INIT(&layer->shaking);
     TAILQ_INIT(&layer->parting);
@@ -511,9 +433,6 @@ enum rj_err rj_tls_layer_create(struct rj_tls_identity *identity,
         destroy(&layer->transport);
         return RJ_ERR_NO_MEMORY;
     }
-    (void)BIO_meth_set_read_ex(layer->method, read_feed);
-    (void)BIO_meth_set_write_ex(layer->method, write_wire);
-    (void)BIO_meth_set_ctrl(layer->method, control_wire);
     *out = &layer->transport;
     return RJ_OK;
 }

@@ -8,6 +8,7 @@ foreach stem : [
     'base/inflate',
     'base/number',
     'base/slice',
+    'base/tls',
     'base/utf8',
     'client/asks',
     'client/calls',

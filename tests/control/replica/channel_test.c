@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "codec/base/random.h"
+#include "codec/base/tls.h"
 #include "dataplane/net/kernel_socket.h"
 #include "store/os/clock.h"
 #include "tests/control/support.h"
@@ -233,8 +234,7 @@ static void stream_through_small_buffers(void)
                                 {rig.dialled.fd, sent < sizeof stream ? POLLOUT : 0, 0}};
         assert_true(count > 0 || poll(ends, 2, PATIENCE_MS) > 0);
         /* The key is due for a change, often while a record is half written. */
-        rig.dialled.sealed_records =
-            rj_max(rig.dialled.sealed_records, RJ_CHANNEL_RECORDS_PER_KEY - 1);
+        rig.dialled.worn_bytes = rj_max(rig.dialled.worn_bytes, RJ_TLS_BYTES_PER_KEY - 1);
     }
     if (memcmp(stream, arrived, sizeof stream) != 0 || stalls == 0) {
         fail_msg("RJ_TEST_SEED=%" PRIu64 ", %u stalls", seed, stalls);
@@ -255,10 +255,10 @@ static void the_key_changes_before_it_wears_out(void **state)
 {
     (void)state;
     link_up(true);
-    rig.answered.sealed_records = RJ_CHANNEL_RECORDS_PER_KEY;
+    rig.answered.worn_bytes = RJ_TLS_BYTES_PER_KEY;
     send_mark(&rig.answered);
     expect_mark(&rig.dialled);
-    assert_int_equal(rig.answered.sealed_records, 1);
+    assert_in_range(rig.answered.worn_bytes, 1, RJ_KIB);
 }
 
 /* SIGPIPE would end this program. */

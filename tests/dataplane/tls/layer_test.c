@@ -10,9 +10,10 @@
 #include <unistd.h>
 
 #include "codec/base/random.h"
+#include "codec/base/tls.h"
 #include "codec/client/tls.h"
 #include "dataplane/io/io.h"
-#include "dataplane/tls/identity.h"
+#include "dataplane/tls/records.h"
 #include "tests/support/test.h"
 #include "tests/support/test_reports.h"
 #include "tests/support/test_transport.h"
@@ -289,6 +290,66 @@ static void bytes_come_back_however_records_and_inputs_are_cut(void **state)
     }
 }
 
+/* The client takes in all that is on the wire, and gives what it has to say as the feed. */
+static void exchange(SSL *client, struct rj_tls_records *records, struct rj_builder *heard)
+{
+    static uint8_t said[4096];
+    for (struct iovec piece; rj_output_peek(records->wire, 0, RJ_MIB, &piece, 1) > 0;) {
+        assert_true(BIO_write(SSL_get_rbio(client), piece.iov_base, (int)piece.iov_len) > 0);
+        rj_output_consume(records->wire, piece.iov_len);
+    }
+    size_t bytes = 0;
+    while (SSL_read_ex(client, said, sizeof said, &bytes) == 1) {
+        rj_builder_put(heard, rj_slice_of(said, bytes));
+    }
+    (void)BIO_read_ex(SSL_get_wbio(client), said, sizeof said, &bytes);
+    records->feed = rj_slice_of(said, bytes);
+}
+
+static void count_key_update(int writes, int version, int type, const void *data, size_t bytes,
+                             SSL *ssl, void *count)
+{
+    (void)version;
+    (void)bytes;
+    (void)ssl;
+    *(unsigned *)count +=
+        !writes && type == SSL3_RT_HANDSHAKE && *(const uint8_t *)data == SSL3_MT_KEY_UPDATE;
+}
+
+static void a_worn_key_is_changed_if_the_version_can(void **state)
+{
+    struct rig *rig = *state;
+    BIO_METHOD *method = rj_tls_records_method_create();
+    for (int version = TLS1_2_VERSION; version <= TLS1_3_VERSION; version++) {
+        struct rj_tls_records records = {.wire = &(struct rj_output){0}, .pool = rig->pool};
+        struct rj_builder heard = rj_builder_growing();
+        unsigned updates = 0;
+        SSL *client = SSL_new(rig->client_context);
+        assert_int_equal(SSL_set_max_proto_version(client, version), 1);
+        SSL_set_bio(client, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+        SSL_set_connect_state(client);
+        SSL_set_msg_callback(client, count_key_update);
+        (void)SSL_set_msg_callback_arg(client, &updates);
+        const char *why = NULL;
+        exchange(client, &records, &heard);
+        assert_int_equal(rj_tls_records_shake(&records, rig->identity, method, &why), RJ_ERR_WAIT);
+        exchange(client, &records, &heard);
+        assert_int_equal(rj_tls_records_shake(&records, rig->identity, method, &why), RJ_OK);
+
+        records.worn_bytes = RJ_TLS_BYTES_PER_KEY - 1;
+        for (int i = 0; i < 3; i++) {
+            assert_true(rj_tls_records_seal(&records, RJ_LITERAL("ab")));
+        }
+        exchange(client, &records, &heard);
+        assert_true(rj_slice_equal(rj_builder_slice(&heard), RJ_LITERAL("ababab")));
+        assert_int_equal(updates, version == TLS1_3_VERSION);
+        SSL_free(client);
+        rj_builder_fini(&heard);
+        rj_tls_records_fini(&records);
+    }
+    rj_tls_records_method_destroy(method);
+}
+
 static void output_stays_with_the_user_while_the_peer_does_not_read(void **state)
 {
     struct rig *rig = *state;
@@ -431,6 +492,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
         TEST(bytes_come_back_however_records_and_inputs_are_cut),
+        TEST(a_worn_key_is_changed_if_the_version_can),
         TEST(output_stays_with_the_user_while_the_peer_does_not_read),
         TEST(unread_plaintext_holds_the_sender_back),
         TEST(a_turn_takes_one_handshake),
