@@ -38,6 +38,7 @@ codec_sources = files(
     'rocketmq/lock.c',
     'rocketmq/names.c',
     'rocketmq/offset_id.c',
+    'rocketmq/packing.c',
     'rocketmq/pop.c',
     'rocketmq/properties.c',
     'rocketmq/pull.c',

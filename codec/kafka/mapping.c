@@ -1,7 +1,7 @@
 #include "codec/kafka/mapping.h"
 
 #include "codec/base/assert.h"
-#include "codec/rocketmq/compression.h"
+#include "codec/rocketmq/packing.h"
 #include "codec/rocketmq/reserved.h"
 
 #define OWN_HEADER_PREFIX "rocketmq-"
@@ -175,7 +175,7 @@ enum rj_err rj_kafka_record_from_rocketmq(const struct rj_record *record,
     add_header(out, &headers, ID_HEADER, rj_properties_get(&known, RJ_PROPERTY_UNIQ_KEY));
     add_header(out, &headers, TAG_HEADER, rj_properties_get(&known, RJ_PROPERTY_TAGS));
 
-    enum rj_err err = rj_record_inflate_body(record, inflater, &out->value);
+    enum rj_err err = rj_packing_plain_body(record, inflater, &out->value);
     if (err == RJ_ERR_NO_MEMORY) {
         return err;
     }

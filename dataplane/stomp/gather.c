@@ -1,7 +1,7 @@
 /* A feed's way round the dispatchers, and the encoding of its batch. */
 #include "codec/base/assert.h"
 #include "codec/base/number.h"
-#include "codec/rocketmq/compression.h"
+#include "codec/rocketmq/packing.h"
 #include "codec/stomp/mapping.h"
 #include "dataplane/core/objects.h"
 #include "dataplane/core/traffic.h"
@@ -79,7 +79,7 @@ static enum rj_err encode(struct rj_station *at, struct rj_stomp_feed *feed,
     struct rj_stomp_reader *reader = &at->plant->stomp->readers[at->number];
     struct rj_slice plain = record.body;
     enum rj_err err =
-        parcel.is_dead ? RJ_OK : rj_record_inflate_body(&record, &reader->inflater, &plain);
+        parcel.is_dead ? RJ_OK : rj_packing_plain_body(&record, &reader->inflater, &plain);
     bool compressed = err != RJ_OK;
     if (err == RJ_ERR_NO_MEMORY) {
         return err;

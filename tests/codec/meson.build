@@ -26,6 +26,7 @@ foreach stem : [
     'rocketmq/lock',
     'rocketmq/names',
     'rocketmq/offset_id',
+    'rocketmq/packing',
     'rocketmq/pop',
     'rocketmq/properties',
     'rocketmq/pull',
