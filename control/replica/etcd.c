@@ -8,10 +8,10 @@
 #include "control/replica/etcd.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "codec/base/base64.h"
 #include "codec/base/number.h"
 #include "control/replica/charter_json.h"
 #include "control/replica/gateway.h"
@@ -39,14 +39,13 @@ struct rj_etcd {
  * zero. Each pack_ function gives NULL for want of memory, which json_pack passes on. */
 static json_t *pack_bytes(const char *text)
 {
-    size_t len = text != NULL ? strlen(text) : 0;
-    uint8_t *encoded = text != NULL ? malloc((len + 2) / 3 * 4 + 1) : NULL;
-    if (encoded == NULL) {
+    if (text == NULL) {
         return NULL;
     }
-    (void)EVP_EncodeBlock(encoded, (const uint8_t *)text, (int)len);
-    json_t *value = json_string((const char *)encoded);
-    free(encoded);
+    struct rj_builder encoded = rj_builder_growing();
+    rj_base64_put(&encoded, rj_slice_of_text(text), RJ_BASE64_STANDARD);
+    json_t *value = encoded.failed ? NULL : json_stringn((const char *)encoded.data, encoded.len);
+    rj_builder_fini(&encoded);
     return value;
 }
 
@@ -83,15 +82,11 @@ static int64_t number_of(const json_t *object, const char *field)
 static struct rj_slice bytes_of(const json_t *object, const char *field, struct rj_builder *memory)
 {
     const json_t *value = json_object_get(object, field);
-    const char *text = json_string_value(value);
-    size_t len = json_string_length(value);
+    struct rj_slice text = rj_slice_of(json_string_value(value), json_string_length(value));
     memory->len = 0;
-    uint8_t *to = len >= 4 ? rj_builder_extend(memory, len) : NULL;
-    int decoded = to != NULL ? EVP_DecodeBlock(to, (const uint8_t *)text, (int)len) : 0;
-    if (decoded < 3) {
-        return RJ_LITERAL("");
-    }
-    return rj_slice_of(to, (size_t)decoded - (text[len - 1] == '=') - (text[len - 2] == '='));
+    return text.len > 0 && rj_base64_read(memory, text, RJ_BASE64_STANDARD)
+               ? rj_builder_slice(memory)
+               : RJ_LITERAL("");
 }
 
 static void lose_lease(struct rj_etcd *etcd)
