@@ -111,6 +111,10 @@ static bool set_options(struct rj_gateway *gateway, const struct rj_config *conf
 #endif
     if (config->cluster_etcd_authority[0] != '\0') {
         (void)curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+        /* Otherwise a new authority in that file is not trusted for a day. */
+        (void)curl_easy_setopt(curl, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+#endif
     }
     return curl_easy_setopt(curl, CURLOPT_PROXY, "") == CURLE_OK &&
            curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) == CURLE_OK &&

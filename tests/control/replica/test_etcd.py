@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import socket
 import subprocess
 import threading
@@ -297,6 +298,17 @@ def test_https_checks_both_certificates(join, authority, secure_address, tmp_pat
     stranger = certificates.authority(tmp_path, "stranger")
     doubting = join(etcd=secure_address, etcd_authority=stranger.path, **showing)
     assert "certificate" in doubting.problem("read")
+
+
+def test_a_new_authority_is_trusted_without_a_restart(join, authority, secure_address, tmp_path):
+    own = authority.issue("renewing")
+    trusted = certificates.authority(tmp_path, "former").path
+    east = join(
+        etcd=secure_address, etcd_authority=trusted, etcd_certificate=own.path, etcd_key=own.key
+    )
+    assert "certificate" in east.problem("read")
+    shutil.copyfile(authority.path, trusted)
+    assert east.do("read")["revision"] == 0
 
 
 def test_a_user_logs_in_and_does_so_again_when_its_token_lapses(tmp_path, etcd, join):
