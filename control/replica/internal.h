@@ -1,5 +1,7 @@
 /* What the threads of replication share. */
 #pragma once
+#include <sys/queue.h>
+
 #include "control/replica/channel.h"
 #include "control/replica/member.h"
 #include "control/replica/replication.h"
@@ -39,8 +41,9 @@ struct rj_replication {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct rj_member member;
-    unsigned caller_count; /* Threads that the porter has started. */
-    unsigned relay_count;  /* Those of them that use the term's store. */
+    unsigned caller_count;                 /* Threads that the porter has started. */
+    unsigned relay_count;                  /* Those of them that use the term's store. */
+    LIST_HEAD(, rj_link_caller) strangers; /* Those yet to prove themselves, newest first. */
 };
 
 /* The threads' bodies, which each take the whole. */

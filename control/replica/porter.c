@@ -1,5 +1,6 @@
 /* Accepts the links of followers, and runs a relay for each on a thread of its own. */
 #include <errno.h>
+#include <fcntl.h>
 #include <openssl/crypto.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 
 #include "control/process/host.h"
 #include "control/replica/internal.h"
+#include "dataplane/net/kernel_socket.h"
 #include "store/os/clock.h"
 #include "store/os/report.h"
 #include "store/replica/relay.h"
@@ -15,11 +17,70 @@
 #define MAX_CALLERS 64
 #define RETRY_AFTER_MS 50
 
-struct caller {
+struct rj_link_caller {
     struct rj_replication *replication;
     int fd;
     struct rj_channel_secret secret;
+    struct rj_address host; /* With no port. */
+    /* While it is a stranger, a copy of `fd`, which its thread may close at any time; or -1. */
+    int handle;
+    LIST_ENTRY(rj_link_caller) among_strangers;
 };
+
+/* The lock is held. */
+static void strike_off(struct rj_link_caller *caller)
+{
+    if (caller->handle >= 0) {
+        LIST_REMOVE(caller, among_strangers);
+        (void)close(caller->handle);
+        caller->handle = -1;
+    }
+}
+
+/* The lock is held. Its thread soon ends. */
+static void turn_out(struct rj_link_caller *stranger)
+{
+    (void)shutdown(stranger->handle, SHUT_RDWR);
+    strike_off(stranger);
+}
+
+/* The lock is held. The oldest stranger of the host that has most, so that however fast one host
+ * connects, another's handshake has time to finish. NULL if there is none. */
+static struct rj_link_caller *least_welcome(const struct rj_replication *replication)
+{
+    struct rj_link_caller *chosen = NULL;
+    unsigned most = 0;
+    struct rj_link_caller *each = NULL;
+    LIST_FOREACH (each, &replication->strangers, among_strangers) {
+        unsigned count = 0;
+        const struct rj_link_caller *other = NULL;
+        LIST_FOREACH (other, &replication->strangers, among_strangers) {
+            count += memcmp(&other->host, &each->host, sizeof each->host) == 0;
+        }
+        if (count >= most) {
+            most = count;
+            chosen = each;
+        }
+    }
+    return chosen;
+}
+
+/* The lock is held, but for a moment. False if every caller is a member. */
+static bool make_room(struct rj_replication *replication)
+{
+    if (replication->caller_count < MAX_CALLERS) {
+        return true;
+    }
+    struct rj_link_caller *stranger = least_welcome(replication);
+    if (stranger == NULL) {
+        return false;
+    }
+    turn_out(stranger);
+    while (replication->caller_count == MAX_CALLERS) {
+        (void)pthread_cond_wait(&replication->changed, &replication->lock);
+    }
+    return true;
+}
 
 static enum rj_err run_relay(struct rj_replication *replication, struct rj_channel *channel)
 {
@@ -59,7 +120,7 @@ static bool count_relay(struct rj_replication *replication, bool begins)
     return counts;
 }
 
-static void serve(const struct caller *caller)
+static void serve(struct rj_link_caller *caller)
 {
     struct rj_replication *replication = caller->replication;
     struct rj_channel channel;
@@ -73,6 +134,9 @@ static void serve(const struct caller *caller)
         }
         return;
     }
+    (void)pthread_mutex_lock(&replication->lock);
+    strike_off(caller);
+    (void)pthread_mutex_unlock(&replication->lock);
     if (count_relay(replication, true)) {
         err = run_relay(replication, &channel);
         if (!atomic_load(&replication->term_ends)) {
@@ -84,11 +148,12 @@ static void serve(const struct caller *caller)
     rj_channel_close(&channel);
 }
 
-static void dismiss(struct caller *caller)
+static void dismiss(struct rj_link_caller *caller)
 {
     struct rj_replication *replication = caller->replication;
-    free(caller);
     (void)pthread_mutex_lock(&replication->lock);
+    strike_off(caller);
+    free(caller);
     replication->caller_count--;
     (void)pthread_cond_broadcast(&replication->changed);
     (void)pthread_mutex_unlock(&replication->lock);
@@ -105,15 +170,24 @@ static void *run_caller(void *caller)
 /* False if nobody has taken `fd`. */
 static bool welcome(struct rj_replication *replication, int fd)
 {
-    struct caller *caller = NULL;
+    struct rj_link_caller *caller = malloc(sizeof *caller);
+    if (caller == NULL) {
+        return false;
+    }
+    *caller = (struct rj_link_caller){.replication = replication, .fd = fd};
+    bool admitted = rj_kernel_socket_ends(fd, &(struct rj_address){0}, &caller->host);
+    caller->host.port = 0;
     (void)pthread_mutex_lock(&replication->lock);
-    if (replication->member.quorum != NULL && replication->caller_count < MAX_CALLERS &&
-        (caller = malloc(sizeof *caller)) != NULL) {
-        *caller = (struct caller){replication, fd, rj_replication_secret(replication)};
+    admitted = admitted && replication->member.quorum != NULL && make_room(replication) &&
+               (caller->handle = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0;
+    if (admitted) {
+        caller->secret = rj_replication_secret(replication);
+        LIST_INSERT_HEAD(&replication->strangers, caller, among_strangers);
         replication->caller_count++;
     }
     (void)pthread_mutex_unlock(&replication->lock);
-    if (caller == NULL) {
+    if (!admitted) {
+        free(caller);
         return false;
     }
     pthread_t thread;
@@ -126,12 +200,23 @@ static bool welcome(struct rj_replication *replication, int fd)
     return true;
 }
 
+/* Stopping waits for their threads. */
+static void turn_all_out(struct rj_replication *replication)
+{
+    (void)pthread_mutex_lock(&replication->lock);
+    while (!LIST_EMPTY(&replication->strangers)) {
+        turn_out(LIST_FIRST(&replication->strangers));
+    }
+    (void)pthread_mutex_unlock(&replication->lock);
+}
+
 void *rj_porter_run(void *argument)
 {
     struct rj_replication *replication = argument;
     for (;;) {
         rj_doorbell_reset(&replication->porter_bell);
         if (atomic_load(&replication->stops)) {
+            turn_all_out(replication);
             return NULL;
         }
         int fd = accept4(replication->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);

@@ -1,7 +1,9 @@
 """How a store comes into a group or leaves it, and what is left to do after a disaster."""
 
 import shutil
+import socket
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -71,6 +73,29 @@ def test_joining_a_group_never_wipes_a_store_that_is_not_its_own(stage):
         stranger.start()
         replicas.settle()
         assert stranger.member_name in replicas.charter().in_sync
+
+
+def test_connections_that_prove_nothing_give_way_to_a_follower(stage):
+    with stage.replica_group(PATIENT) as replicas, ExitStack() as sockets:
+        replicas.start()
+        leader, (returning, _) = replicas.leader(), replicas.followers()
+        returning.kill()
+
+        def connect_from(host):
+            return sockets.enter_context(socket.create_connection(leader.link, 60, (host, 0)))
+
+        slow = connect_from("127.0.0.2")
+        crowd = [connect_from("127.0.0.3") for _ in range(100)]
+        assert [each.recv(1) for each in crowd[:30]] == [b""] * 30
+        store(leader, TOPIC, b"crowded")
+        returning.start()
+        replicas.settle()
+        assert returning.member_name in replicas.charter().in_sync
+
+        slow.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            slow.recv(1)  # The oldest of all, but the only one from its host.
+        leader.stop()
 
 
 def test_a_new_machine_copies_a_log_that_retention_has_trimmed_and_thinned(stage, group):
