@@ -7,9 +7,11 @@
 #include "dataplane/core/objects.h"
 #include "dataplane/core/standing.h"
 #include "dataplane/kafka/state.h"
+#include "store/base/array.h"
+#include "store/base/heap.h"
 #include "store/os/report.h"
 
-/* Looking for what is due reads every group, so it is not done more often than this. */
+/* A tick reads every member, so a group does not get one more often than this. */
 #define TICK_NS (50 * RJ_NS_PER_MS)
 #define CLEANING_AFTER_NS (600 * RJ_NS_PER_S)
 #define SWEEP_STEPS_PER_TURN 256
@@ -19,6 +21,8 @@ struct live_group {
     struct rj_listing listing;
     struct rj_kafka_roll *_Atomic roll;
     uint64_t settled_changes;
+    uint64_t rested_ns; /* Its next tick comes no sooner. */
+    size_t alarm;       /* Its place in the heap. */
     struct rj_kafka_group group;
     uint8_t name[];
 };
@@ -28,13 +32,48 @@ static struct live_group *live_of(struct rj_listing *listing)
     return listing != NULL ? RJ_CONTAINER_OF(listing, struct live_group, listing) : NULL;
 }
 
+struct rj_kafka_group_alarm {
+    uint64_t at_ns;
+    struct live_group *live;
+};
+
+static bool is_earlier(const void *one, const void *other)
+{
+    const struct rj_kafka_group_alarm *a = one;
+    const struct rj_kafka_group_alarm *b = other;
+    return a->at_ns < b->at_ns;
+}
+
+static void placed(const void *alarm, size_t at)
+{
+    ((const struct rj_kafka_group_alarm *)alarm)->live->alarm = at;
+}
+
+static void set_alarm(struct rj_kafka_groups *groups, struct live_group *live)
+{
+    struct rj_kafka_group_alarm alarm = {rj_max(live->group.due_ns, live->rested_ns), live};
+    RJ_HEAP_SIFT(&groups->alarms, live->alarm, &alarm, is_earlier, placed);
+}
+
+static void remove_alarm(struct rj_kafka_groups *groups, const struct live_group *live)
+{
+    struct rj_kafka_group_alarm last = groups->alarms.items[--groups->alarms.count];
+    if (last.live != live) {
+        RJ_HEAP_SIFT(&groups->alarms, live->alarm, &last, is_earlier, placed);
+    }
+}
+
+static uint64_t tick_due_ns(const struct rj_kafka_groups *groups)
+{
+    return groups->alarms.count > 0 ? groups->alarms.items[0].at_ns : RJ_NEVER;
+}
+
 void rj_kafka_groups_init(struct rj_kafka_groups *groups, const struct rj_plant *plant)
 {
     const struct rj_catalog *catalog = rj_store_catalog(plant->store);
     *groups = (struct rj_kafka_groups){
         .terms = {plant->settings.kafka.initial_rebalance_delay_ns,
                   plant->settings.member_bytes / 4},
-        .due_ns = RJ_NEVER,
         .sweep_ns = RJ_NEVER,
     };
     rj_directory_init(&groups->live, catalog->rcu, catalog->by_id.seed);
@@ -50,6 +89,7 @@ void rj_kafka_groups_fini(struct rj_kafka_groups *groups)
         free(live);
     }
     rj_directory_fini(&groups->live);
+    free(groups->alarms.items);
 }
 
 enum rj_kafka_error rj_kafka_name_group(const struct rj_station *at, const struct rj_request *req,
@@ -106,10 +146,13 @@ struct rj_kafka_group *rj_kafka_open_group(struct rj_station *at, struct rj_slic
     }
     live->listing.key = rj_slice_of(memcpy(live->name, stored.data, stored.len), stored.len);
     live->group.terms = &groups->terms;
-    if (rj_directory_put(&groups->live, &live->listing) != RJ_OK) {
+    if (!RJ_ARRAY_MAKE_ROOM(&groups->alarms) ||
+        rj_directory_put(&groups->live, &live->listing) != RJ_OK) {
         free(live);
         return NULL;
     }
+    live->alarm = groups->alarms.count++;
+    set_alarm(groups, live);
     return &live->group;
 }
 
@@ -162,9 +205,10 @@ void rj_kafka_settle_group(struct rj_station *at, struct rj_kafka_group *group)
                         at->plant->dispatcher_bells);
     }
     if (group->members.count > 0) {
-        groups->due_ns = rj_min(groups->due_ns, group->due_ns);
+        set_alarm(groups, live);
         return;
     }
+    remove_alarm(groups, live);
     rj_kafka_group_fini(group);
     rj_directory_remove(&groups->live, &live->listing);
     rj_rcu_retire(groups->live.rcu, &live->retired);
@@ -235,16 +279,13 @@ static uint64_t cleaning_due_ns(const struct rj_kafka_groups *groups)
 
 static void tick(struct rj_station *at, struct rj_kafka_groups *groups)
 {
-    groups->due_ns = RJ_NEVER;
-    struct rj_directory_walk walk = {0};
-    for (struct live_group *live;
-         (live = live_of(rj_directory_next(&groups->live, &walk))) != NULL;) {
-        if (at->now.mono_ns >= live->group.due_ns) {
-            rj_kafka_group_tick(&live->group, at->now.mono_ns);
-        }
+    for (unsigned i = 0; i < RJ_KAFKA_TICKS_PER_TURN && at->now.mono_ns >= tick_due_ns(groups);
+         i++) {
+        struct live_group *live = groups->alarms.items[0].live;
+        rj_kafka_group_tick(&live->group, at->now.mono_ns);
+        live->rested_ns = at->now.mono_ns + TICK_NS;
         rj_kafka_settle_group(at, &live->group);
     }
-    groups->due_ns = rj_max(groups->due_ns, at->now.mono_ns + TICK_NS);
 }
 
 uint64_t rj_kafka_tend_groups(struct rj_station *at)
@@ -253,13 +294,13 @@ uint64_t rj_kafka_tend_groups(struct rj_station *at)
     if (at->number != RJ_COORDINATOR || rj_plant_standing(at->plant) != RJ_OK) {
         return RJ_NEVER;
     }
-    if (RJ_UNLIKELY(at->now.mono_ns >= groups->due_ns)) {
+    if (RJ_UNLIKELY(at->now.mono_ns >= tick_due_ns(groups))) {
         tick(at, groups);
     }
     if (RJ_UNLIKELY(at->now.mono_ns >= cleaning_due_ns(groups))) {
         clean(at, groups);
     }
-    return rj_min(groups->due_ns, cleaning_due_ns(groups));
+    return rj_min(tick_due_ns(groups), cleaning_due_ns(groups));
 }
 
 void rj_kafka_list_members(const struct rj_plant *plant, struct rj_census *census)

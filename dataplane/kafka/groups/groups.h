@@ -18,10 +18,17 @@ struct rj_kafka_roll {
     } members[];
 };
 
+/* One turn sees to the deadlines of this many groups at most. */
+#define RJ_KAFKA_TICKS_PER_TURN 32
+
 struct rj_kafka_groups {
     struct rj_directory live;
     struct rj_kafka_group_terms terms;
-    uint64_t due_ns;
+    struct {
+        struct rj_kafka_group_alarm *items; /* A heap, with one for each live group. */
+        size_t count;
+        size_t capacity;
+    } alarms;
     /* Passes over the catalog forget the empty groups that have never committed. */
     uint64_t cleaning_ns; /* When the next one starts. */
     uint64_t sweep_ns;    /* When the one under way goes on, or RJ_NEVER. */

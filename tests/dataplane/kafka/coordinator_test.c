@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "dataplane/census/census.h"
+#include "dataplane/kafka/groups/groups.h"
 #include "tests/dataplane/kafka/support.h"
 #include "tests/support/test_kafka_asks.h"
 
@@ -262,6 +263,39 @@ static void more_such_groups_than_one_turn_takes_are_all_forgotten(void **state)
     assert_int_equal(rj_test_list_groups(client, NULL, NULL), 0);
 }
 
+static unsigned count_with_members(unsigned groups)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < groups; i++) {
+        char name[24];
+        (void)snprintf(name, sizeof name, "kafka.silent%u", i);
+        count += rj_kafka_roll_of(&broker->dataplane->plant, rj_slice_of_text(name)) != NULL;
+    }
+    return count;
+}
+
+static void sessions_that_lapse_together_end_over_several_turns(void **state)
+{
+    enum {
+        GROUPS = 3 * RJ_KAFKA_TICKS_PER_TURN + 1
+    };
+    start(state);
+    for (unsigned i = 0; i < GROUPS; i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "silent%u", i);
+        (void)lone_member_of(name, NULL);
+    }
+    unsigned left = count_with_members(GROUPS);
+    assert_int_equal(left, GROUPS);
+    rj_test_broker_skip(broker, 60000);
+    while (rj_test_broker_step(broker)) {
+        unsigned before = left;
+        left = count_with_members(GROUPS);
+        assert_in_range(before - left, 0, RJ_KAFKA_TICKS_PER_TURN);
+    }
+    assert_int_equal(left, 0);
+}
+
 static void a_parked_join_ends_with_its_connection_or_the_broker(void **state)
 {
     start(state);
@@ -405,6 +439,7 @@ int main(void)
         ON_PLAN(any_id_is_a_group_of_its_own_that_the_other_tools_can_see, "idw"),
         ON_PLAN(a_group_that_never_commits_is_forgotten, "idw"),
         ON_PLAN(more_such_groups_than_one_turn_takes_are_all_forgotten, "idw"),
+        ON_PLAN(sessions_that_lapse_together_end_over_several_turns, "idw"),
         ON_EACH_PLAN(a_parked_join_ends_with_its_connection_or_the_broker),
         ON_PLAN(a_group_that_gains_a_member_while_its_deletion_waits_is_kept, "i d w"),
         ON_PLAN(a_group_that_is_deleted_between_invitation_and_join_is_stored_anew, "idw"),
