@@ -3,6 +3,7 @@ cli = declare_dependency(
     link_with: static_library(
         'cli',
         files(
+            'cluster/account.c',
             'cluster/change.c',
             'cluster/dialect.c',
             'cluster/names.c',
@@ -14,6 +15,7 @@ cli = declare_dependency(
             'commands/group.c',
             'commands/message.c',
             'commands/reset.c',
+            'commands/rights.c',
             'commands/status.c',
             'commands/tail.c',
             'commands/timers.c',
