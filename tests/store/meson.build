@@ -39,5 +39,5 @@ if get_option('b_sanitize') != 'thread'
         link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
         dependencies: store_support,
     )
-    unit_tests += {'store/failure': sweep, 'store/replica/link': sweep}
+    unit_tests += {'store/failure': sweep, 'store/keys/index_failure': sweep, 'store/replica/link': sweep}
 endif
