@@ -61,8 +61,10 @@ static enum rj_err recover(struct opening *opening)
         /* With its top bit set no stamp is zero, so holes never look like entries. */
         .salt = rj_mix(opening->terms.seed) | UINT64_C(1) << 63,
     };
-    enum rj_err err = rj_segments_load(segments, disk);
-    if (err != RJ_OK || (err = rj_scan_init(&scan)) != RJ_OK) {
+    /* This run builds on which files are there, so a power cut must not change that. */
+    enum rj_err err = disk->sync_directory(disk);
+    if (err != RJ_OK || (err = rj_segments_load(segments, disk)) != RJ_OK ||
+        (err = rj_scan_init(&scan)) != RJ_OK) {
         return err;
     }
     err = rj_recovery_identify(&scan);

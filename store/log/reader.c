@@ -390,6 +390,15 @@ enum rj_err rj_reader_want_only(struct rj_reader *reader, uint64_t position, uin
     return err;
 }
 
+void rj_reader_keep(struct rj_reader *reader, uint64_t position, uint64_t bytes)
+{
+    for (uint64_t at = position; at < position + bytes;) {
+        struct rj_piece *piece = holder(reader, &reader->large, at);
+        piece = piece != NULL ? piece : holder(reader, &reader->small, at);
+        at = rj_max(rj_align_up(at + 1, SMALL_BYTES), piece != NULL ? piece->end : 0);
+    }
+}
+
 /* `buffered` is decided once for an entry, since one that straddles the floor is all on disk. */
 static enum rj_err copy(struct rj_reader *reader, bool buffered, uint64_t position, uint64_t bytes,
                         uint8_t *memory)

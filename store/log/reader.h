@@ -46,6 +46,9 @@ RJ_MUST_USE enum rj_err rj_reader_want(struct rj_reader *reader, uint64_t positi
  * read. */
 RJ_MUST_USE enum rj_err rj_reader_want_only(struct rj_reader *reader, uint64_t position,
                                             uint64_t bytes);
+/* For a caller that has kept what it made of these bytes, but may lose that before its next retry:
+ * whatever the cache has of them counts as used. */
+void rj_reader_keep(struct rj_reader *reader, uint64_t position, uint64_t bytes);
 
 /* Copies the payload of the entry at `position`, known to have `payload_bytes`, to `memory` and
  * checks it. Gives RJ_ERR_WAIT, RJ_ERR_DAMAGED or the disk's error. */

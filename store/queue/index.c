@@ -161,7 +161,7 @@ static enum rj_err load_page(struct rj_reader *reader, struct rj_item item,
         return RJ_ERR_DAMAGED;
     }
     struct rj_entry entry;
-    enum rj_err err = rj_reader_load(reader, item.position, item.payload_bytes, memory, &entry);
+    enum rj_err err = rj_reader_view(reader, item.position, item.payload_bytes, memory, &entry);
     if (err != RJ_OK) {
         return err;
     }
@@ -175,9 +175,10 @@ enum rj_err rj_index_descend(struct rj_reader *reader, struct rj_page_buffer *pa
 {
     struct rj_item item = run->items[0];
     struct rj_decoded_page *recent = &page->recent[rj_mix(item.position) % RJ_RECENT_PAGES];
-    enum rj_err err =
-        recent->position == item.position ? RJ_OK : load_page(reader, item, page->bytes, recent);
-    if (err != RJ_OK) {
+    enum rj_err err = RJ_OK;
+    if (recent->position == item.position) {
+        rj_reader_keep(reader, item.position, RJ_ENTRY_HEADER_BYTES + item.payload_bytes);
+    } else if ((err = load_page(reader, item, page->bytes, recent)) != RJ_OK) {
         return err;
     }
     *run = (struct rj_item_run){recent->items, recent->count};

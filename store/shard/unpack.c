@@ -91,6 +91,7 @@ enum rj_err rj_shard_open_batch(struct rj_shard *shard, const struct rj_item *it
                                 const struct rj_open_batch **out)
 {
     if ((*out = find_open(shard, item->position)) != NULL) {
+        rj_reader_keep(shard->reader, item->position, RJ_ENTRY_HEADER_BYTES + item->payload_bytes);
         return RJ_OK;
     }
     if (shard->unpacker == NULL &&
