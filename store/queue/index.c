@@ -109,22 +109,27 @@ static struct rj_item_run decode(const struct rj_entry *entry, struct rj_item it
     struct rj_slice payload = entry->payload;
     bool sound = payload.len <= RJ_PAGE_BYTES && payload.len % RJ_ITEM_BYTES == 0;
     size_t count = sound ? payload.len / RJ_ITEM_BYTES : 0;
+    uint64_t position = entry->position;
+    uint64_t end = 0;
     for (size_t i = 0; i < count; i++) {
         const uint8_t *at = payload.data + i * RJ_ITEM_BYTES;
         uint32_t level_and_bytes = rj_load_le32(at + 28);
-        items[i] = (struct rj_item){
-            .end = rj_load_le64(at),
-            .position = rj_load_le64(at + 8),
-            .time_ms = rj_load_le64(at + 16),
-            .tag = rj_load_le32(at + 24),
-            .payload_bytes = level_and_bytes & 0xffffff,
-            .level = level_and_bytes >> 24 & LEVEL_MASK,
-            .batch = (level_and_bytes & BATCH_BIT) != 0,
-        };
-        sound &= items[i].end > (i > 0 ? items[i - 1].end : 0) && items[i].end <= RJ_MAX_OFFSET &&
-                 rj_item_ends_by(&items[i], entry->position);
+        /* Field by field, since a whole item would be put together on the stack, which stalls. */
+        struct rj_item *item = &items[i];
+        item->end = rj_load_le64(at);
+        item->position = rj_load_le64(at + 8);
+        item->time_ms = rj_load_le64(at + 16);
+        item->tag = rj_load_le32(at + 24);
+        item->payload_bytes = level_and_bytes & 0xffffff;
+        item->level = level_and_bytes >> 24 & LEVEL_MASK;
+        item->batch = (level_and_bytes & BATCH_BIT) != 0;
+        item->member = item->spilling = false;
+        if (RJ_UNLIKELY(item->end <= end || !rj_item_ends_by(item, position))) {
+            return (struct rj_item_run){items, 0};
+        }
+        end = item->end;
     }
-    return (struct rj_item_run){items, sound ? count : 0};
+    return (struct rj_item_run){items, end <= RJ_MAX_OFFSET ? count : 0};
 }
 
 /* Drops the items that cannot hold a selected message. A page follows its messages in the log, so

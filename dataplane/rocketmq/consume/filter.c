@@ -170,6 +170,13 @@ static enum rj_pick pick(void *context, uint32_t tag)
     return rj_filter_is_spent(filter) ? RJ_PICK_STOP : RJ_PICK_INSPECT;
 }
 
+/* The same, for a filter of tags in a group that agrees. */
+static enum rj_pick pick_by_tag(void *context, uint32_t tag)
+{
+    const struct rj_filter *filter = context;
+    return rj_tag_filter_matches(&filter->tags, tag) ? RJ_PICK_TAKE : RJ_PICK_SKIP;
+}
+
 static bool matches(struct rj_filter *filter, const struct rj_sql *sql, struct rj_slice properties)
 {
     filter->cost_ns += rj_sql_cost_ns(sql, properties.len);
@@ -197,7 +204,8 @@ static enum rj_pick inspect(void *context, uint32_t tag, struct rj_slice payload
 void rj_filter_attach(struct rj_filter *filter, struct rj_selection *selection)
 {
     bool takes_all = filter->sql == NULL && rj_tag_filter_matches_all(&filter->tags);
-    selection->pick = takes_all ? NULL : pick;
+    bool plain = filter->sql == NULL && filter->disputing == NULL;
+    selection->pick = takes_all ? NULL : plain ? pick_by_tag : pick;
     selection->inspect = inspect;
     selection->context = filter;
 }
