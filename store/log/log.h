@@ -92,6 +92,13 @@ static inline uint8_t *rj_log_at(const struct rj_log *log, uint64_t position)
     return log->buffer + (position & (log->buffer_bytes - 1));
 }
 
+/* What is reserved or written, and yet to reach the disk. Any thread. */
+static inline uint64_t rj_log_unsynced_bytes(const struct rj_log *log)
+{
+    uint64_t synced = atomic_load(&log->durable) + RJ_FLUSH_BYTES;
+    return rj_max(atomic_load(&log->head), synced) - synced;
+}
+
 /* Entries that could go into the log apart share an append up to this size. */
 static inline uint64_t rj_log_burst_bytes(const struct rj_log *log)
 {

@@ -4,14 +4,16 @@
 
 /* A disk takes as long over a read as over this many more bytes in it. */
 #define READ_COST_BYTES (16 * RJ_KIB)
-#define LEAST_STARTED_BYTES (512 * RJ_KIB)
+/* How much the disk is given at once: while a write waits for it, between writes, and without. */
+#define BESIDE_WRITE_BYTES (128 * RJ_KIB)
+#define BETWEEN_WRITES_BYTES (256 * RJ_KIB)
+#define QUIET_BYTES (4 * RJ_MIB)
 #define QUIET_AFTER_NS (100 * RJ_NS_PER_MS)
 /* Open files are closed this often, so that a deleted segment gives its space back. */
 #define CLOSE_AFTER_NS RJ_NS_PER_S
 
 enum {
-    MAX_READS = 512,
-    QUIET_FACTOR = 8,
+    MAX_READS = 512
 };
 
 void rj_read_queue_init(struct rj_read_queue *queue, struct rj_log *log)
@@ -106,6 +108,12 @@ static void on_read(struct rj_disk_io *io, enum rj_err err)
 {
     struct rj_segment_read *read = RJ_CONTAINER_OF(io, struct rj_segment_read, io);
     read->queue->started_cost -= cost_of(read);
+    if (err == RJ_OK && read->left_bytes > 0) {
+        io->at += io->bytes;
+        io->data = (uint8_t *)io->data + io->bytes;
+        TAILQ_INSERT_HEAD(&read->queue->waiting, read, line);
+        return;
+    }
     retire(read);
     read->done(read, err);
 }
@@ -116,12 +124,12 @@ void rj_read_queue_add(struct rj_read_queue *queue, struct rj_segment_read *read
     read->segment = segment;
     read->queue = queue;
     read->started = false;
+    read->left_bytes = bytes;
     read->io = (struct rj_disk_io){
         .done = on_read,
         .file = segment->file,
         .at = position - segment->base,
         .data = data,
-        .bytes = bytes,
     };
     segment->reads++;
     queue->count++;
@@ -137,17 +145,15 @@ bool rj_read_queue_withdraw(struct rj_read_queue *queue, struct rj_segment_read 
     return !read->started;
 }
 
-uint64_t rj_read_queue_share(struct rj_read_queue *queue, uint64_t least)
+uint64_t rj_read_queue_share(struct rj_read_queue *queue, uint64_t least, uint64_t quiet)
 {
-    uint64_t durable = atomic_load(&queue->log->durable);
     uint64_t head = atomic_load(&queue->log->head);
     if (head != queue->last_head) {
         queue->last_head = head;
         queue->quiet_at_ns = queue->looked_ns + QUIET_AFTER_NS; /* It may have grown long ago. */
     }
     queue->looked_ns = queue->now_ns;
-    return queue->now_ns < queue->quiet_at_ns ? least + (head - rj_min(durable, head))
-                                              : QUIET_FACTOR * least;
+    return queue->now_ns < queue->quiet_at_ns ? least + rj_log_unsynced_bytes(queue->log) : quiet;
 }
 
 void rj_read_queue_end_turn(struct rj_read_queue *queue)
@@ -155,11 +161,15 @@ void rj_read_queue_end_turn(struct rj_read_queue *queue)
     if (TAILQ_EMPTY(&queue->waiting)) {
         return;
     }
-    uint64_t share = rj_read_queue_share(queue, LEAST_STARTED_BYTES);
+    bool writing = rj_log_unsynced_bytes(queue->log) > 0;
+    uint64_t share = rj_read_queue_share(queue, writing ? BESIDE_WRITE_BYTES : BETWEEN_WRITES_BYTES,
+                                         QUIET_BYTES);
     for (struct rj_segment_read *read;
          (read = TAILQ_FIRST(&queue->waiting)) != NULL && queue->started_cost < share;) {
         TAILQ_REMOVE(&queue->waiting, read, line);
         read->started = true;
+        read->io.bytes = rj_min(read->left_bytes, rj_align_down(share, RJ_BLOCK_BYTES));
+        read->left_bytes -= read->io.bytes;
         queue->started_cost += cost_of(read);
         queue->total_cost += cost_of(read);
         rj_counter_add(&queue->total_bytes, read->io.bytes);

@@ -1,7 +1,8 @@
 /* Starts one shard's reads of segments, in order. Thread: the shard's.
  *
  * A disk works off what it is given much as it comes, so a synced write waits for the reads before
- * it. While the log is being written, reads therefore wait here rather than there. */
+ * it. While the log is being written, reads therefore wait here rather than there, and a long one
+ * goes in slices. */
 #pragma once
 #include <sys/queue.h>
 
@@ -21,6 +22,7 @@ struct rj_segment_read {
     struct rj_read_queue *queue;
     struct rj_open_segment *segment;
     bool started;
+    size_t left_bytes; /* After those of `io`. */
     TAILQ_ENTRY(rj_segment_read) line;
     struct rj_disk_io io;
 };
@@ -61,5 +63,5 @@ void rj_read_queue_add(struct rj_read_queue *queue, struct rj_segment_read *read
 bool rj_read_queue_withdraw(struct rj_read_queue *queue, struct rj_segment_read *read);
 
 /* How many bytes of reading may come before a write: `least`, and as much again as awaits the disk,
- * so that consumers keep up with producers. Several times that when nothing is being written. */
-uint64_t rj_read_queue_share(struct rj_read_queue *queue, uint64_t least);
+ * so that consumers keep up with producers. It is `quiet` when nothing is being written. */
+uint64_t rj_read_queue_share(struct rj_read_queue *queue, uint64_t least, uint64_t quiet);

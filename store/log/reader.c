@@ -14,7 +14,8 @@
 #define WARM_BYTES (2 * RJ_KIB)
 /* A turn may copy this much for consumers with a backlog, and each entry counts as a little more.
  */
-#define TURN_BYTES (128 * RJ_KIB)
+#define TURN_BYTES (64 * RJ_KIB)
+#define QUIET_TURN_BYTES RJ_MIB
 #define ENTRY_EFFORT_BYTES 256
 #define CROWDED_FOR_NS RJ_NS_PER_S
 
@@ -153,7 +154,7 @@ void rj_reader_charge(struct rj_reader *reader, uint64_t bytes)
 bool rj_reader_is_sated(struct rj_reader *reader)
 {
     return reader->effort >= TURN_BYTES &&
-           reader->effort >= rj_read_queue_share(&reader->reads, TURN_BYTES);
+           reader->effort >= rj_read_queue_share(&reader->reads, TURN_BYTES, QUIET_TURN_BYTES);
 }
 
 uint64_t rj_reader_disk_bytes(const struct rj_reader *reader)

@@ -343,7 +343,6 @@ const struct rj_flush *rj_writer_last_flush(const struct rj_writer *writer)
 void rj_writer_collect(const struct rj_writer *writer, struct rj_sample_sink *sink)
 {
     rj_scribe_collect(&writer->scribe, sink);
-    uint64_t synced = atomic_load(&writer->log->durable) + RJ_FLUSH_BYTES;
     rj_sample_put(sink, "ramjet_log_unsynced_bytes", "Log that is yet to reach the disk.",
-                  rj_max(atomic_load(&writer->log->head), synced) - synced);
+                  rj_log_unsynced_bytes(writer->log));
 }

@@ -109,21 +109,22 @@ static void small_reads_that_a_large_one_covers_are_called_off(void **state)
     assert_in_range(rj_test_disk_usage(rig->disk).operations - before, 1, 16);
 }
 
-static unsigned queued_for_a_read_of_4_mib(uint64_t key, uint64_t offset)
+static uint64_t bytes_started_for_4_mib(uint64_t key, uint64_t offset)
 {
     static struct rj_test_read read;
     rj_test_store_settle(rig);
     rj_test_disk_stall(rig->disk, true);
+    uint64_t before = read_bytes();
     rj_test_read_init(&read, key, offset, 1);
     start_for(key, &read.job);
     rj_test_store_settle(rig);
-    unsigned queued = rj_test_disk_usage(rig->disk).queued;
+    uint64_t started = read_bytes() - before;
     rj_test_disk_stall(rig->disk, false);
     assert_ok(rj_test_store_await(rig, &read.job));
-    return queued;
+    return started;
 }
 
-static void the_disk_gets_one_large_read_at_a_time_while_the_log_is_written(void **state)
+static void the_disk_gets_a_slice_of_a_read_at_a_time_while_the_log_is_written(void **state)
 {
     (void)state;
     open_store();
@@ -132,9 +133,9 @@ static void the_disk_gets_one_large_read_at_a_time_while_the_log_is_written(void
     restart();
     (void)read_from(key, 1, 1);
     (void)send_one(key, 100);
-    assert_int_equal(queued_for_a_read_of_4_mib(key, 2), 1);
+    assert_in_range(bytes_started_for_4_mib(key, 2), 1, 256 * RJ_KIB);
     rj_test_store_run_for(rig, 5000);
-    assert_in_range(queued_for_a_read_of_4_mib(key, 0), 4, 8);
+    assert_in_range(bytes_started_for_4_mib(key, 0), 2 * RJ_MIB, 4 * RJ_MIB);
 }
 
 static enum rj_pick skip_all(void *context, uint32_t tag)
@@ -340,7 +341,7 @@ int main(void)
         rig_test(a_backlog_is_read_once_in_large_pieces),
         rig_test(one_queue_among_many_is_read_in_small_pieces),
         rig_test(small_reads_that_a_large_one_covers_are_called_off),
-        rig_test(the_disk_gets_one_large_read_at_a_time_while_the_log_is_written),
+        rig_test(the_disk_gets_a_slice_of_a_read_at_a_time_while_the_log_is_written),
         rig_test(a_filter_by_tag_reads_only_the_index_and_far_ahead),
         rig_test(readers_of_6_mib_messages_all_finish_in_a_cache_for_two),
         rig_test(a_reader_that_finds_the_cache_full_of_hits_is_woken),
