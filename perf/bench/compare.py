@@ -27,13 +27,14 @@ The exit status is 1 if a target is missed or a row fails. To tune Ramjet, measu
 def plan(
     rows: Iterable[Row], peers: Collection[str], leave_out: Collection[str] = ()
 ) -> dict[Setup, list[Trial]]:
-    """The trials that the rows need, each once, by the start of a broker that they share."""
-    trials = dict.fromkeys(trial for row in rows for trial in row.trials)
+    """The trials that the rows need, each once, by the start of a broker that they share. The two
+    sides of a row mostly follow each other, since a machine's speed may drift."""
     stages: dict[Setup, list[Trial]] = {}
-    for peer in peers:
-        for trial in sorted(trials, key=lambda trial: not isinstance(trial.work, Footprint)):
-            if trial.setup.peer.name == peer and trial.key not in leave_out:
-                stages.setdefault(trial.setup, []).append(trial)
+    for trial in dict.fromkeys(trial for row in rows for trial in row.trials):
+        if trial.setup.peer.name in peers and trial.key not in leave_out:
+            stages.setdefault(trial.setup, []).append(trial)
+    for trials in stages.values():
+        trials.sort(key=lambda trial: not isinstance(trial.work, Footprint))
     return stages
 
 

@@ -51,6 +51,7 @@ _timers = partial(Row, ramjet=setups.RAMJET_TIMERS, rival=setups.APACHE_TIMERS)
 # Apache's broker gets less to do, since it could not keep up.
 _lateness = partial(_timers, work=TimerLateness(10_000_000, 100_000),
                     rival_work=TimerLateness(500_000, 5000))
+_reads = partial(Row, ramjet=setups.RAMJET_READS, rival=setups.APACHE_READS)
 _footprint = partial(Row, work=FOOTPRINT, ramjet=setups.FRESH)
 _cold = partial(Row, work=ColdBacklog(), ramjet=setups.RAMJET_COLD, rival=setups.APACHE_COLD)
 
@@ -66,11 +67,11 @@ _ROCKETMQ = Table("rocketmq", APACHE.title, (
     Row("connections", "256 connections, one send in flight on each", CONNECTIONS, 3),
     Row("transactions", "Transactional sends of 1 KiB, each committed",
         Load("transactions", "send --transactional", _shapes((16, 128), (1, 64))), 10),
-    Row("backlog", "Reading a 1 GB backlog of 1 KiB, 32 a pull, 8 queues", BACKLOG, 3),
-    Row("sql", "Pulls whose SQL92 filter takes half of a backlog of 1 KiB",
-        Load("sql", "pull --sql", _READERS, backlog=_SCORED, path="sql"), 5),
-    Row("pop", "POP with an ack for each 1 KiB message, 32 a pop, 8 queues",
-        Load("pop", "pop --duration=2", _shapes((4, 32), (4, 128)), backlog=_SCORED), 10),
+    _reads("backlog", "Reading a 1 GB backlog of 1 KiB, 32 a pull, 8 queues", BACKLOG, 3),
+    _reads("sql", "Pulls whose SQL92 filter takes half of a backlog of 1 KiB",
+           Load("sql", "pull --sql", _READERS, backlog=_SCORED, path="sql"), 5),
+    _reads("pop", "POP with an ack for each 1 KiB message, 32 a pop, 8 queues",
+           Load("pop", "pop --duration=2", _shapes((4, 32), (4, 128)), backlog=_SCORED), 10),
     _cold("cold", "Reading a backlog five times the memory, beside live traffic", target=3),
     _cold("cold-p99", "p99 of that live traffic, end to end at 2,500/s", metric="live_p99_us"),
     Row("p99", "p99 at 20,000 sends/s",
@@ -93,7 +94,7 @@ _ROCKETMQ = Table("rocketmq", APACHE.title, (
     Row("cpu-send-1k", "Broker's CPU per send of 1 KiB", SEND_1K, None, "cpu_us"),
     Row("cpu-send-128", "Broker's CPU per send of 128 B", SEND_128, None, "cpu_us"),
     Row("cpu-connections", "Broker's CPU per send on 256 connections", CONNECTIONS, None, "cpu_us"),
-    Row("cpu-backlog", "Broker's CPU per message read", BACKLOG, None, "cpu_us"),
+    _reads("cpu-backlog", "Broker's CPU per message read", BACKLOG, None, "cpu_us"),
 ))
 
 _replicated = partial(Row, ramjet=setups.GROUP, rival=setups.PAIR)
@@ -112,6 +113,7 @@ def _fetch(name: str, backlog: Backlog) -> Load:
 
 
 _kafka = partial(Row, ramjet=setups.RAMJET_KAFKA, rival=setups.APACHE_KAFKA)
+_fetching = partial(Row, ramjet=setups.RAMJET_FETCHES, rival=setups.KAFKA_FETCHES)
 _KAFKA_1K = _produce("kafka-1k", "", (64, 5))
 _KAFKA_16K = _produce("kafka-16k", "--batch=16", (16, 5), (64, 5))
 _KAFKA_FETCH = replace(_fetch("kafka-fetch", Backlog("tail", 32_768, "--kafka --batch=16 -w5")),
@@ -121,8 +123,8 @@ _KAFKA = Table("kafka", KAFKA.title, (
     _kafka("kafka-16k", "Batches of 16", _KAFKA_16K, 5),
     _kafka("kafka-500k", "Batches of 500",
            _produce("kafka-500k", "--batch=500", (4, 5), (2, 5)), 3),
-    _kafka("kafka-fetch", "Fetching the latest 32 MiB", _KAFKA_FETCH, 1,
-           limits=("tcp-copy", "tcp-sendfile")),
+    _fetching("kafka-fetch", "Fetching the latest 32 MiB", _KAFKA_FETCH, 1,
+              limits=("tcp-copy", "tcp-sendfile")),
 ))
 
 
@@ -155,11 +157,11 @@ _NATS = Table("nats", NATS.title, (
         rival_work=_send("nats-1k", "--nats", _shapes((1, 512), (4, 64)))),
 ))
 
-_PLAIN_SEND, _PLAIN_PULL = Trial(SEND_1K, setups.RECYCLED), Trial(BACKLOG, setups.RECYCLED)
+_PLAIN_SEND, _PLAIN_PULL = Trial(SEND_1K, setups.RECYCLED), Trial(BACKLOG, setups.RAMJET_READS)
 _sends = partial(Row, target=2, plain=_PLAIN_SEND)
-_pulls = partial(Row, target=2, plain=_PLAIN_PULL)
+_pulls = partial(_reads, target=2, plain=_PLAIN_PULL)
 _produces = partial(_kafka, target=2, plain=Trial(_KAFKA_16K, setups.RAMJET_KAFKA))
-_fetches = partial(_kafka, target=2, plain=Trial(_KAFKA_FETCH, setups.RAMJET_KAFKA),
+_fetches = partial(_fetching, target=2, plain=Trial(_KAFKA_FETCH, setups.RAMJET_FETCHES),
                    limits=("disk-read", "tcp-sendfile"))
 _stomps = partial(_stomp, target=2, plain=Trial(_STOMP_1K, setups.RAMJET_STOMP))
 _PROPERTIES = "--properties=30 --escaped"

@@ -1,5 +1,7 @@
 """The configurations in which each broker is measured."""
 
+from dataclasses import replace
+
 from bench.peers import APACHE, APACHE_PAIR, KAFKA, NATS, RABBITMQ, RAMJET, RAMJET_GROUP, Setup
 
 _CAP_BYTES = 4 * 2**30
@@ -62,3 +64,9 @@ RABBITMQ_STOMP = Setup(RABBITMQ, "stomp", {"stomp.max_frame_size": str(5 << 20)}
 RABBITMQ_IDLE = Setup(RABBITMQ, "idle")
 NATS_UNSYNCED = Setup(NATS, "unsynced")
 NATS_SYNCED = Setup(NATS, "synced", {"sync_interval": "always"})
+
+# After many gigabytes of sends, a JVM reads up to a half more slowly than from a fresh start.
+RAMJET_READS = replace(RECYCLED, name="reads")
+APACHE_READS = replace(UNSYNCED, name="reads")
+RAMJET_FETCHES = replace(RAMJET_KAFKA, name="fetches")
+KAFKA_FETCHES = replace(APACHE_KAFKA, name="fetches")
