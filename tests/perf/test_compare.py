@@ -75,11 +75,17 @@ def test_shared_work_is_planned_once_and_the_footprint_first():
     assert [setup.name for setup in stages] == [
         "unsynced",
         "signed",
+        "reads",
         "cold",
         "sync-flush",
         "timers",
     ]
     assert stages[UNSYNCED][0].work is FOOTPRINT
+
+
+def test_the_sides_of_a_row_follow_each_other():
+    stages = compare.plan(compare.choose_rows(["send-1k", "backlog"]), ["apache", "ramjet"])
+    assert [setup.peer.name for setup in stages] == ["ramjet", "apache", "ramjet", "apache"]
 
 
 def test_names_and_keys_each_mean_one_thing():
