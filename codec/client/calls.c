@@ -31,6 +31,7 @@ struct rj_calls {
     uint32_t capacity;
     uint32_t index_mask;
     uint32_t in_flight;
+    uint32_t calls_used; /* Slots for calls from here on are zero, and take no memory yet. */
     uint32_t lanes_used; /* Lanes from here on have never held a call. */
     struct slot slots[];
 };
@@ -69,10 +70,6 @@ enum rj_err rj_calls_create(uint32_t max_in_flight, struct rj_calls **out)
         calls->slots[head].previous = head;
         calls->slots[head].next = head;
     }
-    for (uint32_t index = FIRST_CALL; index < slot_count; index++) {
-        calls->slots[index].opaque = RJ_CALLS_MIN_OPAQUE + (index - FIRST_CALL);
-        link_after(calls, index - 1, index);
-    }
     *out = calls;
     return RJ_OK;
 }
@@ -107,6 +104,19 @@ static uint32_t find_place(struct rj_calls *calls, uint64_t deadline_ns)
     return best;
 }
 
+/* Every slot is used once before any is used again. */
+static uint32_t take_free(struct rj_calls *calls)
+{
+    if (calls->calls_used < calls->capacity) {
+        calls->slots[FIRST_CALL + calls->calls_used].opaque =
+            RJ_CALLS_MIN_OPAQUE + calls->calls_used;
+        return FIRST_CALL + calls->calls_used++;
+    }
+    uint32_t index = calls->slots[FREE_HEAD].next;
+    unlink_slot(calls, index);
+    return index;
+}
+
 enum rj_err rj_calls_start(struct rj_calls *calls, struct rj_callee *callee, uint64_t deadline_ns,
                            union rj_call_context context, int32_t *opaque)
 {
@@ -114,9 +124,8 @@ enum rj_err rj_calls_start(struct rj_calls *calls, struct rj_callee *callee, uin
     if (calls->in_flight == calls->capacity) {
         return RJ_ERR_FULL;
     }
-    uint32_t index = calls->slots[FREE_HEAD].next;
+    uint32_t index = take_free(calls);
     struct slot *slot = &calls->slots[index];
-    unlink_slot(calls, index);
     link_after(calls, find_place(calls, deadline_ns), index);
 
     slot->call = (struct rj_call){callee, context};
@@ -160,7 +169,7 @@ bool rj_calls_finish(struct rj_calls *calls, const struct rj_callee *callee, int
                      struct rj_call *out)
 {
     uint32_t number = (uint32_t)opaque & calls->index_mask;
-    if (number >= calls->capacity) {
+    if (number >= calls->calls_used) {
         return false;
     }
     const struct slot *slot = &calls->slots[FIRST_CALL + number];
