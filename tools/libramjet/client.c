@@ -153,7 +153,7 @@ struct ramjet_client *ramjet_open(const struct ramjet_options *options, struct r
     }
     memset(client, 0, sizeof *client);
     pthread_mutex_init(&client->lock, NULL);
-    rj_producer_init(&client->producer, client);
+    rj_producer_init(&client->producer, client, options->send_buffer_bytes);
     if (prepare(client, options, error) == RAMJET_OK) {
         const char *nameservers = options->nameservers ? options->nameservers : DEFAULT_NAMESERVERS;
         if (rj_engine_start(&client->engine, nameservers, error) == RAMJET_OK) {

@@ -8,6 +8,7 @@
 
 #include "codec/base/number.h"
 #include "store/os/clock.h"
+#include "store/os/socket_address.h"
 #include "tools/libramjet/failure.h"
 
 #define SEALED_READ_BYTES (64 * RJ_KIB)
@@ -83,6 +84,18 @@ static bool fail(const struct rj_conduit *conduit, int cause, struct ramjet_erro
     return false;
 }
 
+/* Loopback is never congested, but a host that defaults to BBR paces it with timers, which double
+ * the cost of large sends. Failing to change that does no harm. */
+static void choose_congestion_control(int fd, const struct addrinfo *to)
+{
+    union rj_socket_address peer = {0};
+    memcpy(&peer, to->ai_addr, rj_min(to->ai_addrlen, sizeof peer));
+    struct rj_address address = rj_socket_address_read(&peer);
+    if (rj_address_is_loopback(&address)) {
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    }
+}
+
 bool rj_conduit_dial(struct rj_conduit *conduit, const struct addrinfo *to, struct rj_trust *trust,
                      const char *host, struct ramjet_error *error)
 {
@@ -91,8 +104,11 @@ bool rj_conduit_dial(struct rj_conduit *conduit, const struct addrinfo *to, stru
         return fail(conduit, ENOMEM, error);
     }
     conduit->fd = socket(to->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (conduit->fd < 0 ||
-        setsockopt(conduit->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
+    if (conduit->fd < 0) {
+        return fail(conduit, errno, error);
+    }
+    choose_congestion_control(conduit->fd, to);
+    if (setsockopt(conduit->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
         (connect(conduit->fd, to->ai_addr, to->ai_addrlen) != 0 && errno != EINPROGRESS)) {
         return fail(conduit, errno, error);
     }
@@ -162,6 +178,24 @@ static void empty(struct rj_builder *buffer)
     if (buffer->capacity > KEPT_OUTPUT_BYTES) {
         rj_builder_fini(buffer);
     }
+}
+
+void rj_conduit_put(struct rj_conduit *conduit, struct rj_slice bytes, bool more)
+{
+    struct rj_builder *out = &conduit->output;
+    if (bytes.len >= RJ_CONDUIT_DIRECT_BYTES && conduit->cipher == NULL && !out->failed) {
+        struct iovec parts[] = {{out->data, out->len}, {(void *)bytes.data, bytes.len}};
+        struct msghdr both = {.msg_iov = parts, .msg_iovlen = RJ_COUNT_OF(parts)};
+        /* After a failure the flush fails too, and reports it. */
+        ssize_t sent = sendmsg(conduit->fd, &both, MSG_NOSIGNAL | (more ? MSG_MORE : 0));
+        if (sent >= (ssize_t)out->len) {
+            bytes = rj_slice_after(bytes, (size_t)sent - out->len);
+            out->len = 0;
+        } else if (sent > 0) {
+            conduit->sent = (size_t)sent;
+        }
+    }
+    rj_builder_put(out, bytes);
 }
 
 bool rj_conduit_flush(struct rj_conduit *conduit, struct ramjet_error *error)

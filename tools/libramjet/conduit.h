@@ -6,6 +6,8 @@
 #include "tools/libramjet/ramjet.h"
 
 #define RJ_HOST_BYTES 256
+/* From here on, a system call of their own costs less than copying the bytes. */
+#define RJ_CONDUIT_DIRECT_BYTES (32 * RJ_KIB)
 
 struct rj_place {
     char host[RJ_HOST_BYTES];
@@ -50,6 +52,10 @@ RJ_MUST_USE bool rj_conduit_dial(struct rj_conduit *conduit, const struct addrin
 RJ_MUST_USE bool rj_conduit_establish(struct rj_conduit *conduit, struct ramjet_error *error);
 /* Reads once, into `input`. */
 RJ_MUST_USE bool rj_conduit_fill(struct rj_conduit *conduit, struct ramjet_error *error);
+/* Adds `bytes` to the output, none of which has left yet. From RJ_CONDUIT_DIRECT_BYTES on it may
+ * write at once and copy only what the socket does not take, so a flush comes next. `more` says
+ * that further frames follow without delay. */
+void rj_conduit_put(struct rj_conduit *conduit, struct rj_slice bytes, bool more);
 /* Writes as much as the socket takes. */
 RJ_MUST_USE bool rj_conduit_flush(struct rj_conduit *conduit, struct ramjet_error *error);
 

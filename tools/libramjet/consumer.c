@@ -31,7 +31,7 @@ static void destroy(struct ramjet_consumer *consumer)
         free(interest->topic);
         free(interest->expression);
     }
-    rj_feeds_free_spares(consumer);
+    rj_spares_fini(&consumer->spares);
     free(consumer->interests);
     free(consumer->group);
     free(consumer->one_broker);
@@ -162,7 +162,7 @@ static struct ramjet_consumer *create(const struct ramjet_consumer *pattern,
     pthread_cond_init(&consumer->stirred, NULL);
     TAILQ_INIT(&consumer->feeds);
     TAILQ_INIT(&consumer->hauls);
-    TAILQ_INIT(&consumer->spare_hauls);
+    rj_spares_init(&consumer->spares, consumer->prefetch_bytes);
     consumer->group = strdup(pattern->group);
     consumer->one_broker = pattern->one_broker != NULL ? strdup(pattern->one_broker) : NULL;
     consumer->interests = calloc(count + 1, sizeof *consumer->interests);
@@ -285,7 +285,7 @@ struct ramjet_consumer *ramjet_reader_open(struct ramjet_client *client,
 
 /* With the lock held. The deadline is worked out only when there is a need to wait. */
 static enum ramjet_status await_message(struct ramjet_consumer *consumer, int timeout_ms,
-                                        struct rj_received *received, struct ramjet_error *error)
+                                        struct rj_received **received, struct ramjet_error *error)
 {
     uint64_t deadline_ns = 0;
     for (bool patient = timeout_ms != 0;;
@@ -319,16 +319,16 @@ enum ramjet_status ramjet_poll(struct ramjet_consumer *consumer, int timeout_ms,
                                struct ramjet_received **message, struct ramjet_error *error)
 {
     *message = NULL;
-    struct rj_received *received = calloc(1, sizeof *received);
-    if (received == NULL) {
-        return rj_fail_memory(error);
-    }
+    struct rj_received *received = NULL;
     pthread_mutex_lock(&consumer->lock);
-    enum ramjet_status status = await_message(consumer, timeout_ms, received, error);
+    enum ramjet_status status = await_message(consumer, timeout_ms, &received, error);
     pthread_mutex_unlock(&consumer->lock);
     if (status != RAMJET_OK) {
-        ramjet_received_free(&received->message);
         return status;
+    }
+    if (!rj_received_inflate(received)) {
+        ramjet_received_free(&received->message);
+        return rj_fail_memory(error);
     }
     const struct ramjet_hooks *hooks = &consumer->client->engine.hooks;
     if (hooks->on_receive != NULL) {
@@ -343,7 +343,8 @@ enum ramjet_status ramjet_retry(struct ramjet_received *message, int delay_level
 {
     struct rj_received *received = rj_received_of(message);
     const struct rj_feed *feed = received->feed;
-    if (feed == NULL || delay_level < -1 || delay_level > MAX_DELAY_LEVEL) {
+    if (feed == NULL || !feed->consumer->member || delay_level < -1 ||
+        delay_level > MAX_DELAY_LEVEL) {
         return rj_fail(error, RAMJET_ERR_INVALID,
                        "only a group's message can be retried, at a level from -1 to 18");
     }

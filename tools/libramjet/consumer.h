@@ -4,6 +4,7 @@
 #pragma once
 #include "codec/client/routing.h"
 #include "tools/libramjet/engine.h"
+#include "tools/libramjet/spares.h"
 
 struct rj_feed;
 struct rj_haul;
@@ -41,6 +42,8 @@ struct ramjet_consumer {
     pthread_t keeper;
     LIST_ENTRY(ramjet_consumer) listed; /* Under the client's lock. */
 
+    struct rj_spares spares; /* For hauls. */
+
     /* Held around the requests that commit, so that an older offset cannot land after a newer one,
      * and around every change to `feeds`. It is taken before `lock`. */
     pthread_mutex_t committing;
@@ -51,7 +54,6 @@ struct ramjet_consumer {
     size_t holders;         /* The application until it closes, and each feed. */
     TAILQ_HEAD(, rj_feed) feeds;
     TAILQ_HEAD(, rj_haul) hauls; /* What has been pulled and awaits a poll. */
-    TAILQ_HEAD(, rj_haul) spare_hauls;
     size_t haul_bytes;
     size_t unfinished;            /* Feeds that have not reached their end. */
     bool sated;                   /* Some feed waits for `haul_bytes` to fall. */

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "codec/base/assert.h"
 #include "codec/client/answers.h"
 #include "codec/rocketmq/codes.h"
 #include "codec/rocketmq/tags.h"
@@ -11,20 +10,18 @@
 #include "tools/libramjet/failure.h"
 #include "tools/libramjet/server.h"
 
-#define PULL_MAX_COUNT 256
+#define PULL_MAX_COUNT 1024
 #define PULL_MAX_BYTES (256 * RJ_KIB)
-/* Hauls of about that size all get this room, and are used again. The C library would give their
- * pages back to the system, and they would have to be faulted in for each pull. */
-#define REUSED_HAUL_BYTES (PULL_MAX_BYTES + 16 * RJ_KIB)
+#define BODY_ALIGNMENT _Alignof(max_align_t)
 
-/* The records of one pull, all of which can be decoded. */
+/* The records of one pull, all of which can be decoded. The first one's body is aligned like a
+ * copy's, since its message may take the haul over. */
 struct rj_haul {
     TAILQ_ENTRY(rj_haul) stocked;
     struct rj_feed *feed;
-    size_t holders; /* The stock, and each poll that is copying from it. */
     struct rj_slice rest;
     size_t bytes;
-    uint8_t records[];
+    _Alignas(BODY_ALIGNMENT) uint8_t memory[];
 };
 
 static void release(struct rj_feed *feed)
@@ -32,51 +29,6 @@ static void release(struct rj_feed *feed)
     if (--feed->holders == 0) {
         feed->consumer->holders--;
         free(feed);
-    }
-}
-
-static bool is_reused(size_t bytes)
-{
-    return bytes > REUSED_HAUL_BYTES / 2 && bytes <= REUSED_HAUL_BYTES;
-}
-
-static void release_haul(struct rj_haul *haul)
-{
-    if (--haul->holders > 0) {
-        return;
-    }
-    struct ramjet_consumer *consumer = haul->feed->consumer;
-    release(haul->feed);
-    if (is_reused(haul->bytes)) {
-        TAILQ_INSERT_HEAD(&consumer->spare_hauls, haul, stocked);
-    } else {
-        free(haul);
-    }
-}
-
-/* Each pull that brings another size, or nothing, frees a spare. So they go soon after a backlog.
- */
-static struct rj_haul *new_haul(struct ramjet_consumer *consumer, size_t bytes)
-{
-    pthread_mutex_lock(&consumer->lock);
-    struct rj_haul *spare = TAILQ_FIRST(&consumer->spare_hauls);
-    if (spare != NULL) {
-        TAILQ_REMOVE(&consumer->spare_hauls, spare, stocked);
-    }
-    pthread_mutex_unlock(&consumer->lock);
-    if (is_reused(bytes)) {
-        return spare != NULL ? spare : malloc(sizeof *spare + REUSED_HAUL_BYTES);
-    }
-    free(spare);
-    return bytes > 0 ? malloc(sizeof *spare + bytes) : NULL;
-}
-
-void rj_feeds_free_spares(struct ramjet_consumer *consumer)
-{
-    for (struct rj_haul *haul = TAILQ_FIRST(&consumer->spare_hauls), *next = NULL; haul != NULL;
-         haul = next) {
-        next = TAILQ_NEXT(haul, stocked);
-        free(haul);
     }
 }
 
@@ -124,7 +76,7 @@ static void unstock(struct rj_haul *haul)
     if (--feed->hauls == 0 && !feed->dropped) {
         feed->progress.position = feed->next_offset;
     }
-    release_haul(haul);
+    release(feed);
     if (consumer->sated && consumer->haul_bytes <= consumer->prefetch_bytes / 2) {
         consumer->sated = false;
         for (struct rj_feed *each = TAILQ_FIRST(&consumer->feeds); each != NULL;
@@ -136,13 +88,20 @@ static void unstock(struct rj_haul *haul)
     }
 }
 
+static void discard(struct rj_haul *haul)
+{
+    struct rj_spares *spares = &haul->feed->consumer->spares;
+    unstock(haul);
+    rj_spares_give(spares, haul);
+}
+
 static void discard_hauls(struct rj_feed *feed)
 {
     struct rj_haul *haul = TAILQ_FIRST(&feed->consumer->hauls);
     while (haul != NULL && feed->hauls > 0) {
         struct rj_haul *next = TAILQ_NEXT(haul, stocked);
         if (haul->feed == feed) {
-            unstock(haul);
+            discard(haul);
         }
         haul = next;
     }
@@ -165,6 +124,26 @@ static bool is_sound(const struct rj_pull_answer *answer, int64_t from)
     return true;
 }
 
+/* For sound records. NULL if there are none, or without memory. */
+static struct rj_haul *make_haul(struct rj_feed *feed, struct rj_slice records)
+{
+    struct rj_slice rest = records;
+    struct rj_record first;
+    size_t padding = 0;
+    size_t bytes = 0;
+    if (rj_record_decode(&rest, &first, NULL) == RJ_OK) {
+        padding = -(size_t)(first.body.data - records.data) % BODY_ALIGNMENT;
+        bytes = sizeof(struct rj_haul) + padding + records.len;
+    }
+    struct rj_haul *haul = rj_spares_take(&feed->consumer->spares, bytes);
+    if (haul != NULL) {
+        *haul = (struct rj_haul){.feed = feed, .bytes = records.len};
+        haul->rest = rj_slice_of(haul->memory + padding, records.len);
+        (void)rj_slice_copy(haul->memory + padding, records);
+    }
+    return haul;
+}
+
 static bool read_reply(struct rj_feed *feed, const struct rj_command *reply,
                        struct rj_pull_answer *answer, struct rj_haul **out,
                        struct ramjet_error *error)
@@ -180,17 +159,11 @@ static bool read_reply(struct rj_feed *feed, const struct rj_command *reply,
         rj_fail_unreadable(error, address, RJ_REQUEST_PULL_MESSAGE);
         return false;
     }
-    size_t bytes = answer->records.len;
-    struct rj_haul *haul = *out = new_haul(feed->consumer, bytes);
-    if (bytes == 0) {
-        return true;
-    }
-    if (haul == NULL) {
+    *out = make_haul(feed, answer->records);
+    if (*out == NULL && answer->records.len > 0) {
         rj_fail_memory(error);
         return false;
     }
-    *haul = (struct rj_haul){.feed = feed, .holders = 1, .bytes = bytes};
-    haul->rest = rj_slice_of(memcpy(haul->records, answer->records.data, bytes), bytes);
     return true;
 }
 
@@ -345,47 +318,61 @@ static bool is_wanted(const struct rj_feed *feed, const struct rj_record *record
     return false;
 }
 
-enum rj_err rj_feeds_take(struct ramjet_consumer *consumer, struct rj_received *received)
+/* `rest` follows the record in its haul. A large record that came alone is not copied again. */
+static struct rj_received *hand_out(struct rj_haul *haul, const struct rj_record *record,
+                                    const struct rj_placement *placement, struct rj_slice rest)
+{
+    struct rj_feed *feed = haul->feed;
+    bool lends =
+        record->body.len >= RJ_SPARE_MIN_BYTES && rest.len == 0 && haul->rest.len == haul->bytes;
+    struct rj_received *received = rj_received_make(
+        record, placement,
+        &(struct rj_received_terms){feed->broker, feed->interest->retries, lends ? haul : NULL});
+    if (received == NULL) {
+        return NULL;
+    }
+    if (feed->consumer->member) {
+        rj_progress_open(&feed->progress, &received->mark, (int64_t)placement->queue_offset);
+    }
+    if (feed->consumer->member || lends) {
+        received->feed = feed;
+        feed->holders++;
+    }
+    haul->rest = rest;
+    if (rest.len == 0) {
+        (lends ? unstock : discard)(haul);
+    }
+    return received;
+}
+
+enum rj_err rj_feeds_take(struct ramjet_consumer *consumer, struct rj_received **out)
 {
     for (struct rj_haul *haul = TAILQ_FIRST(&consumer->hauls), *next = NULL; haul != NULL;
          haul = next) {
         next = TAILQ_NEXT(haul, stocked);
-        struct rj_feed *feed = haul->feed;
         struct rj_record record;
         struct rj_placement placement;
-        bool wanted = false;
-        while (!wanted && rj_record_decode(&haul->rest, &record, &placement) == RJ_OK) {
-            wanted = is_wanted(feed, &record, (int64_t)placement.queue_offset);
+        for (struct rj_slice rest = haul->rest;
+             rj_record_decode(&rest, &record, &placement) == RJ_OK; haul->rest = rest) {
+            if (is_wanted(haul->feed, &record, (int64_t)placement.queue_offset)) {
+                *out = hand_out(haul, &record, &placement, rest);
+                return *out != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
+            }
         }
-        if (!wanted) {
-            unstock(haul);
-            continue;
-        }
-        if (consumer->member) {
-            rj_progress_open(&feed->progress, &received->mark, (int64_t)placement.queue_offset);
-            received->feed = feed;
-            feed->holders++;
-        }
-        haul->holders++;
-        RJ_ASSERT(haul->holders > 1);
-        if (haul->rest.len == 0) {
-            unstock(haul);
-        }
-        pthread_mutex_unlock(&consumer->lock);
-        bool filled =
-            rj_received_fill(received, &record, &placement, feed->broker, feed->interest->retries);
-        pthread_mutex_lock(&consumer->lock);
-        release_haul(haul);
-        return filled ? RJ_OK : RJ_ERR_NO_MEMORY;
+        discard(haul);
     }
     return RJ_ERR_WAIT;
 }
 
-void rj_feed_settle(struct rj_feed *feed, struct rj_progress_mark *mark, bool done)
+void rj_feed_settle(struct rj_received *received, bool done)
 {
+    struct rj_feed *feed = received->feed;
     struct ramjet_consumer *consumer = feed->consumer;
+    if (received->haul != NULL) {
+        rj_spares_give(&consumer->spares, received->haul);
+    }
     pthread_mutex_lock(&consumer->lock);
-    rj_progress_close(&feed->progress, mark, done);
+    rj_progress_close(&feed->progress, &received->mark, done);
     release(feed);
     rj_consumer_unlock(consumer);
 }

@@ -24,7 +24,7 @@ struct rj_feed {
 
     char address[RJ_ADDRESS_BYTES];
     TAILQ_ENTRY(rj_feed) listed;
-    size_t holders; /* The consumer's list, a pull, each haul, and each message that counts. */
+    size_t holders; /* The consumer's list, a pull, each haul, and each message that names it. */
     size_t hauls;   /* In the consumer's stock. */
     enum rj_feed_state state;
     bool dropped;
@@ -49,13 +49,9 @@ void rj_feed_remove(struct rj_feed *feed);
 /* Starts a feed that is resting. */
 void rj_feed_resume(struct rj_feed *feed);
 
-/* Takes the consumer's next message into `received`, unlocking for a while to do so. RJ_ERR_WAIT if
- * none is in stock. After RJ_ERR_NO_MEMORY `received` counts as a message that was given up. */
-RJ_MUST_USE enum rj_err rj_feeds_take(struct ramjet_consumer *consumer,
-                                      struct rj_received *received);
+/* Takes the consumer's next message, which is not inflated yet. RJ_ERR_WAIT if none is in stock.
+ * After RJ_ERR_NO_MEMORY it stays there. */
+RJ_MUST_USE enum rj_err rj_feeds_take(struct ramjet_consumer *consumer, struct rj_received **out);
 
-/* Without the lock. Ends the hold that a message has on its feed. */
-void rj_feed_settle(struct rj_feed *feed, struct rj_progress_mark *mark, bool done);
-
-/* For a consumer that is being freed: frees the memory that it has kept for later pulls. */
-void rj_feeds_free_spares(struct ramjet_consumer *consumer);
+/* Without the lock. Ends the hold that a message has on its feed, and takes its haul back. */
+void rj_feed_settle(struct rj_received *received, bool done);

@@ -19,6 +19,7 @@ libramjet_core = static_library(
         'requester.c',
         'round.c',
         'server.c',
+        'spares.c',
         'succession.c',
         'threads.c',
         'throttle.c',

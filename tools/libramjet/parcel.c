@@ -151,7 +151,7 @@ static enum ramjet_status wrap(struct rj_producer *producer, const struct draft 
     struct rj_slice broker = with_terminator(message->queue ? message->queue->broker : NULL);
     size_t bytes =
         sizeof **out + topic.len + key.len + broker.len + terms->properties.len + terms->body.len;
-    struct rj_parcel *parcel = malloc(bytes);
+    struct rj_parcel *parcel = rj_spares_take(&producer->spares, bytes);
     if (parcel == NULL) {
         return rj_fail_memory(error);
     }

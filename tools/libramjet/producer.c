@@ -16,9 +16,12 @@
 /* Under the 10,000 sends that Apache's broker queues before it refuses them. */
 #define MAX_PARCELS 8192
 
-void rj_producer_init(struct rj_producer *producer, struct ramjet_client *client)
+void rj_producer_init(struct rj_producer *producer, struct ramjet_client *client,
+                      size_t buffer_bytes)
 {
     producer->client = client;
+    producer->max_bytes = buffer_bytes != 0 ? buffer_bytes : DEFAULT_BUFFER_BYTES;
+    rj_spares_init(&producer->spares, producer->max_bytes);
     producer->heartbeat = rj_builder_growing();
     pthread_mutex_init(&producer->lock, NULL);
     pthread_cond_init(&producer->eased, NULL);
@@ -40,8 +43,6 @@ enum ramjet_status rj_producer_configure(struct rj_producer *producer,
                                     : options->compress_from_bytes != 0
                                         ? options->compress_from_bytes
                                         : DEFAULT_COMPRESS_FROM_BYTES;
-    producer->max_bytes =
-        options->send_buffer_bytes != 0 ? options->send_buffer_bytes : DEFAULT_BUFFER_BYTES;
     producer->max_attempts =
         options->send_attempts != 0 ? options->send_attempts : DEFAULT_ATTEMPTS;
     producer->vip = options->vip_channel;
@@ -66,6 +67,7 @@ void rj_producer_close(struct rj_producer *producer)
 void rj_producer_fini(struct rj_producer *producer)
 {
     rj_destinations_free(producer);
+    rj_spares_fini(&producer->spares);
     rj_builder_fini(&producer->heartbeat);
     pthread_cond_destroy(&producer->eased);
     pthread_mutex_destroy(&producer->lock);
@@ -136,7 +138,7 @@ void rj_producer_end(struct rj_parcel *parcel, const struct ramjet_receipt *rece
     } else if (error != NULL) {
         rj_engine_report(&producer->client->engine, error);
     }
-    free(parcel);
+    rj_spares_give(&producer->spares, parcel);
 }
 
 void rj_producer_settle(struct rj_producer *producer)

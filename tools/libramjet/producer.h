@@ -5,6 +5,7 @@
 #include "codec/base/compression.h"
 #include "codec/rocketmq/names.h"
 #include "tools/libramjet/parcel.h"
+#include "tools/libramjet/spares.h"
 
 #define RJ_DESTINATION_BUCKETS 1024
 
@@ -26,6 +27,8 @@ struct rj_producer {
     size_t ended_bytes;
     _Atomic bool has_had_route; /* Until then, no message has left. Any thread may read it. */
 
+    RJ_CACHE_ALIGNED struct rj_spares spares; /* For parcels. */
+
     RJ_CACHE_ALIGNED _Atomic uint64_t sequence;
     pthread_mutex_t lock; /* Guards the rest. */
     pthread_cond_t eased;
@@ -35,8 +38,9 @@ struct rj_producer {
 };
 
 /* The thread that opens the client calls these, on a zeroed producer; the last after the engine has
- * stopped. `seed` is random. */
-void rj_producer_init(struct rj_producer *producer, struct ramjet_client *client);
+ * stopped. `buffer_bytes` is 0 for the default, and `seed` is random. */
+void rj_producer_init(struct rj_producer *producer, struct ramjet_client *client,
+                      size_t buffer_bytes);
 enum ramjet_status rj_producer_configure(struct rj_producer *producer,
                                          const struct ramjet_options *options, uint64_t seed,
                                          struct ramjet_error *error);

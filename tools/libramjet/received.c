@@ -16,79 +16,120 @@ static const char *keep(uint8_t **at, struct rj_slice text)
     return kept;
 }
 
-static const char *property_or(const struct ramjet_received *message, const char *name,
-                               const char *fallback)
+/* Each property but the last is followed by a separator. */
+static size_t most_properties(struct rj_slice properties)
 {
-    const char *value = ramjet_received_property(message, name);
-    return value != NULL ? value : fallback;
+    size_t count = 0;
+    for (; properties.len > 0; count++) {
+        const uint8_t *end = memchr(properties.data, RJ_PROPERTY_VALUE_END, properties.len);
+        size_t bytes = end != NULL ? (size_t)(end - properties.data) + 1 : properties.len;
+        properties = rj_slice_after(properties, bytes);
+    }
+    return count;
 }
 
-static bool copy(struct rj_received *received, const struct rj_record *record, struct rj_slice body,
-                 const struct rj_placement *placement, const char *broker_name)
+/* Copies the properties to `text`, where terminators take the place of their separators. */
+static void list_properties(struct ramjet_received *message, struct ramjet_property *list,
+                            uint8_t *text, struct rj_slice properties, bool retried)
 {
+    (void)rj_slice_copy(text, properties);
+    message->properties = list;
+    message->property_count = 0;
     struct rj_slice name;
     struct rj_slice value;
-    size_t count = 0;
-    for (struct rj_slice rest = record->properties; rj_properties_next(&rest, &name, &value);) {
-        count++;
+    for (struct rj_slice rest = properties; rj_properties_next(&rest, &name, &value);) {
+        char *kept_name = (char *)text + (name.data - properties.data);
+        char *kept_value = kept_name + name.len + 1;
+        kept_name[name.len] = kept_value[value.len] = '\0';
+        list[message->property_count++] = (struct ramjet_property){kept_name, kept_value};
+        if (rj_slice_equal(name, RJ_LITERAL("UNIQ_KEY"))) {
+            message->id = kept_value;
+        } else if (rj_slice_equal(name, RJ_LITERAL("TAGS"))) {
+            message->tag = kept_value;
+        } else if (rj_slice_equal(name, RJ_LITERAL("KEYS"))) {
+            message->keys = kept_value;
+        } else if (retried && rj_slice_equal(name, RJ_LITERAL("RETRY_TOPIC"))) {
+            message->topic = kept_value;
+        }
     }
-    uint8_t id[RJ_OFFSET_ID_MAX_BYTES];
-    size_t id_bytes = placement->store_host.ip_bytes == 0
-                          ? 0
-                          : rj_offset_id_encode(id, &placement->store_host, placement->log_offset);
-    struct rj_slice broker = rj_slice_of_text(broker_name);
-    /* Four texts get a terminator, and the last property may lack the separator that it replaces.
-     */
-    size_t text_bytes =
-        body.len + record->topic.len + id_bytes + broker.len + record->properties.len + 5;
-    size_t list_bytes = rj_align_up(count * sizeof(struct ramjet_property), _Alignof(max_align_t));
-    struct ramjet_property *properties = received->storage = malloc(list_bytes + text_bytes);
-    if (properties == NULL) {
-        return false;
-    }
-    struct ramjet_received *message = &received->message;
-    uint8_t *at = (uint8_t *)received->storage + list_bytes;
-    message->body = keep(&at, body);
-    message->body_bytes = body.len;
-    message->topic = keep(&at, record->topic);
-    message->offset_id = keep(&at, rj_slice_of(id, id_bytes));
-    message->queue = (struct ramjet_queue){keep(&at, broker), record->queue_id};
-    message->properties = properties;
-    message->property_count = count;
-    for (struct rj_slice rest = record->properties; rj_properties_next(&rest, &name, &value);) {
-        properties->name = keep(&at, name);
-        properties++->value = keep(&at, value);
-    }
-    return true;
 }
 
-bool rj_received_fill(struct rj_received *received, const struct rj_record *record,
-                      const struct rj_placement *placement, const char *broker_name, bool retried)
+struct rj_received *rj_received_make(const struct rj_record *record,
+                                     const struct rj_placement *placement,
+                                     const struct rj_received_terms *terms)
 {
-    struct ramjet_received *message = &received->message;
-    struct rj_builder inflated = rj_builder_growing();
-    struct rj_slice body = record->body;
-    enum rj_err err = RJ_OK;
-    if ((record->sys_flag & RJ_SYS_FLAG_COMPRESSED) != 0) {
-        err = rj_packing_inflate(record, RJ_BODY_MAX_BYTES, &inflated);
-        body = err == RJ_OK ? rj_builder_slice(&inflated) : body;
+    struct rj_slice broker = rj_slice_of_text(terms->broker_name);
+    size_t list_bytes =
+        rj_align_up(most_properties(record->properties) * sizeof(struct ramjet_property),
+                    _Alignof(max_align_t));
+    /* Four texts get a terminator, and the last property may lack the separator that it replaces.
+     */
+    size_t text_bytes = (terms->haul == NULL ? record->body.len : 0) + record->topic.len +
+                        RJ_OFFSET_ID_MAX_BYTES + broker.len + record->properties.len + 5;
+    struct rj_received *received = malloc(sizeof *received + list_bytes + text_bytes);
+    if (received == NULL) {
+        return NULL;
     }
-    bool copied = err != RJ_ERR_NO_MEMORY && copy(received, record, body, placement, broker_name);
-    rj_builder_fini(&inflated);
-    if (!copied) {
-        return false;
-    }
+    /* Member by member, since clearing all of it first takes a tenth of a small message's time. */
     received->log_offset = placement->log_offset;
-    message->undecodable = err != RJ_OK;
-    message->topic = retried ? property_or(message, "RETRY_TOPIC", message->topic) : message->topic;
-    message->id = property_or(message, "UNIQ_KEY", message->offset_id);
-    message->tag = property_or(message, "TAGS", "");
-    message->keys = property_or(message, "KEYS", "");
+    received->sys_flag = record->sys_flag;
+    received->inflated = NULL;
+    received->haul = terms->haul;
+    received->feed = NULL;
+    received->mark = (struct rj_progress_mark){0};
+    struct ramjet_received *message = &received->message;
+    message->body = record->body.data;
+    message->body_bytes = record->body.len;
+    message->tag = message->keys = "";
     message->flag = record->flag;
+    message->queue.id = record->queue_id;
     message->queue_offset = (int64_t)placement->queue_offset;
     message->born_ms = record->born_ms;
     message->stored_ms = (int64_t)placement->store_ms;
     message->retries = record->reconsume_times;
+    message->undecodable = false;
+
+    uint8_t *at = received->memory + list_bytes;
+    if (terms->haul == NULL) {
+        message->body = keep(&at, record->body);
+    } else {
+        ((uint8_t *)record->body.data)[record->body.len] = '\0'; /* It was the topic's length. */
+    }
+    message->topic = keep(&at, record->topic);
+    message->queue.broker = keep(&at, broker);
+    message->id = message->offset_id = (const char *)at;
+    if (placement->store_host.ip_bytes != 0) {
+        at += rj_offset_id_encode(at, &placement->store_host, placement->log_offset);
+    }
+    *at++ = '\0';
+    list_properties(message, (struct ramjet_property *)received->memory, at, record->properties,
+                    terms->retried);
+    return received;
+}
+
+bool rj_received_inflate(struct rj_received *received)
+{
+    if ((received->sys_flag & RJ_SYS_FLAG_COMPRESSED) == 0) {
+        return true;
+    }
+    struct ramjet_received *message = &received->message;
+    struct rj_record packed = {.body = rj_slice_of(message->body, message->body_bytes),
+                               .sys_flag = received->sys_flag};
+    struct rj_builder plain = rj_builder_growing();
+    enum rj_err err = rj_packing_inflate(&packed, RJ_BODY_MAX_BYTES, &plain);
+    if (err == RJ_OK) {
+        rj_builder_u8(&plain, '\0');
+        err = plain.failed ? RJ_ERR_NO_MEMORY : RJ_OK;
+    }
+    if (err != RJ_OK) {
+        rj_builder_fini(&plain);
+        message->undecodable = true;
+        return err != RJ_ERR_NO_MEMORY;
+    }
+    /* The builder may have grown to twice the size. */
+    void *fitted = realloc(plain.data, plain.len);
+    message->body = received->inflated = fitted != NULL ? fitted : plain.data;
+    message->body_bytes = plain.len - 1;
     return true;
 }
 
@@ -96,8 +137,9 @@ struct ramjet_received *rj_received_create(const struct rj_record *record,
                                            const struct rj_placement *placement,
                                            const char *broker_name)
 {
-    struct rj_received *received = calloc(1, sizeof *received);
-    if (received == NULL || !rj_received_fill(received, record, placement, broker_name, false)) {
+    struct rj_received *received = rj_received_make(
+        record, placement, &(struct rj_received_terms){.broker_name = broker_name});
+    if (received == NULL || !rj_received_inflate(received)) {
         free(received);
         return NULL;
     }
@@ -130,9 +172,9 @@ static void give_back(struct ramjet_received *message, bool done)
     }
     struct rj_received *received = rj_received_of(message);
     if (received->feed != NULL) {
-        rj_feed_settle(received->feed, &received->mark, done);
+        rj_feed_settle(received, done);
     }
-    free(received->storage);
+    free(received->inflated);
     free(received);
 }
 

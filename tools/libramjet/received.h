@@ -5,14 +5,25 @@
 #include "tools/libramjet/ramjet.h"
 
 struct rj_feed;
+struct rj_haul;
 
-/* Allocated zeroed, and released with ramjet_received_free. */
+/* Released with ramjet_received_free. */
 struct rj_received {
     struct ramjet_received message;
-    void *storage; /* All that the message points to. */
     uint64_t log_offset;
-    struct rj_feed *feed; /* Held, if the message counts towards a group's progress. */
+    int32_t sys_flag;
+    void *inflated;       /* Holds the body, if it was compressed. */
+    struct rj_haul *haul; /* Holds the body, if it was not copied. */
+    struct rj_feed *feed; /* Held, if there is a haul or it counts towards a group's progress. */
     struct rj_progress_mark mark;
+    _Alignas(max_align_t) uint8_t memory[]; /* All else that the message points to. */
+};
+
+struct rj_received_terms {
+    const char *broker_name;
+    bool retried; /* It is from a group's retry topic, and gets its own topic back. */
+    /* If set, the record lies in this. Its body stays there, and the byte after that is cleared. */
+    struct rj_haul *haul;
 };
 
 static inline struct rj_received *rj_received_of(struct ramjet_received *message)
@@ -20,13 +31,14 @@ static inline struct rj_received *rj_received_of(struct ramjet_received *message
     return RJ_CONTAINER_OF(message, struct rj_received, message);
 }
 
-/* Copies the record, and inflates its body. One from a group's retry topic gets its own topic back
- * if `retried`. False without memory. */
-RJ_MUST_USE bool rj_received_fill(struct rj_received *received, const struct rj_record *record,
-                                  const struct rj_placement *placement, const char *broker_name,
-                                  bool retried);
+/* Copies the record, with its body as stored. NULL without memory. */
+struct rj_received *rj_received_make(const struct rj_record *record,
+                                     const struct rj_placement *placement,
+                                     const struct rj_received_terms *terms);
+/* Completes it, by inflating a body that is compressed. False without memory. */
+RJ_MUST_USE bool rj_received_inflate(struct rj_received *received);
 
-/* The same into a new message, or NULL. */
+/* Both steps, or NULL. */
 struct ramjet_received *rj_received_create(const struct rj_record *record,
                                            const struct rj_placement *placement,
                                            const char *broker_name);

@@ -188,11 +188,13 @@ static void write_batch(struct rj_server *server)
 {
     struct rj_builder *out = &server->conduit.output;
     struct rj_exchange *exchange = NULL;
-    while (out->len < BATCH_BYTES && (exchange = rj_exchange_take(&server->waiting)) != NULL) {
+    bool ends = false;
+    while (!ends && (exchange = rj_exchange_take(&server->waiting)) != NULL) {
         struct rj_ask ask;
         exchange->describe(exchange, &ask);
         rj_ask_encode(out, &server->engine->voice, &ask, exchange->opaque);
-        rj_builder_put(out, ask.body);
+        ends = out->len + ask.body.len >= BATCH_BYTES || ask.body.len >= RJ_CONDUIT_DIRECT_BYTES;
+        rj_conduit_put(&server->conduit, ask.body, !TAILQ_EMPTY(&server->waiting));
         exchange->written = true;
         if (ask.oneway) {
             server->sent_oneway = true;
