@@ -6,6 +6,7 @@
 
 #define POLL_MS 100
 #define MAX_HELD 1024
+#define WRITE_BYTES (64 * RJ_KIB)
 
 struct tail {
     const struct rj_args *args;
@@ -42,12 +43,14 @@ static bool print(struct tail *tail, struct ramjet_received *message)
         rj_message_show_body(message);
         rj_builder_put(rj_show_buffer(), tail->terminator);
     }
+    /* A large body does not pass through the buffer. */
+    bool due = rj_max(rj_show_buffer()->len, message->body_bytes) >= WRITE_BYTES;
     if (tail->commits) {
         tail->held[tail->held_count++] = message;
     } else {
         ramjet_received_free(message);
     }
-    return (tail->held_count < MAX_HELD && rj_show_buffer()->len < 64 * RJ_KIB) || write_out(tail);
+    return (tail->held_count < MAX_HELD && !due) || write_out(tail);
 }
 
 static enum rj_exit follow(struct tail *tail)

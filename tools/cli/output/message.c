@@ -29,7 +29,7 @@ void rj_message_show_body(const struct ramjet_received *message)
     if (rj_show_is_terminal()) {
         rj_text_put_safe(rj_show_buffer(), body_of(message), true);
     } else {
-        rj_builder_put(rj_show_buffer(), body_of(message));
+        rj_show_put(body_of(message));
     }
 }
 

@@ -64,10 +64,8 @@ struct rj_builder *rj_show_buffer(void)
     return &output.buffer;
 }
 
-void rj_show_flush(void)
+static void write_all(struct rj_slice rest)
 {
-    (void)rj_scratch_need(output.buffer.failed ? NULL : &output);
-    struct rj_slice rest = rj_builder_slice(&output.buffer);
     if (rest.len > 0 && output.terminal) {
         rj_progress_clear();
     }
@@ -89,7 +87,23 @@ void rj_show_flush(void)
             output.error = errno;
         }
     }
+}
+
+void rj_show_flush(void)
+{
+    (void)rj_scratch_need(output.buffer.failed ? NULL : &output);
+    write_all(rj_builder_slice(&output.buffer));
     output.buffer.len = 0;
+}
+
+void rj_show_put(struct rj_slice bytes)
+{
+    if (bytes.len < FLUSH_BYTES) {
+        rj_builder_put(&output.buffer, bytes);
+    } else {
+        rj_show_flush();
+        write_all(bytes);
+    }
 }
 
 bool rj_show_pace(void)

@@ -20,6 +20,8 @@ const char *rj_show_styled(const char *style, const char *text);
 /* What waits to be written. Text that is added here must be safe already. */
 struct rj_builder *rj_show_buffer(void);
 void rj_show_flush(void);
+/* Adds to that, or writes many bytes at once without a copy. */
+void rj_show_put(struct rj_slice bytes);
 /* Flushes once much is waiting. False if the output is closed or has failed. */
 bool rj_show_pace(void);
 /* Whether nobody reads the output any more. It need not have been written to. */
