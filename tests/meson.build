@@ -11,7 +11,9 @@ subdir('fuzz')
 subdir('control')
 subdir('cli')
 subdir('perf')
-unit_tests += {'libramjet/ramjet': libramjet_static, 'libramjet/throttle': libramjet_static}
+foreach name : ['ramjet', 'received', 'spares', 'throttle']
+    unit_tests += {'libramjet/' + name: libramjet_static}
+endforeach
 
 foreach stem, deps : unit_tests
     test(

@@ -167,6 +167,16 @@ def test_a_group_carries_on_after_what_was_printed(cli, wire, topic, group):
     assert cli("tail", topic, "-g", group, "-c", 6).bytes == numbered(4, 10)
 
 
+def test_long_lines_among_short_ones_arrive_whole_and_are_committed(cli, wire, topic, group):
+    sizes = [3, 20_000, 40_000, 70_000, 1, 300_000, 290_000, 200_000, 3_000_000, 600_000, 7] * 4
+    lines = [(b"%d," % number * size)[:size] + b"\n" for number, size in enumerate(sizes)]
+    cli("send", topic, "--queue", 0, stdin=b"".join(lines))
+    assert cli("tail", topic, "--exit").bytes == b"".join(lines)
+    first = cli("tail", topic, "-g", group, "--from", "start", "-c", 6)
+    assert first.bytes == b"".join(lines[:6])
+    assert wire.committed(topic, group) == 6
+
+
 def test_both_stream_and_end_cleanly_on_a_signal_or_a_closed_pipe(cli, wire, topic):
     with ExitStack() as stack:
         send = stack.enter_context(cli.start("send", topic))
