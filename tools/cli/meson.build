@@ -55,6 +55,6 @@ cli = declare_dependency(
         ),
         dependencies: cli_deps,
     ),
-    sources: files('store/lone_rcu.c'),
+    sources: files('deferred.c', 'store/lone_rcu.c'),
     dependencies: cli_deps,
 )

@@ -104,3 +104,12 @@ def test_shells_complete_commands_options_and_names(stage, cli, topic, shell, tm
     assert complete("user update x --state ") == {"enabled", "disabled"}
     assert complete("tail t --from=s") == {"start" if shell is bash else "--from=start"}
     assert topic in complete("tail ")
+
+
+def test_the_command_starts_without_the_libraries_that_few_runs_need(offline):
+    """A function that is missing from tools/cli/deferred.c brings its library back."""
+    command = ["readelf", "-d", offline.path]
+    dynamic = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    needed = set(re.findall(r"\[lib(\w+)\.so", dynamic))
+    assert "c" in needed
+    assert not needed & {"ssl", "crypto", "snappy"}
