@@ -1,5 +1,7 @@
 """How long a command takes to send a file of lines and to print them again, its start included."""
 
+import os
+import select
 import subprocess
 import time
 from collections.abc import Sequence
@@ -10,19 +12,36 @@ from bench import requests
 from bench.load import prime
 from bench.peers import Stage
 from bench.results import Result
-from bench.rig import BUILD
+from bench.rig import BUILD, await_load
 from harness import HarnessError
 from harness.remoting import Connection
 
 _QUEUES = 8
+_PATIENCE_SECONDS = 300
+# The time begins after the programs that confine a client, which outlast a short command.
+_STAMPED = ["bash", "-c", 'echo "${EPOCHREALTIME/[.,]/}" >&2; exec "$@"', "bash"]
+
+
+def _await_exit(pid: int) -> bool:
+    """Unlike `Popen.wait` with a timeout, which polls, it returns as soon as the process ends."""
+    handle = os.pidfd_open(pid)
+    try:
+        watch = select.poll()
+        watch.register(handle, select.POLLIN)
+        return bool(watch.poll(1000 * _PATIENCE_SECONDS))
+    finally:
+        os.close(handle)
 
 
 def _time(stage: Stage, command: Sequence[str]) -> float:
-    started = time.monotonic()
-    done = stage.rig.run_load(command, subprocess.DEVNULL)
+    with stage.rig.start_load([*_STAMPED, *command], subprocess.DEVNULL) as client:
+        if not _await_exit(client.pid):
+            raise HarnessError(f"{command[0]} did not end in {_PATIENCE_SECONDS} s")
+        ended = time.time()
+        done = await_load(client)
     if done.returncode != 0:
         raise HarnessError(f"{command[0]} failed: {done.stderr[-2000:]}")
-    return time.monotonic() - started
+    return ended - int(done.stderr.partition("\n")[0]) / 1e6
 
 
 @dataclass(frozen=True)
