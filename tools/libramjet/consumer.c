@@ -338,6 +338,14 @@ enum ramjet_status ramjet_poll(struct ramjet_consumer *consumer, int timeout_ms,
     return RAMJET_OK;
 }
 
+void rj_reader_skim(struct ramjet_consumer *reader, rj_body_fn *take, void *context)
+{
+    RJ_ASSERT(!reader->member);
+    pthread_mutex_lock(&reader->lock);
+    rj_feeds_skim(reader, take, context);
+    pthread_mutex_unlock(&reader->lock);
+}
+
 enum ramjet_status ramjet_retry(struct ramjet_received *message, int delay_level,
                                 struct ramjet_error *error)
 {

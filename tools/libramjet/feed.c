@@ -318,50 +318,79 @@ static bool is_wanted(const struct rj_feed *feed, const struct rj_record *record
     return false;
 }
 
-/* `rest` follows the record in its haul. A large record that came alone is not copied again. */
-static struct rj_received *hand_out(struct rj_haul *haul, const struct rj_record *record,
-                                    const struct rj_placement *placement, struct rj_slice rest)
+/* The next record for the application, which is still in stock. */
+struct next {
+    struct rj_haul *haul;
+    struct rj_record record;
+    struct rj_placement placement;
+    struct rj_slice rest; /* Of the haul, after it. */
+};
+
+/* Discards all that precedes it. False if there is none. */
+static bool find_next(struct ramjet_consumer *consumer, struct next *next)
 {
-    struct rj_feed *feed = haul->feed;
-    bool lends =
-        record->body.len >= RJ_SPARE_MIN_BYTES && rest.len == 0 && haul->rest.len == haul->bytes;
-    struct rj_received *received = rj_received_make(
-        record, placement,
-        &(struct rj_received_terms){feed->broker, feed->interest->retries, lends ? haul : NULL});
-    if (received == NULL) {
-        return NULL;
+    for (struct rj_haul *haul = TAILQ_FIRST(&consumer->hauls), *later = NULL; haul != NULL;
+         haul = later) {
+        later = TAILQ_NEXT(haul, stocked);
+        next->haul = haul;
+        next->rest = haul->rest;
+        while (rj_record_decode(&next->rest, &next->record, &next->placement) == RJ_OK) {
+            if (is_wanted(haul->feed, &next->record, (int64_t)next->placement.queue_offset)) {
+                return true;
+            }
+            haul->rest = next->rest;
+        }
+        discard(haul);
     }
-    if (feed->consumer->member) {
-        rj_progress_open(&feed->progress, &received->mark, (int64_t)placement->queue_offset);
+    return false;
+}
+
+static void pass(const struct next *next)
+{
+    next->haul->rest = next->rest;
+    if (next->rest.len == 0) {
+        discard(next->haul);
     }
-    if (feed->consumer->member || lends) {
-        received->feed = feed;
-        feed->holders++;
-    }
-    haul->rest = rest;
-    if (rest.len == 0) {
-        (lends ? unstock : discard)(haul);
-    }
-    return received;
 }
 
 enum rj_err rj_feeds_take(struct ramjet_consumer *consumer, struct rj_received **out)
 {
-    for (struct rj_haul *haul = TAILQ_FIRST(&consumer->hauls), *next = NULL; haul != NULL;
-         haul = next) {
-        next = TAILQ_NEXT(haul, stocked);
-        struct rj_record record;
-        struct rj_placement placement;
-        for (struct rj_slice rest = haul->rest;
-             rj_record_decode(&rest, &record, &placement) == RJ_OK; haul->rest = rest) {
-            if (is_wanted(haul->feed, &record, (int64_t)placement.queue_offset)) {
-                *out = hand_out(haul, &record, &placement, rest);
-                return *out != NULL ? RJ_OK : RJ_ERR_NO_MEMORY;
-            }
-        }
-        discard(haul);
+    struct next next;
+    if (!find_next(consumer, &next)) {
+        return RJ_ERR_WAIT;
     }
-    return RJ_ERR_WAIT;
+    struct rj_haul *haul = next.haul;
+    struct rj_feed *feed = haul->feed;
+    /* A large record that came alone is not copied again. */
+    bool lends = next.record.body.len >= RJ_SPARE_MIN_BYTES && next.rest.len == 0 &&
+                 haul->rest.len == haul->bytes;
+    struct rj_received_terms terms = {feed->broker, feed->interest->retries, lends ? haul : NULL};
+    struct rj_received *received = *out = rj_received_make(&next.record, &next.placement, &terms);
+    if (received == NULL) {
+        return RJ_ERR_NO_MEMORY;
+    }
+    if (consumer->member) {
+        rj_progress_open(&feed->progress, &received->mark, (int64_t)next.placement.queue_offset);
+    }
+    if (consumer->member || lends) {
+        received->feed = feed;
+        feed->holders++;
+    }
+    if (lends) {
+        unstock(haul);
+    } else {
+        pass(&next);
+    }
+    return RJ_OK;
+}
+
+void rj_feeds_skim(struct ramjet_consumer *reader, rj_body_fn *take, void *context)
+{
+    struct next next;
+    while (find_next(reader, &next) && (next.record.sys_flag & RJ_SYS_FLAG_COMPRESSED) == 0 &&
+           take(context, next.record.body)) {
+        pass(&next);
+    }
 }
 
 void rj_feed_settle(struct rj_received *received, bool done)

@@ -4,6 +4,7 @@
 #include "codec/client/asks.h"
 #include "tools/libramjet/conduit.h"
 #include "tools/libramjet/consumer.h"
+#include "tools/libramjet/invoke.h"
 #include "tools/libramjet/received.h"
 
 #define RJ_ADDRESS_BYTES (RJ_HOST_BYTES + 8)
@@ -52,6 +53,9 @@ void rj_feed_resume(struct rj_feed *feed);
 /* Takes the consumer's next message, which is not inflated yet. RJ_ERR_WAIT if none is in stock.
  * After RJ_ERR_NO_MEMORY it stays there. */
 RJ_MUST_USE enum rj_err rj_feeds_take(struct ramjet_consumer *consumer, struct rj_received **out);
+
+/* As rj_reader_skim. */
+void rj_feeds_skim(struct ramjet_consumer *reader, rj_body_fn *take, void *context);
 
 /* Without the lock. Ends the hold that a message has on its feed, and takes its haul back. */
 void rj_feed_settle(struct rj_received *received, bool done);

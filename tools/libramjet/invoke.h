@@ -32,6 +32,14 @@ const char *rj_nameserver_at(const struct ramjet_client *client, size_t index);
  * malformed, or without memory. Release it with ramjet_received_free. */
 struct ramjet_received *rj_received_take(struct rj_slice *records, const char *broker_name);
 
+/* Is handed a body for a moment, and returns whether it has taken it. It must not block. */
+typedef bool rj_body_fn(void *context, struct rj_slice body);
+
+/* For a reader that wants only bodies, at a fraction of the cost of polling for each. Offers those
+ * that are in stock, in order, and skips the hook `on_receive`. It stops at one that is declined or
+ * compressed, which the next poll brings. */
+void rj_reader_skim(struct ramjet_consumer *reader, rj_body_fn *take, void *context);
+
 /* Reads a name server's reply about `topic`. Release `*out` with free(). */
 enum ramjet_status rj_route_read(const struct rj_command *reply, const char *address,
                                  const char *topic, struct rj_routing **out,

@@ -172,6 +172,7 @@ def test_long_lines_among_short_ones_arrive_whole_and_are_committed(cli, wire, t
     lines = [(b"%d," % number * size)[:size] + b"\n" for number, size in enumerate(sizes)]
     cli("send", topic, "--queue", 0, stdin=b"".join(lines))
     assert cli("tail", topic, "--exit").bytes == b"".join(lines)
+    assert cli("tail", topic, "--exit", "-c", 2).bytes == b"".join(lines[:2])
     first = cli("tail", topic, "-g", group, "--from", "start", "-c", 6)
     assert first.bytes == b"".join(lines[:6])
     assert wire.committed(topic, group) == 6

@@ -13,6 +13,8 @@ struct tail {
     struct ramjet_consumer *consumer;
     bool commits;
     bool verbose;
+    bool skims; /* It needs nothing of a message but the bytes of its body. */
+    int64_t left;
     struct rj_slice terminator;
     /* A message counts as consumed only once it has been written. */
     struct ramjet_received *held[MAX_HELD];
@@ -53,24 +55,41 @@ static bool print(struct tail *tail, struct ramjet_received *message)
     return (tail->held_count < MAX_HELD && !due) || write_out(tail);
 }
 
+/* Takes what fits the buffer, so that it never writes. */
+static bool print_body(void *context, struct rj_slice body)
+{
+    struct tail *tail = context;
+    struct rj_builder *out = rj_show_buffer();
+    if (tail->left == 0 || out->len + body.len >= WRITE_BYTES) {
+        return false;
+    }
+    rj_builder_put(out, body);
+    rj_builder_put(out, tail->terminator);
+    tail->left--;
+    return true;
+}
+
 static enum rj_exit follow(struct tail *tail)
 {
     int64_t idle_ms = rj_args_number(tail->args, RJ_OPT_IDLE, INT64_MAX);
     uint64_t quiet_since_ns = 0; /* 0 while messages are coming. */
-    for (int64_t left = rj_args_number(tail->args, RJ_OPT_COUNT, INT64_MAX);
-         left > 0 && !rj_cli_interrupted();) {
+    while (tail->left > 0 && !rj_cli_interrupted()) {
         struct ramjet_received *message = NULL;
         struct ramjet_error error;
         enum ramjet_status status =
             ramjet_poll(tail->consumer, quiet_since_ns ? POLL_MS : 0, &message, &error);
         if (status == RAMJET_OK) {
             quiet_since_ns = 0;
-            left = print(tail, message) ? left - 1 : 0;
+            tail->left = print(tail, message) ? tail->left - 1 : 0;
+            if (tail->skims) {
+                rj_reader_skim(tail->consumer, print_body, tail);
+            }
         } else if (status == RAMJET_ERR_TIMEOUT) {
             bool open = write_out(tail) && !rj_show_is_gone();
             uint64_t now_ns = rj_clock_mono_ns();
             quiet_since_ns = quiet_since_ns ? quiet_since_ns : now_ns;
-            left = open && (int64_t)((now_ns - quiet_since_ns) / RJ_NS_PER_MS) < idle_ms ? left : 0;
+            bool patient = (int64_t)((now_ns - quiet_since_ns) / RJ_NS_PER_MS) < idle_ms;
+            tail->left = open && patient ? tail->left : 0;
         } else {
             return status == RAMJET_END ? RJ_EXIT_OK : rj_session_report(&error, "cannot read");
         }
@@ -166,6 +185,7 @@ enum rj_exit rj_run_tail(const struct rj_args *args)
         .consumer = open_consumer(args, &error),
         .commits = rj_args_has(args, RJ_OPT_GROUP),
         .verbose = rj_args_has(args, RJ_OPT_VERBOSE),
+        .left = rj_args_number(args, RJ_OPT_COUNT, INT64_MAX),
         .terminator = rj_slice_of(rj_args_has(args, RJ_OPT_NULL_OUT) ? "" : "\n",
                                   !rj_args_has(args, RJ_OPT_RAW)),
     };
@@ -173,6 +193,7 @@ enum rj_exit rj_run_tail(const struct rj_args *args)
         return error.status == RAMJET_ERR_INVALID ? rj_args_refuse(args, "%s", error.text)
                                                   : rj_session_report(&error, "cannot read");
     }
+    tail.skims = !tail.commits && !tail.verbose && !rj_show_is_json() && !rj_show_is_terminal();
     rj_cli_catch_signals();
     status = follow(&tail);
     (void)write_out(&tail);
