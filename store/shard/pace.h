@@ -22,5 +22,7 @@ static inline bool rj_shard_defers(struct rj_shard *shard, const struct rj_queue
  * them must try again in that turn, or it may lose what has been read for it. */
 uint64_t rj_shard_read_round(const struct rj_shard *shard);
 bool rj_shard_is_reading(const struct rj_shard *shard);
+/* After RJ_ERR_WAIT: false if the cache is full, so that a new beginning would get no further. */
+bool rj_shard_waiting_helps(const struct rj_shard *shard);
 /* For the rest of the turn, what is not at hand gives RJ_ERR_WAIT and starts no read. */
 void rj_shard_hold_reads(struct rj_shard *shard);

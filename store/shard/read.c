@@ -146,8 +146,7 @@ static enum rj_err inspect(struct rj_shard *shard, const struct rj_selection *se
     return RJ_OK;
 }
 
-/* A selection that has filled the cache would get no further if it began again. */
-static bool can_get_further(const struct rj_shard *shard)
+bool rj_shard_waiting_helps(const struct rj_shard *shard)
 {
     return rj_reader_is_busy(shard->reader) && !rj_reader_is_full(shard->reader);
 }
@@ -157,7 +156,7 @@ static bool can_get_further(const struct rj_shard *shard)
 static bool is_worth_waiting(const struct rj_shard *shard, const struct attempt *done)
 {
     return done->count < LOOK_AHEAD_ITEMS && done->bytes < LOOK_AHEAD_BYTES && !done->met_damage &&
-           can_get_further(shard);
+           rj_shard_waiting_helps(shard);
 }
 
 static bool fits(const struct rj_selection *selection, const struct rj_item *item)
@@ -249,7 +248,7 @@ static enum rj_err choose(struct rj_shard *shard, const struct rj_queue *queue,
         if (err != RJ_OK) {
             /* One that stopped short of its stage for a page would fall behind the crowd. */
             done->reading |= err == RJ_ERR_WAIT && stage_bytes > 0 && selection->pick == NULL &&
-                             can_get_further(shard);
+                             rj_shard_waiting_helps(shard);
             return err;
         }
         if (run.count == 0) {

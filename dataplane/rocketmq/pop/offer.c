@@ -96,10 +96,9 @@ static enum rj_err change(struct rj_station *at, const struct rj_offer *offer,
     return offer->lends ? rj_shard_change_leases(at->shard, share->queue, &change, NULL) : RJ_OK;
 }
 
-/* With no read under way, what is chosen has filled the cache, and to wait would bring no more. */
 static bool is_in_vain(const struct rj_station *at, const struct rj_share *share, enum rj_err err)
 {
-    return err == RJ_ERR_WAIT && share->count > 0 && !rj_shard_is_reading(at->shard);
+    return err == RJ_ERR_WAIT && share->count > 0 && !rj_shard_waiting_helps(at->shard);
 }
 
 /* After a message that is not at hand it goes on, so that all are read from the disk at once. */

@@ -6,8 +6,9 @@
 #include "tests/simulation/network.h"
 #include "tests/support/test_time.h"
 
-/* A core may spin while its log waits for a follower, so time passes in a long series of steps. One
- * that outlasts any patience can only be a busy loop. */
+/* While the log waits for a follower, requests that need it try again, and in so small a cache they
+ * evict each other's messages and never rest. So time passes in a long series of steps. One that
+ * outlasts any patience can only be a busy loop. */
 #define STEPS_PER_SPIN 50000
 #define SPIN_NS (100 * RJ_NS_PER_MS)
 #define MAX_STEPS (80 * STEPS_PER_SPIN)
