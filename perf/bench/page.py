@@ -1,18 +1,21 @@
-"""The parts of docs/performance.md that are made from results."""
+"""The parts of docs/performance.md and of the README that are made from results."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from bench import capacity, transport_rows
+from bench.peers import APACHE
 from bench.results import is_rate
 from bench.row import Row
-from bench.rows import OWN, ROWS, TABLES
+from bench.rows import OWN, ROW, ROWS, TABLES
 from bench.table import (
     Results,
     all_conditions,
     all_remarks,
+    format_figure,
     judge,
     limit_shares,
+    markdown,
     plain_share,
     remarks,
     render_table,
@@ -21,6 +24,13 @@ from bench.transports import TITLES
 from harness import HarnessError
 
 _FURTHEST = 5
+_HEADLINES = {
+    "send-1k": "Pipelined sends of 1 KiB",
+    "replicated": "The same on three replicas, against a master and a slave",
+    "backlog": "Reading a backlog of 1 KiB messages",
+    "p99": "p99 at 20,000 sends/s",
+    "memory": "Memory once started",
+}
 
 
 def _names(names: Sequence[str]) -> str:
@@ -73,6 +83,14 @@ def parts(results: Results, transports: Results) -> dict[str, list[str]]:
         "capacity": capacity.render(results),
         "notes": [f"- {note}" for note in notes],
     }
+
+
+def readme_parts(results: Results) -> dict[str, list[str]]:
+    cells = [["Work", "Ramjet", f"Apache {APACHE.title}"]]
+    for name, title in _HEADLINES.items():
+        line, metric = judge(ROW[name], results), ROW[name].metric
+        cells.append([title, format_figure(metric, line.ramjet), format_figure(metric, line.rival)])
+    return {"headlines": markdown(cells, right=(1, 2))}
 
 
 def splice(text: str, made: Mapping[str, Sequence[str]]) -> str:

@@ -1,5 +1,6 @@
 """Measures every row of perf/compare and of perf/transports, and rewrites the tables of
-docs/performance.md and the chart. It takes about 40 minutes, on an idle machine."""
+docs/performance.md, the chart and the README's figures. It takes about 45 minutes, on an idle
+machine."""
 
 import argparse
 import subprocess
@@ -17,6 +18,7 @@ from harness import HarnessError
 TRANSPORTS = "transports"
 SAVED = CHECKOUT / "perf" / "published"
 _PAGE = CHECKOUT / "docs" / "performance.md"
+_README = CHECKOUT / "README.md"
 _CHART = CHECKOUT / "docs" / "performance.svg"
 _EPILOG = f"""Every result is saved in perf/published as it comes, and replaces the one there.
   perf/publish --missing                   goes on after a break, and repeats what failed
@@ -88,10 +90,11 @@ def _publish(options: argparse.Namespace) -> bool:
     finally:
         results = _saved(compared)
         parts = page.parts(results, _saved(transports))
-        _PAGE.write_text(page.splice(_PAGE.read_text(encoding="utf-8"), parts), encoding="utf-8")
+        for path, made in ((_PAGE, parts), (_README, page.readme_parts(results))):
+            path.write_text(page.splice(path.read_text(encoding="utf-8"), made), encoding="utf-8")
         _CHART.write_text(chart.draw(results), encoding="utf-8")
     print("\n".join(parts["shortfalls"]))
-    say(f"Wrote {_PAGE.relative_to(CHECKOUT)} and {_CHART.relative_to(CHECKOUT)}.")
+    say(f"Wrote {', '.join(str(path.relative_to(CHECKOUT)) for path in (_PAGE, _CHART, _README))}.")
     return all(judge(row, results).verdict != "failed" for row in ROWS)
 
 

@@ -1,5 +1,6 @@
 """How results become the page and the chart, with no broker."""
 
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -33,6 +34,12 @@ def test_the_page_has_a_place_for_every_part_and_keeps_its_prose():
     assert page.splice(after, empty) == page.splice(before, empty)
     with pytest.raises(HarnessError, match="no markers"):
         page.splice("# Performance\n", full)
+
+
+def test_the_readme_gets_both_sides_of_its_headlines():
+    made = page.readme_parts(results_with(send_1k__ours={"rate": 1_500_000}))
+    after = page.splice((CHECKOUT / "README.md").read_text(encoding="utf-8"), made)
+    assert re.search(r"Pipelined sends of 1 KiB +\| 1,500,000/s \| +1,000/s", after)
 
 
 def test_shapes_are_ranked_worst_first_and_shortfalls_are_named():
