@@ -43,15 +43,12 @@ enum rj_err rj_packing_inflate(const struct rj_record *record, size_t max_bytes,
                            : RJ_ERR_UNSUPPORTED;
 }
 
-enum rj_err rj_packing_plain_body(const struct rj_record *record, struct rj_inflater *inflater,
-                                  struct rj_slice *out)
+enum rj_err rj_packing_method(const struct rj_record *record, enum rj_codec *out)
 {
-    *out = record->body;
-    if ((record->sys_flag & RJ_SYS_FLAG_COMPRESSED) == 0) {
-        return RJ_OK;
-    }
     const struct packing *packing = packing_of(record);
-    return packing != NULL ? rj_inflate(inflater, packing->method, record->body,
-                                        RJ_MAX_INFLATED_BODY_BYTES, out)
-                           : RJ_ERR_UNSUPPORTED;
+    if (packing == NULL) {
+        return RJ_ERR_UNSUPPORTED;
+    }
+    *out = packing->method;
+    return RJ_OK;
 }

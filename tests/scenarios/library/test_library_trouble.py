@@ -185,7 +185,7 @@ def test_tls_and_signing_between_the_library_and_two_brokers(stage, tmp_path):
 
 @pytest.mark.own_core_plan
 @pytest.mark.usefixtures("stage")
-def test_the_shared_library_exports_its_header_and_needs_no_dpdk():
+def test_the_shared_library_exports_its_header_and_needs_none_of_the_brokers_libraries():
     def output_of(*command):
         library = built("tools/libramjet/libramjet.so")
         return subprocess.run(
@@ -197,4 +197,4 @@ def test_the_shared_library_exports_its_header_and_needs_no_dpdk():
     assert set(re.findall(r" [^A] (\w+)", output_of("nm", "-D", "--defined-only"))) == declared
     dynamic = output_of("readelf", "-d")
     assert "[libramjet.so.0]" in dynamic
-    assert not re.search(r"\[lib(rte|uring)", dynamic)
+    assert not re.search(r"\[lib(rte|uring|snappy)", dynamic)
