@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "store/os/clock.h"
+#include "store/os/congestion.h"
 
 /* A killed process keeps its ports until the kernel has torn down its rings. */
 #define PORT_PATIENCE_NS (2 * RJ_NS_PER_S)
@@ -37,13 +38,6 @@ static bool configure(int socket, int family, const struct rj_listen_options *op
             set_option(socket, SOL_SOCKET, SO_RCVBUF, options->receive_buffer_bytes));
 }
 
-/* Nothing is congested within one host, and where the default is BBR, its pacing timers take a
- * quarter of the time of large replies. Reno is always there, and this may fail harmlessly. */
-static void forgo_pacing(int socket)
-{
-    (void)setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
-}
-
 static int abandon(int socket)
 {
     int error = errno;
@@ -58,9 +52,7 @@ int rj_kernel_socket_open(const struct rj_listen_options *options)
     if (fd < 0) {
         return -errno;
     }
-    if (rj_address_is_loopback(&options->address)) {
-        forgo_pacing(fd);
-    }
+    rj_congestion_choose(fd, &options->address);
     return configure(fd, family, options) ? fd : abandon(fd);
 }
 

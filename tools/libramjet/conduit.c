@@ -8,6 +8,7 @@
 
 #include "codec/base/number.h"
 #include "store/os/clock.h"
+#include "store/os/congestion.h"
 #include "store/os/socket_address.h"
 #include "tools/libramjet/failure.h"
 
@@ -84,16 +85,11 @@ static bool fail(const struct rj_conduit *conduit, int cause, struct ramjet_erro
     return false;
 }
 
-/* Loopback is never congested, but a host that defaults to BBR paces it with timers, which double
- * the cost of large sends. Failing to change that does no harm. */
-static void choose_congestion_control(int fd, const struct addrinfo *to)
+static struct rj_address address_of(const struct addrinfo *info)
 {
-    union rj_socket_address peer = {0};
-    memcpy(&peer, to->ai_addr, rj_min(to->ai_addrlen, sizeof peer));
-    struct rj_address address = rj_socket_address_read(&peer);
-    if (rj_address_is_loopback(&address)) {
-        (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
-    }
+    union rj_socket_address address = {.v6 = {0}};
+    memcpy(&address, info->ai_addr, rj_min(info->ai_addrlen, sizeof address));
+    return rj_socket_address_read(&address);
 }
 
 bool rj_conduit_dial(struct rj_conduit *conduit, const struct addrinfo *to, struct rj_trust *trust,
@@ -107,7 +103,8 @@ bool rj_conduit_dial(struct rj_conduit *conduit, const struct addrinfo *to, stru
     if (conduit->fd < 0) {
         return fail(conduit, errno, error);
     }
-    choose_congestion_control(conduit->fd, to);
+    struct rj_address peer = address_of(to);
+    rj_congestion_choose(conduit->fd, &peer);
     if (setsockopt(conduit->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
         (connect(conduit->fd, to->ai_addr, to->ai_addrlen) != 0 && errno != EINPROGRESS)) {
         return fail(conduit, errno, error);
