@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cli import Exit
+from support.cli import Cli, Exit
 
 pytestmark = [pytest.mark.own_core_plan, pytest.mark.long_on("five-threads")]
 GUIDE = Path(__file__).parents[3] / "docs" / "cli.md"
@@ -113,3 +113,11 @@ def test_the_command_starts_without_the_libraries_that_few_runs_need(offline):
     needed = set(re.findall(r"\[lib(\w+)\.so", dynamic))
     assert "c" in needed
     assert not needed & {"ssl", "crypto", "snappy"}
+
+
+def test_a_run_that_cannot_load_openssl_says_so_and_others_work(stage, topic, tmp_path):
+    (tmp_path / "libssl.so.3").touch()
+    cli = Cli(stage.broker, LD_LIBRARY_PATH=str(tmp_path))
+    assert "libssl.so.3" in cli("send", topic, "sealed", "--tls", status=Exit.FAILED).err
+    cli("send", topic, "plain")
+    assert cli("tail", topic, "--exit").lines == ["plain"]
