@@ -13,7 +13,7 @@ static void a_large_block_serves_the_next_of_about_its_size(void **state)
     struct rj_spares spares;
     rj_spares_init(&spares, RJ_MIB);
     void *block = rj_spares_take(&spares, LARGE_BYTES);
-    const size_t sizes[] = {LARGE_BYTES, LARGE_BYTES + RJ_KIB, 3 * LARGE_BYTES / 4};
+    const size_t sizes[] = {LARGE_BYTES, LARGE_BYTES + RJ_KIB, LARGE_BYTES - 4 * RJ_KIB};
     for (size_t i = 0; i < RJ_COUNT_OF(sizes); i++) {
         rj_spares_give(&spares, block);
         assert_in_range(spares.bytes, LARGE_BYTES, 2 * LARGE_BYTES);

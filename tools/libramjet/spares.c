@@ -42,7 +42,7 @@ void rj_spares_fini(struct rj_spares *spares)
 void *rj_spares_take(struct rj_spares *spares, size_t bytes)
 {
     struct rj_spare *spare = take_newest(spares);
-    if (spare != NULL && bytes <= spare->bytes && bytes > spare->bytes / 2) {
+    if (spare != NULL && bytes <= spare->bytes && spare->bytes <= bytes + bytes / 8) {
         return spare;
     }
     free(spare);
