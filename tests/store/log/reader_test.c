@@ -1,5 +1,6 @@
 #include "store/log/reader.h"
 
+#include "store/shard/internal.h"
 #include "tests/store/damage_support.h"
 
 static uint64_t read_bytes(void)
@@ -136,6 +137,29 @@ static void the_disk_gets_a_slice_of_a_read_at_a_time_while_the_log_is_written(v
     assert_in_range(bytes_started_for_4_mib(key, 2), 1, 256 * RJ_KIB);
     rj_test_store_run_for(rig, 5000);
     assert_in_range(bytes_started_for_4_mib(key, 0), 2 * RJ_MIB, 4 * RJ_MIB);
+}
+
+static enum rj_err want_until_refused(struct rj_shard *shard, void *count)
+{
+    enum rj_err err = RJ_ERR_WAIT;
+    for (uint64_t *reads = count; err == RJ_ERR_WAIT; *reads += err == RJ_ERR_WAIT) {
+        err = rj_reader_want_only(shard->reader, *reads * 8 * RJ_KIB, 1);
+    }
+    return err;
+}
+
+static void only_so_many_reads_wait_for_the_disk(void **state)
+{
+    (void)state;
+    rig->settings.cache_bytes = 64 * RJ_MIB;
+    open_store();
+    uint64_t key = new_queue("t");
+    send_many(key, 2, 4 * RJ_MIB);
+    restart();
+    uint64_t reads = 0;
+    assert_int_equal(call_on_shard(key, want_until_refused, &reads), RJ_ERR_FULL);
+    assert_int_equal(reads, 512);
+    assert_holds(key, 0, 2);
 }
 
 static enum rj_pick skip_all(void *context, uint32_t tag)
@@ -342,6 +366,7 @@ int main(void)
         rig_test(one_queue_among_many_is_read_in_small_pieces),
         rig_test(small_reads_that_a_large_one_covers_are_called_off),
         rig_test(the_disk_gets_a_slice_of_a_read_at_a_time_while_the_log_is_written),
+        rig_test(only_so_many_reads_wait_for_the_disk),
         rig_test(a_filter_by_tag_reads_only_the_index_and_far_ahead),
         rig_test(readers_of_6_mib_messages_all_finish_in_a_cache_for_two),
         rig_test(a_reader_that_finds_the_cache_full_of_hits_is_woken),

@@ -1,6 +1,7 @@
-/* What the simulation leaves out of a link: memos that no member would send, and each failure of
- * memory or of a disk in turn. */
+/* What the simulation leaves out of a link, or seldom meets: memos that no member would send, and
+ * each failure of memory or of a disk in turn. */
 #include "store/internal.h"
+#include "store/replica/convoy.h"
 #include "tests/store/sweep.h"
 #include "tests/support/test_pair.h"
 
@@ -254,6 +255,74 @@ static void a_member_that_has_lost_its_log_gives_up_its_id(void **state)
     assert_int_not_equal(rj_replica_id(&pair->leading), id);
 }
 
+static void a_member_whose_start_finds_damage_gives_up_its_id(void **state)
+{
+    (void)state;
+    uint64_t id = rj_replica_id(&pair->leading);
+    uint64_t position = send_one(key, 100).position;
+    write_log("U", 2);
+    damage_log(position + RJ_ENTRY_HEADER_BYTES);
+    rj_test_pair_depose(pair);
+    remove_checkpoints();
+    assert_int_equal(rj_test_pair_lead(pair, 2), RJ_ERR_NOT_FOUND);
+    assert_ever_reported("is damaged");
+    assert_int_not_equal(rj_replica_id(&pair->leading), id);
+}
+
+static void a_lone_store_that_was_never_used_is_replaced_by_a_copy(void **state)
+{
+    (void)state;
+    assert_ok(rj_test_store_open(second_rig));
+    rj_test_store_close(second_rig);
+    assert_ok(rj_test_pair_follow(pair));
+    assert_null(pair->store);
+    assert_true(rj_test_pair_catch_up(pair));
+}
+
+static void a_leader_that_is_abandoned_takes_no_more_and_blames_no_disk(void **state)
+{
+    (void)state;
+    rj_quorum_abandon(&pair->quorum);
+    assert_int_equal(try_send(key, 100), RJ_ERR_NOT_LEADER);
+    assert_false(rj_store_failed(rig->store));
+}
+
+static void a_flush_that_is_longer_than_a_convoy_is_sent_from_the_disk(void **state)
+{
+    (void)state;
+    assert_true(rj_test_pair_catch_up(pair));
+    uint64_t id = rj_replica_id(&pair->following);
+    (void)send_one(key, rj_convoy_bytes(&rig->store->commons.log) - RJ_FLUSH_BYTES);
+    write_log("U", 12);
+    assert_true(rj_test_pair_catch_up(pair));
+    assert_int_equal(rj_replica_id(&pair->following), id);
+}
+
+static void a_follower_keeps_what_its_leaders_groups_wait_for(void **state)
+{
+    (void)state;
+    commit(key, define(RJ_GROUP, "g"), 0);
+    write_log("U", 24);
+    assert_true(rj_test_pair_catch_up(pair));
+    rig->store->commons.settings.retention_ms = 1;
+    for (unsigned second = 0; second < 10; second++) {
+        rj_test_store_run_for(rig, 1000);
+    }
+    assert_true(rj_test_pair_catch_up(pair));
+    assert_true(rig->store->retention.trimmed > 0);
+    assert_int_equal(pair->store->retention.trimmed, rig->store->retention.trimmed);
+    assert_int_equal(pair->store->retention.holds.count, 1);
+}
+
+static void a_change_to_the_catalog_that_cannot_be_applied_stops_the_store(void **state)
+{
+    (void)state;
+    assert_ok(rj_hearsay_tell(&rig->store->commons, &(struct rj_entry){.kind = RJ_ENTRY_OBJECT}));
+    rj_test_store_settle(rig);
+    assert_reported("cannot apply a change to the catalog");
+    assert_true(rj_store_failed(rig->store));
+}
+
 static void with_an_empty_follower(void)
 {
     begin();
@@ -334,6 +403,12 @@ int main(void)
         pair_test(a_copier_refuses_what_its_leader_would_not_say),
         pair_test(a_follower_that_needs_a_damaged_flush_gets_a_copy),
         pair_test(a_member_that_has_lost_its_log_gives_up_its_id),
+        pair_test(a_member_whose_start_finds_damage_gives_up_its_id),
+        pair_test(a_lone_store_that_was_never_used_is_replaced_by_a_copy),
+        pair_test(a_leader_that_is_abandoned_takes_no_more_and_blames_no_disk),
+        pair_test(a_flush_that_is_longer_than_a_convoy_is_sent_from_the_disk),
+        pair_test(a_follower_keeps_what_its_leaders_groups_wait_for),
+        pair_test(a_change_to_the_catalog_that_cannot_be_applied_stops_the_store),
         rig_test(one_failure_on_either_side_only_delays_a_follower),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
