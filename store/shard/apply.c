@@ -263,11 +263,10 @@ enum rj_err rj_shard_resume(struct rj_shard *shard)
     shard->applied = atomic_load(&shard->log->committed);
     shard->sweep.cut = shard->commons->trimmed;
     shard->to_spill.count = 0;
-    rj_producers_resume(shard);
     rj_counter_set(&shard->messages, 0);
     rj_counter_set(&shard->message_bytes, 0);
 
-    enum rj_err err = RJ_OK;
+    enum rj_err err = rj_producers_resume(shard);
     struct rj_map_node *next = NULL;
     for (struct rj_map_node *node = shard->queues.first; node != NULL && err == RJ_OK;
          node = next) {

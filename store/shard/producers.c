@@ -4,6 +4,7 @@
 
 #include "codec/base/cursor.h"
 #include "codec/base/random.h"
+#include "store/base/array.h"
 #include "store/shard/internal.h"
 
 #define REMEMBERED 5
@@ -13,7 +14,7 @@
 #define INDEX_BYTES_EACH 512
 #define MIN_KEPT 64
 #define MAX_RESTATED_PER_TURN 2048
-/* The tag of an entry that retention wrote, which is no sign of the producer's life. */
+/* The tag of an entry that retention wrote. */
 #define RESTATED 1
 
 struct history {
@@ -31,6 +32,7 @@ struct rj_producer {
     uint64_t queue_key;
     uint64_t id;
     uint64_t seen_ms;      /* In running time. */
+    uint64_t active_at;    /* Its last batch, or 0 if that is unknown. */
     uint64_t written_at;   /* Its last entry, committed or not. */
     uint64_t based_at;     /* The log from here on is enough to know it. */
     uint64_t restated_for; /* The last round of retention in which it was. */
@@ -64,9 +66,58 @@ static uint64_t key_of(const struct rj_shard *shard, uint64_t queue_key, uint64_
     return rj_mix(rj_mix(id ^ shard->commons->catalog.by_id.seed) + queue_key);
 }
 
-/* Finds or adds it. `settled` is where the entries begin that may be uncommitted. */
+static uint64_t limit_of(const struct rj_shard *shard)
+{
+    return rj_max(shard->commons->settings.index_bytes / INDEX_BYTES_EACH, MIN_KEPT);
+}
+
+/* Forgets the longest silent, down to `count`. `settled` is where the entries begin that may be
+ * uncommitted. */
+static void forget_beyond(struct rj_shard *shard, uint64_t count, uint64_t settled)
+{
+    for (struct rj_producer *oldest;
+         rj_map_count(&shard->producers.map) > count &&
+         (oldest = TAILQ_FIRST(&shard->producers.oldest_first))->written_at < settled;) {
+        drop(shard, oldest);
+    }
+}
+
+static void make_youngest(struct rj_shard *shard, struct rj_producer *producer)
+{
+    TAILQ_REMOVE(&shard->producers.oldest_first, producer, age);
+    TAILQ_INSERT_TAIL(&shard->producers.oldest_first, producer, age);
+}
+
+/* Recovery meets producers out of order: a checkpoint has them shard by shard, and retention
+ * restates silent ones. This sorts them, and keeps those that fit. */
+static enum rj_err rank(struct rj_shard *shard)
+{
+    struct {
+        struct ranked {
+            uint64_t active_at;
+            struct rj_producer *producer;
+        } * items;
+        size_t count, capacity;
+    } all = {0};
+    if (!RJ_ARRAY_RESIZE(&all, rj_map_count(&shard->producers.map) + 1)) {
+        return RJ_ERR_NO_MEMORY;
+    }
+    struct rj_producer *producer = NULL;
+    TAILQ_FOREACH (producer, &shard->producers.oldest_first, age) {
+        all.items[all.count++] = (struct ranked){producer->active_at, producer};
+    }
+    RJ_ARRAY_SORT(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        make_youngest(shard, all.items[i].producer);
+    }
+    free(all.items);
+    forget_beyond(shard, limit_of(shard), RJ_NEVER);
+    return RJ_OK;
+}
+
+/* Finds it, or adds it with what is known from `position` on. */
 static struct rj_producer *find(struct rj_shard *shard, uint64_t queue_key, uint64_t id,
-                                uint64_t position, uint64_t settled)
+                                uint64_t position)
 {
     struct rj_producers *producers = &shard->producers;
     uint64_t key = key_of(shard, queue_key, id);
@@ -75,11 +126,6 @@ static struct rj_producer *find(struct rj_shard *shard, uint64_t queue_key, uint
         if (RJ_LIKELY(producer->id == id && producer->queue_key == queue_key)) {
             return producer;
         }
-        drop(shard, producer);
-    }
-    uint64_t limit = rj_max(shard->commons->settings.index_bytes / INDEX_BYTES_EACH, MIN_KEPT);
-    while (rj_map_count(&producers->map) >= limit &&
-           (producer = TAILQ_FIRST(&producers->oldest_first))->written_at < settled) {
         drop(shard, producer);
     }
     if ((producer = malloc(sizeof *producer)) == NULL) {
@@ -94,23 +140,6 @@ static struct rj_producer *find(struct rj_shard *shard, uint64_t queue_key, uint
     TAILQ_INSERT_TAIL(&producers->oldest_first, producer, age);
     rj_counter_set(&shard->producer_count, rj_map_count(&producers->map));
     return producer;
-}
-
-static void note_written(struct rj_shard *shard, struct rj_producer *producer, uint64_t position)
-{
-    producer->written_at = position;
-    TAILQ_REMOVE(&shard->producers.oldest_first, producer, age);
-    TAILQ_INSERT_TAIL(&shard->producers.oldest_first, producer, age);
-}
-
-/* One that recovery knows from nothing else has been silent for longer than those that it knows. */
-static void note_restated(struct rj_shard *shard, struct rj_producer *producer, uint64_t position)
-{
-    if (producer->written_at == 0) {
-        TAILQ_REMOVE(&shard->producers.oldest_first, producer, age);
-        TAILQ_INSERT_HEAD(&shard->producers.oldest_first, producer, age);
-    }
-    producer->written_at = rj_max(producer->written_at, position);
 }
 
 static bool follows(const struct history *history, const struct rj_kafka_batch *batch)
@@ -154,7 +183,7 @@ enum rj_batch_outcome rj_producers_admit(struct rj_shard *shard, uint64_t queue_
                                          const struct rj_kafka_batch *batch, uint64_t *offset)
 {
     struct rj_producer *producer =
-        find(shard, queue_key, (uint64_t)batch->producer_id, shard->write_at, shard->applied);
+        find(shard, queue_key, (uint64_t)batch->producer_id, shard->write_at);
     if (producer == NULL) {
         return RJ_BATCH_NO_MEMORY;
     }
@@ -164,7 +193,9 @@ enum rj_batch_outcome rj_producers_admit(struct rj_shard *shard, uint64_t queue_
     if (outcome == RJ_BATCH_STORED) {
         remember(&producer->written, batch, *offset);
         producer->seen_ms = rj_shard_running_ms(shard);
-        note_written(shard, producer, shard->write_at);
+        producer->active_at = producer->written_at = shard->write_at;
+        make_youngest(shard, producer);
+        forget_beyond(shard, limit_of(shard), shard->applied);
     }
     rj_counter_add(&shard->repeated_batches, outcome == RJ_BATCH_REPEATED);
     return outcome;
@@ -184,6 +215,7 @@ static struct rj_entry entry_of(const struct rj_producer *producer, const struct
         .kind = RJ_ENTRY_PRODUCER,
         .key = producer->queue_key,
         .offset = producer->id,
+        .time_ms = producer->active_at,
         .payload = rj_builder_slice(&out),
     };
 }
@@ -209,23 +241,25 @@ enum rj_err rj_producers_apply(struct rj_shard *shard, const struct rj_entry *en
     if (batch.producer_id < 0) {
         return RJ_OK;
     }
-    /* Only recovery adds one here, and then all is committed. */
+    size_t count = rj_map_count(&shard->producers.map);
     struct rj_producer *producer =
-        find(shard, entry->key, (uint64_t)batch.producer_id, entry->position, RJ_NEVER);
+        find(shard, entry->key, (uint64_t)batch.producer_id, entry->position);
     if (producer == NULL) {
         return RJ_ERR_NO_MEMORY;
     }
-    if (entry->kind == RJ_ENTRY_PRODUCER && entry->tag == RESTATED) {
-        note_restated(shard, producer, entry->position);
-    } else if (entry->position > producer->written_at) {
-        note_written(shard, producer, entry->position);
-    }
+    producer->written_at = rj_max(producer->written_at, entry->position);
+    enum rj_err err = RJ_OK;
     if (entry->kind == RJ_ENTRY_BATCH) {
+        producer->active_at = rj_max(producer->active_at, entry->position);
         remember(&producer->committed, &batch, entry->offset);
-        return RJ_OK;
+    } else {
+        producer->active_at = rj_max(producer->active_at, entry->time_ms);
+        producer->based_at = rj_max(producer->based_at, entry->position);
+        err = read_history(entry->payload, &producer->committed);
     }
-    producer->based_at = rj_max(producer->based_at, entry->position);
-    return read_history(entry->payload, &producer->committed);
+    /* Only recovery adds one here. It may keep a quarter too many, so that it seldom sorts. */
+    bool added = rj_map_count(&shard->producers.map) > count;
+    return err == RJ_OK && added && count >= limit_of(shard) / 4 * 5 ? rank(shard) : err;
 }
 
 void rj_producers_save(struct rj_shard *shard)
@@ -241,7 +275,7 @@ void rj_producers_save(struct rj_shard *shard)
     }
 }
 
-void rj_producers_resume(struct rj_shard *shard)
+enum rj_err rj_producers_resume(struct rj_shard *shard)
 {
     struct rj_producer *next = TAILQ_FIRST(&shard->producers.oldest_first);
     for (struct rj_producer *producer; (producer = next) != NULL;) {
@@ -253,6 +287,7 @@ void rj_producers_resume(struct rj_shard *shard)
             drop(shard, producer);
         }
     }
+    return rank(shard);
 }
 
 bool rj_producers_restate(struct rj_shard *shard)

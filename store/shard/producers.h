@@ -23,6 +23,6 @@ RJ_MUST_USE enum rj_err rj_producers_apply(struct rj_shard *shard, const struct 
 
 void rj_producers_save(struct rj_shard *shard);
 /* Ends recovery. */
-void rj_producers_resume(struct rj_shard *shard);
+RJ_MUST_USE enum rj_err rj_producers_resume(struct rj_shard *shard);
 /* True once none depends on the log before the cut. */
 bool rj_producers_restate(struct rj_shard *shard);

@@ -275,6 +275,26 @@ static void retention_does_not_make_silent_producers_look_live(void **state)
     assert_int_equal(produce(FROM(200, 0, .epoch = 0)), 198);
 }
 
+static void fewer_dispatchers_keep_the_latest_producers_of_each(void **state)
+{
+    ((struct rj_test_broker *)*state)->store_settings.index_bytes = 100 * 512;
+    start(state);
+    for (int64_t id = 1; id <= 90; id++) {
+        for (unsigned partition = 0; partition < 2; partition++) {
+            rj_test_kafka_produce(client, TOPIC, 1U << partition, FROM(id, 0, .epoch = 0));
+            assert_int_equal(await_outcome(), 2 * (id - 1));
+        }
+    }
+    rj_test_broker_stop(broker);
+    rj_test_broker_set_plan(broker, "idw");
+    reopen();
+    assert_int_equal(metric("ramjet_idempotent_producers"), 100);
+    for (unsigned partition = 0; partition < 2; partition++) {
+        rj_test_kafka_produce(client, TOPIC, 1U << partition, FROM(41, 0, .epoch = 0));
+        assert_int_equal(await_outcome(), 80);
+    }
+}
+
 static void a_batch_that_a_full_disk_refuses_can_be_sent_again(void **state)
 {
     start(state);
@@ -306,6 +326,7 @@ int main(void)
         ON_PLAN(retries_after_a_power_cut_fill_in_exactly_what_was_lost, "id id w"),
         ON_PLAN(an_idle_producer_is_forgotten_and_carries_on, "idw"),
         ON_PLAN(retention_does_not_make_silent_producers_look_live, "idw"),
+        ON_PLAN(fewer_dispatchers_keep_the_latest_producers_of_each, "i i d d dw"),
         ON_PLAN(the_longest_silent_producers_make_room_for_new_ones, "idw"),
         ON_PLAN(a_batch_that_a_full_disk_refuses_can_be_sent_again, "idw"),
     };
