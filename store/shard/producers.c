@@ -282,6 +282,8 @@ enum rj_err rj_producers_resume(struct rj_shard *shard)
         next = TAILQ_NEXT(producer, age);
         producer->written = producer->committed;
         producer->seen_ms = shard->log->earlier_running_ms;
+        /* Retention has passed one that was forgotten after the checkpoint, and then came back. */
+        producer->based_at = rj_max(producer->based_at, shard->commons->trimmed);
         /* An older one is a remnant in a thinned segment, whose later batches may have gone. */
         if (producer->written_at < shard->commons->trimmed) {
             drop(shard, producer);

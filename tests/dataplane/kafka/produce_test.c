@@ -295,6 +295,26 @@ static void fewer_dispatchers_keep_the_latest_producers_of_each(void **state)
     }
 }
 
+/* Once it is forgotten, retention passes its entry in the checkpoint without restating it. */
+static void a_producer_that_was_forgotten_and_came_back_outlives_two_starts(void **state)
+{
+    ((struct rj_test_broker *)*state)->store_settings.index_bytes = 100 * 512;
+    ((struct rj_test_broker *)*state)->store_settings.retention_ms = 60000;
+    start(state);
+    assert_int_equal(produce(FROM(200, 0, .epoch = 0)), 0);
+    bury();
+    reopen();
+    for (int64_t id = 1; id <= 100; id++) {
+        assert_true(produce(FROM(id, 0, .epoch = 0)) >= 0);
+    }
+    rj_test_broker_run_for(broker, 70000);
+    assert_int_equal(produce(FROM(200, 2, .epoch = 0)), 202);
+    rj_test_disk_power_cut(broker->disk);
+    reopen();
+    reopen();
+    assert_int_equal(produce(FROM(200, 2, .epoch = 0)), 202);
+}
+
 static void a_batch_that_a_full_disk_refuses_can_be_sent_again(void **state)
 {
     start(state);
@@ -327,6 +347,7 @@ int main(void)
         ON_PLAN(an_idle_producer_is_forgotten_and_carries_on, "idw"),
         ON_PLAN(retention_does_not_make_silent_producers_look_live, "idw"),
         ON_PLAN(fewer_dispatchers_keep_the_latest_producers_of_each, "i i d d dw"),
+        ON_PLAN(a_producer_that_was_forgotten_and_came_back_outlives_two_starts, "idw"),
         ON_PLAN(the_longest_silent_producers_make_room_for_new_ones, "idw"),
         ON_PLAN(a_batch_that_a_full_disk_refuses_can_be_sent_again, "idw"),
     };
