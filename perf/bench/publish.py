@@ -20,7 +20,7 @@ SAVED = CHECKOUT / "perf" / "published"
 _PAGE = CHECKOUT / "docs" / "performance.md"
 _README = CHECKOUT / "README.md"
 _CHART = CHECKOUT / "docs" / "performance.svg"
-_EPILOG = f"""Every result is saved in perf/published as it comes, and replaces the one there.
+_EPILOG = f"""Every result is saved in perf/published as it comes. A whole run empties that first.
   perf/publish --missing                   goes on after a break, and repeats what failed
   perf/publish --peer ramjet shapes sql    measures our side of a table and of a row again
   perf/publish {TRANSPORTS}                  runs perf/transports alone
@@ -83,6 +83,9 @@ def _transports(options: argparse.Namespace, path: Path) -> None:
 def _publish(options: argparse.Namespace) -> bool:
     compared, transports = SAVED / "compare.json", SAVED / "transports.json"
     SAVED.mkdir(exist_ok=True)
+    if not (options.rows or options.peer or options.missing or options.write_only):
+        compared.unlink(missing_ok=True)
+        transports.unlink(missing_ok=True)
     try:
         if not options.write_only:
             _compare(options, compared)
