@@ -1,6 +1,7 @@
 """How long a command takes to send a file of lines and to print them again, its start included."""
 
 import os
+import re
 import select
 import subprocess
 import time
@@ -39,9 +40,10 @@ def _time(stage: Stage, command: Sequence[str]) -> float:
             raise HarnessError(f"{command[0]} did not end in {_PATIENCE_SECONDS} s")
         ended = time.time()
         done = await_load(client)
-    if done.returncode != 0:
+    stamp = re.search(r"^\d{16}$", done.stderr, re.MULTILINE)
+    if done.returncode != 0 or stamp is None:
         raise HarnessError(f"{command[0]} failed: {done.stderr[-2000:]}")
-    return ended - int(done.stderr.partition("\n")[0]) / 1e6
+    return ended - int(stamp[0]) / 1e6
 
 
 @dataclass(frozen=True)
