@@ -75,10 +75,12 @@ static uint64_t limit_of(const struct rj_shard *shard)
  * uncommitted. */
 static void forget_beyond(struct rj_shard *shard, uint64_t count, uint64_t settled)
 {
-    for (struct rj_producer *oldest;
-         rj_map_count(&shard->producers.map) > count &&
-         (oldest = TAILQ_FIRST(&shard->producers.oldest_first))->written_at < settled;) {
+    struct rj_producer *oldest = TAILQ_FIRST(&shard->producers.oldest_first);
+    while (rj_map_count(&shard->producers.map) > count && oldest != NULL &&
+           oldest->written_at < settled) {
+        struct rj_producer *next = TAILQ_NEXT(oldest, age);
         drop(shard, oldest);
+        oldest = next;
     }
 }
 
